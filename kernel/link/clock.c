@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The module's one timer. It ticks each millisecond of trace time whether or not
+ * anything is due or being watched, so watching cannot move any other event.
+ */
+#include <linux/hrtimer.h>
+#include <linux/module.h>
+#include <linux/proc_fs.h>
+#include <net/pkt_sched.h>
+
+#include "module.h"
+
+struct host_file *books;
+static struct hrtimer timer;
+static u64 start_ns;
+static u32 next_ms;
+
+u64 clock_now_ns(void)
+{
+	return ktime_get_ns() - start_ns;
+}
+
+static enum hrtimer_restart tick(struct hrtimer *unused)
+{
+	if (next_ms)
+		flows_look(next_ms - 1);
+	paths_tick(next_ms++);
+	hrtimer_add_expires_ns(&timer, NSEC_PER_MSEC);
+	return HRTIMER_RESTART;
+}
+
+static ssize_t obey(struct file *file, const char __user *data, size_t bytes, loff_t *offset)
+{
+	struct command command;
+
+	if (bytes != sizeof(command) || copy_from_user(&command, data, bytes))
+		return -EINVAL;
+	if (command.kind != COMMAND_START)
+		return flows_watch(command.watch.flow, command.watch.fd,
+				   command.kind == COMMAND_WATCH_SENDER) ?: bytes;
+
+	if (start_ns || command.start.monotonic_ns <= ktime_get_ns())
+		return -ETIME;
+	start_ns = command.start.monotonic_ns;
+	flows_start(command.start.duration_ms, command.start.sample_interval_ms);
+	hrtimer_start(&timer, start_ns, HRTIMER_MODE_ABS_SOFT);
+	return bytes;
+}
+
+static const struct proc_ops control_ops = { .proc_write = obey };
+
+static int __init cellbench_init(void)
+{
+	books = host_file_create("link", "books");
+	hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
+	timer.function = tick;
+	if (!proc_create(CELLBENCH_CONTROL, 0200, NULL, &control_ops))
+		return -ENOMEM;
+	return register_qdisc(&path_qdisc_ops);
+}
+
+module_init(cellbench_init);
+MODULE_DESCRIPTION("A trace-driven link with Mahimahi's rules");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/slab.h>
+#include <os.h>
+
+#include "host_file.h"
+
+struct host_file {
+	char name[32];
+	int fd;
+	size_t position, length;
+	u8 buffer[32000];
+};
+
+static struct host_file *attach(const char *stem, const char *suffix, struct openflags flags)
+{
+	struct host_file *file = kzalloc(sizeof(*file), GFP_KERNEL);
+
+	if (!file)
+		panic("cellbench: out of memory");
+	snprintf(file->name, sizeof(file->name), "%s.%s", stem, suffix);
+	file->fd = os_open_file(file->name, flags, 0644);
+	if (file->fd < 0)
+		panic("cellbench: cannot open %s: error %d", file->name, file->fd);
+	return file;
+}
+
+struct host_file *host_file_open(const char *stem, const char *suffix)
+{
+	return attach(stem, suffix, of_read(OPENFLAGS()));
+}
+
+struct host_file *host_file_create(const char *stem, const char *suffix)
+{
+	return attach(stem, suffix, of_create(of_write(OPENFLAGS())));
+}
+
+void host_file_read(struct host_file *file, void *data, size_t bytes)
+{
+	while (file->length - file->position < bytes) {
+		size_t kept = file->length - file->position;
+		int got;
+
+		memmove(file->buffer, file->buffer + file->position, kept);
+		got = os_read_file(file->fd, file->buffer + kept, sizeof(file->buffer) - kept);
+		if (got <= 0)
+			panic("cellbench: %s ends early: error %d", file->name, got);
+		file->position = 0;
+		file->length = kept + got;
+	}
+	memcpy(data, file->buffer + file->position, bytes);
+	file->position += bytes;
+}
+
+void host_file_flush(struct host_file *file)
+{
+	int written = os_write_file(file->fd, file->buffer, file->length);
+
+	if (written != file->length)
+		panic("cellbench: cannot write %s; is the temporary folder full?", file->name);
+	file->length = 0;
+}
+
+void host_file_write(struct host_file *file, const void *data, size_t bytes)
+{
+	if (file->length + bytes > sizeof(file->buffer))
+		host_file_flush(file);
+	memcpy(file->buffer + file->length, data, bytes);
+	file->length += bytes;
+}
+
+void host_file_printf(struct host_file *file, const char *format, ...)
+{
+	char text[400];
+	va_list values;
+
+	va_start(values, format);
+	host_file_write(file, text, vscnprintf(text, sizeof(text), format, values));
+	va_end(values);
+}

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Linked into every algorithm, whose call to tcp_register_congestion_control() the
+ * build sends here. The algorithm then registers under its module's name, so two
+ * builds of one unchanged source can compete, each with its own parameters.
+ */
+#undef tcp_register_congestion_control
+#include <net/tcp.h>
+
+int register_under_module_name(struct tcp_congestion_ops *ops);
+
+int register_under_module_name(struct tcp_congestion_ops *ops)
+{
+	static bool registered;
+
+	if (registered) {
+		pr_err("cellbench: the module registers several algorithms; give each its own file\n");
+		return -EEXIST;
+	}
+	registered = true;
+	strscpy_pad(ops->name, KBUILD_MODNAME, sizeof(ops->name));
+	return tcp_register_congestion_control(ops);
+}

@@ -1,0 +1,1 @@
+"""Which TCP congestion control does best on a cellular network?"""

@@ -1,0 +1,50 @@
+"""Folders that are made once, named by what they were made from."""
+
+import fcntl
+import hashlib
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from cellbench.errors import SetupError
+from cellbench.places import cache_folder
+
+
+def digest(*parts: str | bytes) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="surrogateescape") if isinstance(part, str) else part
+        hasher.update(len(data).to_bytes(8, "little"))
+        hasher.update(data)
+    return hasher.hexdigest()[:16]
+
+
+def digest_files(files: Iterable[Path]) -> str:
+    return digest(*(digest(file.name, file.read_bytes()) for file in sorted(files)))
+
+
+def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
+    """The folder for this key, filled on first use. It appears whole or not at all."""
+    folder = cache_folder() / kind / key
+    if folder.is_dir():
+        return folder
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = folder.with_name(f"{key}.lock").open("w")
+    except OSError as error:
+        raise SetupError(
+            f"Cannot write to the cache at {cache_folder()}: {error.strerror}.\n"
+            "Name another folder in CELLBENCH_CACHE."
+        ) from None
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.is_dir():
+            partial = folder.with_name(f"{key}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            try:
+                fill(partial)
+                partial.rename(folder)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+    return folder

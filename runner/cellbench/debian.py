@@ -1,0 +1,54 @@
+"""Single packages from Debian, unpacked into the cache. Nothing is installed, so no root."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from cellbench.cache import cached_folder
+from cellbench.downloads import download
+from cellbench.errors import SetupError
+
+MIRROR_SETTING = "CELLBENCH_DEBIAN_MIRROR"
+
+
+def _apt_repositories() -> list[str]:
+    if not shutil.which("apt-get"):
+        return []
+    command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    listed = subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
+    repositories = []
+    for uri in listed:
+        # Cloud images name a file that lists the mirrors.
+        lines = (
+            Path(uri.removeprefix("mirror+file:")).read_text().splitlines()
+            if uri.startswith("mirror+file:")
+            else [uri]
+        )
+        repositories += [line.split()[0].rstrip("/") for line in lines if line.startswith("http")]
+    return repositories
+
+
+def _mirror() -> str:
+    if chosen := os.environ.get(MIRROR_SETTING):
+        return chosen.rstrip("/")
+    repositories = [uri for uri in _apt_repositories() if "security" not in uri]
+    if not repositories:
+        raise SetupError("apt is not set up with a Debian mirror.")
+    return next((uri for uri in repositories if uri.endswith("/debian")), repositories[0])
+
+
+def unpacked_package(pool_path: str, sha256: str) -> Path:
+    """The files of the package at this path of a mirror."""
+
+    def unpack(folder: Path) -> None:
+        try:
+            package = download(f"{_mirror()}/{pool_path}", sha256)
+        except SetupError as error:
+            raise SetupError(
+                f"{error}\nName a mirror that holds Debian 11 in {MIRROR_SETTING}; "
+                "old releases move to Debian's archive."
+            ) from None
+        subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
+
+    return cached_folder("debian", sha256[:16], unpack)

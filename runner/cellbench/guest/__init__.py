@@ -1,0 +1,1 @@
+"""The guest: building it, and booting it for one job."""

@@ -1,0 +1,1 @@
+"""Traces: what a link offers over time, and where that comes from."""

@@ -1,0 +1,112 @@
+"""A trace in memory: for each direction, a rate, a delay and a loss that vary in steps."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cellbench.cache import digest
+
+# A delivery opportunity stands for 1500 bytes, so one each millisecond is 12 Mbit/s.
+OPPORTUNITY_BPS = 12_000_000
+MAX_RATE_BPS = 40 * 10**9
+MAX_PERIOD_MS = 24 * 3_600_000
+MAX_DELAY_MS = 60_000
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """A value that holds from one end (at first, 0) to the next, and loops at the last."""
+
+    ends_ms: NDArray[np.int64]
+    values: NDArray[np.float64]
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.ends_ms) == len(self.values) or (self.lengths_ms <= 0).any():
+            raise ValueError("steps need a value each, and ends that rise from above 0")
+
+    @classmethod
+    def of(cls, ends_ms: ArrayLike, values: ArrayLike) -> "Steps":
+        return cls(np.asarray(ends_ms, np.int64), np.asarray(values, np.float64))
+
+    @classmethod
+    def constant(cls, value: float) -> "Steps":
+        return cls.of([1], [value])
+
+    @property
+    def period_ms(self) -> int:
+        return int(self.ends_ms[-1])
+
+    @property
+    def lengths_ms(self) -> NDArray[np.int64]:
+        return np.diff(self.ends_ms, prepend=0)
+
+    @cached_property
+    def mean(self) -> float:
+        return float((self.values * self.lengths_ms).sum()) / self.period_ms
+
+    @cached_property
+    def is_constant(self) -> bool:
+        return bool((self.values == self.values[0]).all())
+
+    @cached_property
+    def checksum(self) -> str:
+        return digest(self.ends_ms.tobytes(), self.values.tobytes())
+
+    def each_ms(self, start_ms: int, count: int) -> NDArray[np.float64]:
+        """The value in each of `count` milliseconds from `start_ms` on, looping."""
+        times_ms = np.arange(start_ms, start_ms + count) % self.period_ms
+        return self.values[np.searchsorted(self.ends_ms, times_ms, side="right")]
+
+
+def opportunities(rate_bps: Steps, start_ms: int, count: int) -> NDArray[np.int64]:
+    """The delivery opportunities at each of the times start_ms + 1 to start_ms + count.
+
+    Fractions of a packet are carried from time 0 on, across loops too. The sums are of whole
+    bits per second times milliseconds, so a long trace gathers no rounding error.
+    """
+    rates = np.rint(rate_bps.values).astype(np.int64)
+    laps, into_lap_ms = divmod(start_ms, rate_bps.period_ms)
+    lengths_ms = rate_bps.lengths_ms
+    passed_ms = np.clip(into_lap_ms - (rate_bps.ends_ms - lengths_ms), 0, lengths_ms)
+    carried = (laps * int(rates @ lengths_ms) + int(rates @ passed_ms)) % OPPORTUNITY_BPS
+    credit = carried + np.rint(rate_bps.each_ms(start_ms, count)).astype(np.int64).cumsum()
+    return np.diff(credit // OPPORTUNITY_BPS, prepend=0)
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One direction. What a trace does not record is None; each series loops on its own."""
+
+    rate_bps: Steps | None = None
+    delay_ms: Steps | None = None  # one way
+    loss_pct: Steps | None = None
+
+
+@dataclass(frozen=True)
+class Trace:
+    name: str
+    down: Channel  # always has a rate
+    up: Channel = field(default_factory=Channel)
+    format: str = ""
+    group: str = "ungrouped"
+    recording: str = ""  # windows of one recording share it; empty means the trace's own name
+    resolution: str = "per-packet"  # or the sampling interval, such as "1s"; "exact" for rates
+    synthetic: bool = False  # a stand-in, drawn from a model
+    shapes_uplink: bool = False  # the uplink's rate is part of the profile, not an extra
+    citation: str = ""
+    notes: tuple[str, ...] = ()  # what was assumed, and warnings; always shown to the user
+
+    @property
+    def rate_bps(self) -> Steps:
+        assert self.down.rate_bps is not None
+        return self.down.rate_bps
+
+    @property
+    def duration_ms(self) -> int:
+        return self.rate_bps.period_ms
+
+    @property
+    def mean_mbps(self) -> float:
+        return self.rate_bps.mean / 1e6

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The guest's one program. It is static, and blocks in a few large system calls. */
+#ifndef CELLBENCH_GUEST_H
+#define CELLBENCH_GUEST_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "interface.h"
+
+#define NS_PER_MS 1000000ULL
+#define SERVER_ADDRESS "10.9.0.1"
+#define CLIENT_ADDRESS "10.9.0.2"
+
+/* The file "job" has a line for each item: its key, a space, and its text. */
+struct list {
+	char *items[MAX_FLOWS + 1];
+	int count;
+};
+
+struct job {
+	struct list modules;	 /* NAME [PARAMETER=VALUE ...], loaded from NAME.ko */
+	struct list flows;	 /* "tcp ALGORITHM" or "udp SCHEDULE-FILE" */
+	char *down, *up;	 /* options of the two paths between server and client */
+	char *shells;		 /* Mahimahi's nested command line, if it is the link */
+	char *tap;		 /* options of the path that notes what reaches mm-link */
+	unsigned int lead_in_ms; /* silence at the start of mm-link's traces */
+	unsigned int duration_ms, drain_ms, sample_interval_ms, ecn;
+};
+
+/* system.c */
+_Noreturn void power_off(void);
+_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+long must(long result, const char *action);
+void write_text(const char *path, const char *text);
+void append_file(const char *from, int to_fd);
+void mount_at(const char *type, const char *folder, const char *options);
+uint64_t monotonic_ns(void);
+void sleep_until(uint64_t monotonic_ns);
+void tell_link(const struct command *command);
+
+/* job.c */
+void read_job(struct job *job);
+
+/* modules.c */
+void load_modules(const struct list *modules);
+
+/* network.c; a namespace is an open file descriptor */
+void enter_namespace(int namespace);
+void connect_server_and_client(int *server, int *client);
+void tune_tcp(int namespace, bool ecn);
+void attach_path(int namespace, const char *device_prefix, const char *options);
+void lengthen_device_queues(int namespace);
+void save_counters(int namespace, const char *name);
+
+/* mahimahi.c */
+struct shells {
+	int delay, loss, link; /* the namespace inside each */
+	uint64_t base_ns;      /* when mm-link began to play the downlink trace */
+};
+
+void start_shells(struct shells *shells, int client, char *command_line);
+_Noreturn void hold_shells_open(void);
+_Noreturn void run_iptables_as_root(char **argv);
+
+/* traffic.c */
+void start_flows(const struct list *flows, int server, int client, uint64_t start_ns);
+
+#endif

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Process 1 of the guest: carries out one job and powers off. The root folder is
+ * the run's folder on the host. The file "done" appears only if all went well.
+ */
+#include <fcntl.h>
+#include <linux/random.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "guest.h"
+
+/* Fixed moments after boot, so that a result does not depend on how long any step took. */
+#define NETWORK_SETUP_NS (200 * NS_PER_MS)
+#define TRACE_START_NS (1000 * NS_PER_MS)
+/* Just after the link's tick, so that a flow's first packet belongs to millisecond 0. */
+#define FLOW_LAG_NS 10000
+
+static void prepare_system(void)
+{
+	int log = open("/output", O_RDWR | O_CREAT | O_APPEND, 0644);
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		dup2(log, fd);
+	mount_at("proc", "/proc", NULL);
+	mount_at("sysfs", "/sys", NULL);
+	mount_at("devtmpfs", "/dev", NULL);
+	write_text("/proc/sys/vm/panic_on_oom", "1");
+}
+
+static void rewind_randomness(void)
+{
+	int fd = must(open("/dev/random", O_RDONLY), "/dev/random");
+
+	must(ioctl(fd, RNDRESEEDCRNG), "reseed");
+	close(fd);
+}
+
+static void run(const struct job *job)
+{
+	uint64_t start_ns = TRACE_START_NS;
+	int server, client, receivers;
+	struct shells shells = { 0 };
+
+	sleep_until(NETWORK_SETUP_NS);
+	rewind_randomness();
+	connect_server_and_client(&server, &client);
+	receivers = client;
+	if (job->shells) {
+		start_shells(&shells, client, job->shells);
+		attach_path(shells.loss, "link-", job->tap);
+		receivers = shells.link;
+		start_ns = shells.base_ns + job->lead_in_ms * NS_PER_MS;
+	}
+	attach_path(server, NULL, job->down);
+	attach_path(client, NULL, job->up);
+	tune_tcp(server, job->ecn);
+	tune_tcp(receivers, job->ecn);
+
+	must(prctl(PR_SET_TIMERSLACK, 1), "set the timer slack");
+	start_flows(&job->flows, server, receivers, start_ns + FLOW_LAG_NS);
+	tell_link(&(struct command){
+		.kind = COMMAND_START,
+		.start = { start_ns, job->duration_ms, job->sample_interval_ms },
+	});
+	sleep_until(start_ns + (job->duration_ms + job->drain_ms + 2) * NS_PER_MS);
+
+	save_counters(server, "server");
+	save_counters(client, "client");
+	if (job->shells) {
+		save_counters(shells.delay, "mm-delay");
+		save_counters(shells.loss, "mm-loss");
+		save_counters(shells.link, "mm-link");
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static struct job job;
+
+	if (!strcmp(basename(argv[0]), "iptables"))
+		run_iptables_as_root(argv);
+	if (argc == 2 && !strcmp(argv[1], "hold"))
+		hold_shells_open();
+	if (getpid() != 1)
+		return 2; /* not in a guest */
+
+	prepare_system();
+	read_job(&job);
+	load_modules(&job.modules);
+	if (job.flows.count)
+		run(&job);
+	write_text("/done", "done\n");
+	power_off();
+}

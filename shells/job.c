@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "guest.h"
+
+static void append(struct list *list, char *item)
+{
+	if (list->count == sizeof(list->items) / sizeof(*list->items))
+		fail("job: too many items");
+	list->items[list->count++] = item;
+}
+
+static void take(struct job *job, const char *key, char *text)
+{
+	if (!strcmp(key, "module"))
+		append(&job->modules, text);
+	else if (!strcmp(key, "flow"))
+		append(&job->flows, text);
+	else if (!strcmp(key, "down"))
+		job->down = text;
+	else if (!strcmp(key, "up"))
+		job->up = text;
+	else if (!strcmp(key, "shells"))
+		job->shells = text;
+	else if (!strcmp(key, "tap"))
+		job->tap = text;
+	else if (!strcmp(key, "lead_in_ms"))
+		job->lead_in_ms = atoi(text);
+	else if (!strcmp(key, "duration_ms"))
+		job->duration_ms = atoi(text);
+	else if (!strcmp(key, "drain_ms"))
+		job->drain_ms = atoi(text);
+	else if (!strcmp(key, "sample_interval_ms"))
+		job->sample_interval_ms = atoi(text);
+	else if (!strcmp(key, "ecn"))
+		job->ecn = atoi(text);
+	else
+		fail("job: unknown key %s", key);
+}
+
+void read_job(struct job *job)
+{
+	FILE *file = fopen("/job", "re");
+	char *key, *text;
+
+	if (!file)
+		fail("there is no job");
+	while (fscanf(file, " %ms %m[^\n]", &key, &text) == 2)
+		take(job, key, text);
+	fclose(file);
+}

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Loads modules, and writes down the parameters that each really has. */
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "guest.h"
+
+/* Lines of the file "parameters" read: MODULE PARAMETER VALUE */
+static void save_parameters(const char *module, int to_fd)
+{
+	char pattern[128];
+	glob_t found;
+
+	snprintf(pattern, sizeof(pattern), "/sys/module/%s/parameters/*", module);
+	if (glob(pattern, 0, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		int fd = open(found.gl_pathv[i], O_RDONLY);
+		char value[512] = "";
+
+		if (read(fd, value, sizeof(value) - 1) > 0)
+			dprintf(to_fd, "%s %s %s\n", module, strrchr(found.gl_pathv[i], '/') + 1,
+				strtok(value, "\n") ?: "");
+		close(fd);
+	}
+	globfree(&found);
+}
+
+void load_modules(const struct list *modules)
+{
+	int report = must(creat("/parameters", 0644), "create parameters");
+
+	for (int i = 0; i < modules->count; i++) {
+		char *parameters = modules->items[i], *name = strsep(&parameters, " ");
+		char path[80], action[100];
+		int fd;
+
+		snprintf(path, sizeof(path), "/%s.ko", name);
+		snprintf(action, sizeof(action), "the module %s did not load", name);
+		fd = must(open(path, O_RDONLY), path);
+		must(syscall(SYS_finit_module, fd, parameters ?: "", 0), action);
+		close(fd);
+		save_parameters(name, report);
+	}
+	close(report);
+}
