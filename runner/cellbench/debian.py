@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from cellbench.cache import cached_folder
-from cellbench.downloads import download
+from cellbench.downloads import Unavailable, cached, download
 from cellbench.errors import SetupError
 
 MIRROR_SETTING = "CELLBENCH_DEBIAN_MIRROR"
@@ -34,7 +34,7 @@ def _mirror() -> str:
         return chosen.rstrip("/")
     repositories = [uri for uri in _apt_repositories() if "security" not in uri]
     if not repositories:
-        raise SetupError("apt is not set up with a Debian mirror.")
+        raise Unavailable("apt is not set up with a Debian mirror.")
     return next((uri for uri in repositories if uri.endswith("/debian")), repositories[0])
 
 
@@ -43,12 +43,14 @@ def unpacked_package(pool_path: str, sha256: str) -> Path:
 
     def unpack(folder: Path) -> None:
         try:
-            package = download(f"{_mirror()}/{pool_path}", sha256)
-        except SetupError as error:
-            raise SetupError(
+            package = cached(sha256) or download(f"{_mirror()}/{pool_path}", sha256)
+        except Unavailable as error:
+            raise Unavailable(
                 f"{error}\nName a mirror that holds Debian 11 in {MIRROR_SETTING}; "
                 "old releases move to Debian's archive."
             ) from None
+        if not shutil.which("dpkg-deb"):
+            raise SetupError("dpkg-deb is needed to unpack a Debian package. Install dpkg.")
         subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
 
     return cached_folder("debian", sha256[:16], unpack)

@@ -1,13 +1,26 @@
 """From what a user writes under `traces` to the traces themselves."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 
-import numpy as np
-
-from cellbench.debian import unpacked_package
-from cellbench.traces.model import OPPORTUNITY_BPS, Channel, Steps, Trace
-from cellbench.units import parse_bps, parse_ms
+from cellbench.downloads import Unavailable
+from cellbench.errors import BadInput, at
+from cellbench.traces import catalog, edits, files, stand_ins
+from cellbench.traces.checks import checked, noted
+from cellbench.traces.formats import akamai, leocc
+from cellbench.traces.model import Trace
+from cellbench.traces.options import (
+    Option,
+    parse_count,
+    parse_window,
+    refuse_unknown_option,
+    split_options,
+)
+from cellbench.traces.rates import is_rate, rate_trace
+from cellbench.traces.reading import Reading
+from cellbench.traces.recordings import read_recording, split_name
+from cellbench.units import parse_bps
 
 
 @dataclass(frozen=True)
@@ -20,26 +33,98 @@ class Lookup:
     time_unit: str | None = None
 
 
-def _mahimahi(path: Path) -> Steps:
-    times = np.loadtxt(path, np.int64, ndmin=1)
-    counts = np.bincount((times - 1) % times[-1], minlength=times[-1])
-    return Steps.of(np.arange(1, len(counts) + 1), counts * OPPORTUNITY_BPS)
-
-
 def find_traces(text: str, lookup: Lookup) -> list[Trace]:
     """One trace for a file, library name, rate or steps; several for a group, folder or glob."""
-    if text.startswith("mahimahi/"):
-        package = unpacked_package(
-            "pool/main/m/mahimahi/mahimahi-traces_0.98-1.1_all.deb",
-            "31f096d488d66e141641a3a9517932b9106936824824c0d27a12fbd2a045e1ac",
+    with at(text):
+        base, options = split_options(text)
+        count = min((parse_count(o.value) for o in options if o.key == "first"), default=None)
+    if not base:
+        raise BadInput('A trace has no name. "cellbench trace list" shows the library.')
+    try:
+        names, group = _members(base, lookup.folder)
+        if names is None:
+            return [_one(text, lookup)]
+        others = "".join(str(option) for option in options if option.key != "first")
+        traces = [_one(name + others, lookup) for name in names[:count]]
+    except OSError as error:
+        raise BadInput(f"{text} cannot be read: {error.strerror}.") from None
+    if group:
+        return [replace(trace, group=group) for trace in traces]
+    if (lookup.folder / base).exists():
+        traces[0] = noted(traces[0], f'"{base}" is the library\'s. For yours, write "./{base}".')
+    return traces
+
+
+def _members(base: str, folder: Path) -> tuple[list[str] | None, str | None]:
+    """The names in a group, and the group that the user's own files are to be filed under."""
+    real = base.removeprefix(stand_ins.PREFIX)
+    if names := catalog.members(real):
+        return [base.removesuffix(real) + name for name in names], None
+    if split_name(real) or (is_rate(base) and ":" in base) or files.find_file(base, folder):
+        return None, None
+    group = base.rstrip("/")
+    return files.find_files(base, folder), f"./{group}" if catalog.members(group) else group
+
+
+def _one(text: str, lookup: Lookup) -> Trace:
+    base, options = split_options(text)
+    try:
+        trace = _read(base, options, lookup)
+    except Unavailable as error:
+        if not lookup.stand_ins or base.endswith(".up"):
+            raise
+        trace = _one(stand_ins.PREFIX + text, lookup)
+        # It takes the place of the real trace, in that one's group.
+        trace = replace(trace, group=trace.group.removeprefix(stand_ins.PREFIX))
+        return noted(trace, f"It replaces the real trace, which cannot be had. {error}")
+    with at(text):
+        for option in options:
+            trace = checked(_apply(option, trace, lookup.folder))
+    return replace(trace, name=text, recording=trace.recording or base)
+
+
+def _read(base: str, options: list[Option], lookup: Lookup) -> Trace:
+    real = base.removeprefix(stand_ins.PREFIX)
+    if found := split_name(real):
+        return read_recording(*found) if real == base else stand_ins.stand_in(*found)
+    if not (is_rate(base) and ":" in base) and (source := files.find_file(base, lookup.folder)):
+        given = {option.key: option.value for option in options}
+        reading = Reading(
+            given.get("rate-unit", lookup.rate_unit),
+            given.get("time-unit", lookup.time_unit),
+            given.get("column"),
+            "sort" in given,
         )
-        stem = package / "usr/share/mahimahi/traces" / text.removeprefix("mahimahi/")
-        down, up = (Channel(_mahimahi(Path(f"{stem}.{end}"))) for end in ("down", "up"))
-        return [Trace(text, down, up, "mahimahi")]
-    if (lookup.folder / text).is_file():
-        return [Trace(text, Channel(_mahimahi(lookup.folder / text)), format="mahimahi")]
-    if ":" not in text:
-        return [Trace(text, Channel(Steps.constant(parse_bps(text))), resolution="exact")]
-    rates, lengths = zip(*(step.split(":") for step in text.split()), strict=True)
-    steps = Steps.of(np.cumsum([*map(parse_ms, lengths)]), [*map(parse_bps, rates)])
-    return [Trace(text, Channel(steps), resolution="exact")]
+        return files.read_file(source, lookup.folder, reading)
+    with at(base):
+        if is_rate(base):
+            return checked(rate_trace(base))
+        refuse_unknown_option(base)
+    raise BadInput(f'"{base}" is no file, library trace, group or rate. {_nearest(base, lookup)}')
+
+
+def _apply(option: Option, trace: Trace, folder: Path) -> Trace:
+    match option.key:
+        case "window":
+            return edits.window(trace, *parse_window(option.value))
+        case "mean":
+            return edits.scaled(trace, parse_bps(option.value))
+        case "as-scripted":
+            return akamai.as_scripted(trace)
+        case "delay":
+            if source := files.find_file(option.value, folder):
+                return leocc.attach(trace, source)
+            raise BadInput(f"there is no file {option.value} to take the delays from.")
+        case _:  # the others steer the choosing and the reading
+            return trace
+
+
+def _nearest(base: str, lookup: Lookup) -> str:
+    library = [*catalog.group_names(), *catalog.sets(), *catalog.recordings()]
+    if base.startswith(stand_ins.PREFIX[:5]):
+        library = [stand_ins.PREFIX + name for name in library]
+    known = [*library, *files.neighbours(base, lookup.folder)]
+    nearest = [name for name in known if name.lower().endswith(f"/{base.lower()}")]
+    if nearest := nearest or get_close_matches(base, known, n=1):
+        return f"Did you mean {nearest[0]}?"
+    return '"cellbench trace list" shows the library.'

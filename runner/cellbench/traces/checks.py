@@ -1,0 +1,35 @@
+"""What every trace must satisfy, wherever it comes from."""
+
+from dataclasses import replace
+
+from cellbench.errors import BadInput
+from cellbench.traces.model import MAX_DELAY_MS, MAX_RATE_BPS, Trace
+from cellbench.traces.series import check_period
+
+
+def checked(trace: Trace) -> Trace:
+    for channel in (trace.down, trace.up):
+        for steps, what, highest, scale, unit in (
+            (channel.rate_bps, "rate", MAX_RATE_BPS, 1e9, " Gbit/s"),
+            (channel.delay_ms, "delay", MAX_DELAY_MS, 1, " ms"),
+            (channel.loss_pct, "loss", 100, 1, "%"),
+        ):
+            if steps is None:
+                continue
+            check_period(steps.period_ms)
+            outside = ~((steps.values >= 0) & (steps.values <= highest))
+            if outside.any():
+                step = outside.argmax()
+                raise BadInput(
+                    f"the {what} is {steps.values[step] / scale:g}{unit} in the step that ends at "
+                    f"{steps.ends_ms[step]} ms, outside 0 to {highest / scale:g}{unit}. "
+                    "Check its unit."
+                )
+    # The link counts in whole bits per second.
+    if trace.rate_bps.values.max() < 1:
+        raise BadInput("the rate is 0 throughout, so nothing would ever be delivered.")
+    return trace
+
+
+def noted(trace: Trace, *notes: str) -> Trace:
+    return replace(trace, notes=(*trace.notes, *notes))

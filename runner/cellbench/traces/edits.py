@@ -1,0 +1,59 @@
+"""Changes to a trace: a window of it, another mean rate, delays from elsewhere."""
+
+from dataclasses import replace
+
+from cellbench.errors import BadInput
+from cellbench.traces.checks import noted
+from cellbench.traces.model import Channel, Steps, Trace
+from cellbench.traces.series import check_period, cut
+from cellbench.units import format_ms
+
+
+def window(trace: Trace, start_ms: int, end_ms: int | None) -> Trace:
+    """Every series is cut at the same two times, so they stay in step."""
+    down = trace.down
+    # An Akamai profile's loss runs on for hours after its rates have begun to loop.
+    last_ms = max(trace.duration_ms, down.loss_pct.period_ms if down.loss_pct else 0)
+    end_ms = trace.duration_ms if end_ms is None else end_ms
+    if start_ms >= end_ms:
+        raise BadInput(
+            f"the window from {format_ms(start_ms)} to {format_ms(end_ms)} is empty. "
+            "Write its start and then its end, like @window=30s..90s."
+        )
+    if end_ms > last_ms and trace.format != "rate":
+        raise BadInput(
+            f"the window ends at {format_ms(end_ms)}, but the trace at {format_ms(last_ms)}. "
+            "End the window by then."
+        )
+    check_period(end_ms)
+
+    def part(channel: Channel) -> Channel:
+        series = channel.rate_bps, channel.delay_ms, channel.loss_pct
+        return Channel(*(steps and cut(steps, start_ms, end_ms) for steps in series))
+
+    return replace(trace, down=part(down), up=part(trace.up))
+
+
+def scaled(trace: Trace, mean_bps: int) -> Trace:
+    """A recorded uplink stays as it was; one that is part of the profile is scaled alike."""
+    factor = mean_bps / trace.rate_bps.mean
+
+    def scale(channel: Channel) -> Channel:
+        rate = channel.rate_bps
+        return replace(channel, rate_bps=rate and Steps(rate.ends_ms, rate.values * factor))
+
+    up = scale(trace.up) if trace.shapes_uplink else trace.up
+    note = f"Rates are multiplied by {factor:.4g}, for a mean of {mean_bps / 1e6:g} Mbit/s."
+    return noted(replace(trace, down=scale(trace.down), up=up), note)
+
+
+def with_delay(trace: Trace, one_way_ms: Steps) -> Trace:
+    """The same delay in each direction."""
+    down, up = (replace(channel, delay_ms=one_way_ms) for channel in (trace.down, trace.up))
+    return replace(trace, down=down, up=up)
+
+
+def reversed_directions(trace: Trace) -> Trace:
+    if trace.up.rate_bps is None:
+        raise BadInput(f"{trace.name} has no uplink.")
+    return replace(trace, down=trace.up, up=trace.down)

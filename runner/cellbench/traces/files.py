@@ -1,0 +1,118 @@
+"""A user's files: one, a member of a zip, or all that a folder, a zip or a glob holds."""
+
+import glob
+import re
+import zipfile
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from cellbench.errors import BadInput
+from cellbench.traces.checks import noted
+from cellbench.traces.formats.detect import read_trace
+from cellbench.traces.model import Trace
+from cellbench.traces.reading import Reading
+from cellbench.traces.source import Source
+
+MAX_GROUP_FILES = 10_000
+_COMPANIONS = re.compile(
+    r"\..*|(readme|licen[sc]e|copying|thumbs\.db|desktop\.ini).*|.*\.(md|pdf|png|jpe?g|svg|py|sh)",
+    re.IGNORECASE,
+)
+_DOWNLINK = re.compile(r"\.down(?=(\.gz|\.bz2|\.xz)?$)")
+
+
+def _path(text: str, folder: Path) -> Path:
+    return Path.home() / text[2:] if text.startswith("~/") else folder / text
+
+
+def _inside_zip(path: Path) -> tuple[Path, str, list[str]] | None:
+    """The zip that the path leads into, the rest of the path, and the zip's files."""
+    archive = next((part for part in (path, *path.parents) if part.is_file()), None)
+    if archive is None:
+        return None
+    try:
+        with archive.open("rb") as file:
+            if file.read(2) != b"PK":
+                return None
+            names = zipfile.ZipFile(file).namelist()
+    except (OSError, zipfile.BadZipFile) as error:
+        cause = getattr(error, "strerror", None) or f"the archive is damaged ({error})"
+        raise BadInput(f"{archive} cannot be read: {cause}.") from None
+    if "xl/workbook.xml" in names or "content.xml" in names:
+        raise BadInput(f"{archive} is a spreadsheet. Save it as CSV.")
+    files = [name for name in names if not name.endswith("/")]
+    return archive, "/".join(path.relative_to(archive).parts), files
+
+
+def find_file(text: str, folder: Path) -> Source | None:
+    """The one file that the text names. A zip of one file stands for that file."""
+    path = _path(text, folder)
+    if inside := _inside_zip(path):
+        archive, member, names = inside
+        if not member and len(only := [name for name in names if not _is_companion(name)]) == 1:
+            member = only[0]
+        return Source(text, archive, member) if member in names else None
+    return Source(text, path) if path.is_file() else None
+
+
+def find_files(text: str, folder: Path) -> list[str] | None:
+    """The names of the traces in a folder, zip or glob, in order; None if the text is no such."""
+    path, prefix = _path(text, folder), text.rstrip("/")
+    if path.is_dir():
+        inner = [str(file.relative_to(path)) for file in path.rglob("*") if file.is_file()]
+        names = [f"{prefix}/{name}" for name in inner if not _is_companion(name)]
+    elif inside := _inside_zip(path):
+        _, member, members = inside
+        if glob.has_magic(member):
+            inner = [name for name in members if PurePosixPath(name).match(member)]
+        else:
+            inner = [name for name in members if not member or name.startswith(f"{member}/")]
+        if not inner:
+            return None
+        prefix = prefix.removesuffix(member).rstrip("/")
+        names = [f"{prefix}/{name}" for name in inner if not _is_companion(name)]
+    elif glob.has_magic(text):
+        pattern = str(path) if text.startswith("~/") else text
+        found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - absolute too
+        names = [
+            name
+            for name in found
+            if (folder / name).is_file() and not _is_companion(Path(name).name)
+        ]
+    else:
+        return None
+    uplinks = {_DOWNLINK.sub(".up", name) for name in names if _DOWNLINK.search(name)}
+    names = sorted(set(names) - uplinks)
+    if not 0 < len(names) <= MAX_GROUP_FILES:
+        raise BadInput(f"{text} holds {len(names)} files; a group has 1 to {MAX_GROUP_FILES}.")
+    return names
+
+
+def _is_companion(name: str) -> bool:
+    """Hidden files, and what is kept beside traces: a README, a script, a picture."""
+    *folders, last = name.split("/")
+    hidden = any(part.startswith((".", "__MACOSX")) for part in folders)
+    return hidden or bool(_COMPANIONS.fullmatch(last))
+
+
+def neighbours(text: str, folder: Path) -> list[str]:
+    """The names beside one that was not found, spelt as it was."""
+    path = _path(text, folder)
+    if inside := _inside_zip(path):
+        return [text.removesuffix(inside[1]) + name for name in inside[2]]
+    return [text.removesuffix(path.name) + file.name for file in path.parent.glob("*")]
+
+
+def read_file(source: Source, folder: Path, reading: Reading) -> Trace:
+    """The trace in a file. For `X.down`, a sibling `X.up` is the recorded uplink."""
+    trace = read_trace(source, reading)
+    trace = replace(trace, recording=trace.recording or str(PurePosixPath(source.name)))
+    sibling = _DOWNLINK.sub(".up", source.name)
+    if sibling == source.name or not (uplink := find_file(sibling, folder)):
+        return trace
+    recorded = read_trace(uplink, reading)
+    return noted(
+        replace(trace, up=replace(trace.up, rate_bps=recorded.rate_bps)),
+        f"{sibling} is taken as its recorded uplink.",
+        *(f"{sibling}: {note}" for note in recorded.notes if note not in trace.notes),
+    )

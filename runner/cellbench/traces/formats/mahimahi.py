@@ -1,0 +1,219 @@
+"""Mahimahi's format: one line for each chance to deliver a packet, giving its time in ms.
+
+The last time is the period, so a time of 0 coincides with the end of the lap before.
+"""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import count
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from cellbench.errors import BadInput
+from cellbench.traces.formats.headings import Heading
+from cellbench.traces.formats.table import COMMENT_MARKS
+from cellbench.traces.model import (
+    MAX_PERIOD_MS,
+    OPPORTUNITY_BPS,
+    Channel,
+    Steps,
+    Trace,
+    opportunities,
+)
+from cellbench.traces.reading import Reading
+from cellbench.traces.series import from_impulses
+from cellbench.traces.source import Source
+
+MAX_BUSY_MS = 10_000_000  # distinct times; they, not the lines, take memory
+_SUSPECT_BELOW_BPS = 40_000
+_EXPORT_BLOCK_MS = 2**16
+_LINE = re.compile(r'\s*"?([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)"?[\s,;]*(?:#.*)?', re.ASCII)
+_STARTS_AS_NUMBER = re.compile(r'\s*"?[+-]?\.?\d')
+
+Integers = NDArray[np.int64]
+
+
+def _titles(source: Source) -> list[str]:
+    """The lines above the first number."""
+    lines = source.head.split("\n")
+    return lines[: next((n for n, line in enumerate(lines) if _STARTS_AS_NUMBER.match(line)), 0)]
+
+
+def matches(source: Source) -> bool:
+    """One number to a line, under no heading that calls it a rate."""
+    lines = [line for line in source.head.split("\n")[:200] if _STARTS_AS_NUMBER.match(line)]
+    headings = [Heading(title.strip("#% ")) for title in _titles(source) if len(title.split()) < 4]
+    return (
+        bool(lines)
+        and 2 * sum(bool(_LINE.fullmatch(line)) for line in lines) >= len(lines)
+        and not any(heading.is_rate and not heading.has_number for heading in headings)
+    )
+
+
+def read(source: Source, reading: Reading) -> Trace:
+    titles = _titles(source)
+    notes = []
+    for line, title in enumerate(titles, 1):
+        heading = Heading(title)
+        if len(heading.words) < 4 and not heading.has_number and heading.unit_ms not in (None, 1):
+            raise source.error("a Mahimahi trace counts whole ms. Convert the times to that.", line)
+        if title.strip() and not title.lstrip().startswith(COMMENT_MARKS):
+            notes.append(f"Line {line} is skipped as a title.")
+    times_ms, packets = _count_times(source, len(titles), reading.sort)
+    if times_ms[-1] == 0:
+        raise source.error(
+            "every time is 0, so the trace has no length. The last line gives its period in ms.",
+            len(titles) + 1,
+        )
+    if times_ms[0] == 0:
+        packets[-1] += packets[0]
+        times_ms, packets = times_ms[1:], packets[1:]
+    rate_bps = from_impulses(times_ms, packets * OPPORTUNITY_BPS)
+    if reading.rate_unit or reading.time_unit:
+        notes.append("It is read as a Mahimahi trace, in ms; the unit that was given is not used.")
+    notes += _warnings(times_ms, int(packets.sum()), rate_bps.mean)
+    return Trace(source.name, Channel(rate_bps), format="mahimahi", notes=tuple(notes))
+
+
+def _warnings(times_ms: Integers, packets: int, mean_bps: float) -> Iterator[str]:
+    if mean_bps < _SUSPECT_BELOW_BPS:
+        amount = "one packet" if packets == 1 else f"{packets} packets"
+        yield (
+            f"Warning: read as Mahimahi would, this is {amount} in {times_ms[-1] / 1000:g} s. "
+            "Each line is a time in ms, not a rate. For a constant rate, write one in place of "
+            'the file, like "500kbit/s".'
+        )
+    elif times_ms[0] > max(1000, times_ms[-1] / 2):
+        yield (
+            f"Warning: the first {times_ms[0] / 1000:g} s are silent, and count in the mean. "
+            f"To leave them out, add @window={times_ms[0] - 1}ms.. to the name."
+        )
+
+
+def _count_times(source: Source, title_lines: int, sort: bool) -> tuple[Integers, Integers]:
+    """The distinct times and how often each occurs, with one block in memory at once."""
+    times, counts = [], []
+    first_line, latest_ms, held = 1, 0, 0
+    for block in source.blocks():
+        if first_line == 1:
+            block = "\n" * title_lines + block.split("\n", title_lines)[-1]
+        block_ms = _plain_times(block)
+        if block_ms is not None and sort:
+            block_ms = np.sort(block_ms)
+        if block_ms is not None and _in_order(block_ms, 0 if sort else latest_ms):
+            first_line += len(block_ms)
+        else:
+            block_ms = np.sort(_times_by_line(source, block, first_line, latest_ms, sort))
+            first_line += block.count("\n")
+        if len(block_ms):
+            lasts = np.flatnonzero(np.r_[block_ms[1:] != block_ms[:-1], True])
+            times.append(block_ms[lasts])
+            counts.append(np.diff(lasts, prepend=-1))
+            latest_ms, held = int(block_ms[-1]), held + len(lasts)
+        if held > MAX_BUSY_MS:
+            raise source.error(f"holds over {MAX_BUSY_MS} distinct times. Give a part of it.")
+    distinct_ms, places = np.unique(np.concatenate(times), return_inverse=True)
+    return distinct_ms, np.bincount(places, np.concatenate(counts)).astype(np.int64)
+
+
+def _plain_times(block: str) -> Integers | None:
+    """The quick way, for a block that holds nothing but one integer on each line."""
+    if "x" in block or "X" in block:  # Arrow would read hexadecimal
+        return None
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(block.encode()),
+            pyarrow.csv.ReadOptions(column_names=["ms"], use_threads=False),
+            pyarrow.csv.ParseOptions(ignore_empty_lines=False, quote_char=False),
+            pyarrow.csv.ConvertOptions(column_types={"ms": pa.int64()}, null_values=[]),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return np.concatenate([np.from_dlpack(chunk) for chunk in table["ms"].chunks])
+
+
+def _in_order(times_ms: Integers, earliest_ms: int) -> bool:
+    in_range = times_ms[0] >= earliest_ms and times_ms[-1] <= MAX_PERIOD_MS
+    return bool(in_range and (times_ms[1:] >= times_ms[:-1]).all())
+
+
+def _times_by_line(
+    source: Source, block: str, first_line: int, latest_ms: int, sort: bool
+) -> Integers:
+    """The slow way, which knows comments and other spellings, and can name a line."""
+    times_ms = []
+    for line, text in enumerate(block.split("\n"), first_line):
+        if not text.strip(' \t,;"\x1a') or text.lstrip().startswith(COMMENT_MARKS):
+            continue
+        if not (match := _LINE.fullmatch(text)):
+            raise source.error(
+                f'"{text.strip()[:40]}" is not a time. '
+                "A Mahimahi trace holds one whole number of ms on each line.",
+                line,
+            )
+        time_ms = float(match[1])
+        if not 0 <= time_ms <= MAX_PERIOD_MS:
+            raise source.error(
+                f"{match[1]} ms is not within 24 hours after the start. "
+                "A Mahimahi trace counts ms from 0; subtract the first time from each.",
+                line,
+            )
+        if not time_ms.is_integer() or re.fullmatch(r"[1-9]\d{0,2}\.\d00", match[1]):
+            raise source.error(
+                f"{match[1]} is not written as a whole number of ms, as a Mahimahi trace is. If "
+                "these are rates, add their unit and the length of a row: "
+                "@rate-unit=Mbit/s@time-unit=1s.",
+                line,
+            )
+        if time_ms < latest_ms and not sort:
+            raise source.error(
+                f"time goes back from {latest_ms} to {time_ms:.0f} ms.\nA Mahimahi trace is in "
+                f"rising order. To sort it: cellbench trace convert --sort {source.name} "
+                "sorted.down",
+                line,
+            )
+        latest_ms = int(time_ms)
+        times_ms.append(latest_ms)
+    return np.array(times_ms, np.int64)
+
+
+def write(rate_bps: Steps, file: IO[bytes]) -> list[str]:
+    """Writes the rate so that its mean and its period hold, and says what that took."""
+    laps, packets = _whole_packets(rate_bps)
+    period_ms = laps * rate_bps.period_ms
+    notes = []
+    if laps > 1 and rate_bps.period_ms > 1:
+        notes.append(f"The file holds {laps} laps, so that whole packets give the mean rate.")
+    # The last line sets the period, so the end needs a packet: the one that rounding adds, or
+    # else the first, which in a loop is then just before where it was.
+    at_end = round(packets) - int(packets)
+    moved = int(not at_end and not opportunities(rate_bps, period_ms - 1, 1)[0])
+    if at_end or moved:
+        notes.append(f"One packet is put at {period_ms} ms, since the last line sets the period.")
+    to_skip = moved
+    for start_ms in range(0, period_ms, _EXPORT_BLOCK_MS):
+        counts = opportunities(rate_bps, start_ms, min(_EXPORT_BLOCK_MS, period_ms - start_ms))
+        for index in np.flatnonzero(counts).tolist():
+            file.write(b"%d\n" % (start_ms + index + 1) * (int(counts[index]) - to_skip))
+            to_skip = 0
+    file.write(b"%d\n" % period_ms * (at_end + moved))
+    return notes
+
+
+def _whole_packets(rate_bps: Steps) -> tuple[int, Fraction]:
+    """The fewest laps in which whole packets come near enough to the mean, and their packets."""
+    rates = np.rint(rate_bps.values).astype(np.int64)
+    per_lap = Fraction(int(rates @ rate_bps.lengths_ms), OPPORTUNITY_BPS)
+    tolerance = Fraction(1, 100_000 if rate_bps.period_ms == 1 else 1000)
+    for whole in count(1) if per_lap < 1 else (round(per_lap * laps) for laps in count(1)):
+        laps = round(whole / per_lap)
+        if laps * rate_bps.period_ms > MAX_PERIOD_MS:
+            break
+        if abs(whole - laps * per_lap) <= tolerance * whole:
+            return laps, laps * per_lap
+    raise BadInput("the rate is too low for whole packets to give it within 24 hours.")

@@ -1,0 +1,96 @@
+"""cellbench's own form: JSON that holds everything a trace is. See docs/trace-formats.md."""
+
+import json
+from typing import IO, Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cellbench.traces.formats.documents import Amount, validated
+from cellbench.traces.model import MAX_PERIOD_MS, Channel, Steps, Trace
+from cellbench.traces.source import Source
+
+VERSION_KEY, VERSION = "cellbench_trace", 1
+_SERIES = ("rate_bps", "delay_ms", "loss_pct")
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Series(_Strict):
+    ends_ms: list[Annotated[int, Field(gt=0, le=MAX_PERIOD_MS)]]
+    values: list[Amount]
+
+
+class _Channel(_Strict):
+    rate_bps: _Series | None = None
+    delay_ms: _Series | None = None
+    loss_pct: _Series | None = None
+
+
+class _Labels(_Strict):
+    group: str = "ungrouped"
+    recording: str = ""
+    resolution: Annotated[str, Field(min_length=1)] = "exact"
+    synthetic: bool = False
+    shapes_uplink: bool = False
+    citation: str = ""
+    notes: tuple[str, ...] = ()
+
+
+class _Document(_Labels):
+    cellbench_trace: int
+    down: _Channel
+    up: _Channel = _Channel()
+
+
+def is_json(document: object) -> bool:
+    return isinstance(document, dict) and VERSION_KEY in document
+
+
+def read_json(source: Source, document: dict[str, Any]) -> Trace:
+    refuse_other_version(source, document[VERSION_KEY], VERSION)
+    parsed = validated(source, _Document, document)
+    down, up = _channel(source, "down", parsed.down), _channel(source, "up", parsed.up)
+    if down.rate_bps is None:
+        raise source.error("down has no rate_bps, which every trace needs.")
+    if parsed.shapes_uplink and up.rate_bps is None:
+        raise source.error("shapes_uplink is true, but up has no rate_bps.")
+    labels = {name: getattr(parsed, name) for name in _Labels.model_fields}
+    return Trace(source.name, down, up, "cellbench", **labels)
+
+
+def refuse_other_version(source: Source, found: object, known: int) -> None:
+    if found != known:
+        shown = f"{found:g}" if isinstance(found, float) else repr(found)
+        raise source.error(
+            f"it is in version {shown} of its format, and this cellbench reads version {known}. "
+            "Upgrade cellbench."
+        )
+
+
+def _channel(source: Source, direction: str, channel: _Channel) -> Channel:
+    found = {}
+    for name in _SERIES:
+        if series := getattr(channel, name):
+            try:
+                found[name] = Steps.of(series.ends_ms, series.values)
+            except ValueError as error:
+                raise source.error(f"{direction}, {name}: {error}.") from None
+    return Channel(**found)
+
+
+def write(trace: Trace, file: IO[bytes]) -> None:
+    document: dict[str, object] = {VERSION_KEY: VERSION}
+    document |= {name: getattr(trace, name) for name in _Labels.model_fields}
+    for direction, channel in (("down", trace.down), ("up", trace.up)):
+        document[direction] = {
+            name: {"ends_ms": steps.ends_ms.tolist(), "values": steps.values.tolist()}
+            for name in _SERIES
+            if (steps := getattr(channel, name))
+        }
+    # One line for each key, so that the labels can be read and changed in an editor.
+    lines = (
+        f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in document.items()
+    )
+    file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())

@@ -1,0 +1,237 @@
+"""Rows and columns of text, as programs, people and spreadsheets save them."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cellbench.errors import BadInput
+from cellbench.traces.formats.headings import Heading
+from cellbench.traces.reading import MS_PER_TIME_WORD, bps_per
+from cellbench.traces.source import Source
+
+COMMENT_MARKS = ("#", "%", "//")
+MAX_ROWS = 1_000_000
+
+_SAMPLE_ROWS = 200
+_NUMERIC = re.compile(r"[+\-−]?[.,]?\d")
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_SPACED = re.compile(r"[+-]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d+)?")
+# Could be thousands with a separator, or a number with three decimals.
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
+_DECIMAL = {
+    mark: re.compile(rf"[+-]?(\d*|\d{{1,3}}(\{other}\d{{3}})+)\{mark}\d+([eE][+-]?\d+)?")
+    for mark, other in (".,", ",.")
+}
+# Where blanks separate cells, a date keeps its time of day, and a name its unit in brackets.
+_WORD = re.compile(r'"[^"]*"|\d+[-/.]\d+[-/.]\d+ \d+:\S+|\S+(?: [(\[][^)\]]*[)\]])?')
+
+
+@dataclass(frozen=True)
+class Table:
+    source: Source
+    header: list[str]  # empty if there is none
+    rows: list[list[str]]
+    lines: list[int]  # where each row is in the file
+    notes: tuple[str, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.rows[0])
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the first column only counts the rows."""
+        rows = range(len(self.rows))
+        return any(self.cells(0) == [str(row + first) for row in rows] for first in (0, 1))
+
+    def error(self, problem: str, row: int | np.integer) -> BadInput:
+        return self.source.error(problem, self.lines[row])
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows]
+
+    def named(self, name: str) -> int | None:
+        names = [re.sub(r"[\W_]", "", each.lower()) for each in (name, *self.header)]
+        return names.index(names[0], 1) - 1 if names[0] in names[1:] else None
+
+    def numbers(self, column: int, signed: bool = False) -> NDArray[np.float64]:
+        """A column of amounts, each of which must be there, and be 0 or more unless signed."""
+        return np.array([self._number(row, column, signed) for row in range(len(self.rows))])
+
+    def _number(self, row: int, column: int, signed: bool) -> float:
+        cell = self.rows[row][column]
+        place = f'column "{self.header[column]}"' if self.header else f"column {column + 1}"
+        text = self._with_decimal_point(cell, row)
+        if not _PLAIN.fullmatch(text) or not np.isfinite(number := float(text)):
+            found = f'"{cell[:40]}" in {place} is not a number' if cell else f"{place} is empty"
+            raise self.error(f"{found}. Give a plain number, or remove the row.", row)
+        if number < 0 and not signed:
+            raise self.error(f"{cell} in {place} is negative. Mend it, or remove the row.", row)
+        return number
+
+    def _with_decimal_point(self, cell: str, row: int) -> str:
+        text = re.sub(r"[\s'\u2019]", "", cell) if _SPACED.fullmatch(cell) else cell
+        for mark, other in (".,", ",."):
+            if _GROUPED[mark].fullmatch(text):
+                if self._decimal_marks == {mark} or (mark == "." and not self._decimal_marks):
+                    return text.replace(",", ".") if text.count(mark) == 1 else text
+                raise self.error(
+                    f'"{cell}" could be {text.replace(mark, "")} or {text.replace(mark, ".")}. '
+                    "Save the file with one decimal mark and no separators of thousands.",
+                    row,
+                )
+            if _DECIMAL[mark].fullmatch(text):
+                return text.replace(other, "").replace(mark, ".")
+        return text
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks that some cell shows beyond doubt to be decimal."""
+        return {
+            mark
+            for mark in ".,"
+            if any(
+                mark in cell and _DECIMAL[mark].fullmatch(cell) and not grouped.fullmatch(cell)
+                for grouped in [_GROUPED[mark]]
+                for row in self.rows
+                for cell in row
+            )
+        }
+
+
+def read_table(source: Source) -> Table:
+    text = source.text()
+    if text.count("\n") > MAX_ROWS:
+        raise source.error(f"holds more than {MAX_ROWS} rows. Give a part of it.")
+    lines = [
+        (number, line.lstrip("\ufeff"))
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip(' \t,;|"\x1a\x00\xa0')
+    ]
+    content = [(number, line) for number, line in lines if not _is_comment(line)]
+    sample = [line for _, line in content[-_SAMPLE_ROWS:] if re.search(r"\d", line)]
+    delimiter = _delimiter(sample)
+    rows = [(number, _split(source, number, line, delimiter)) for number, line in content]
+    widths = Counter(len(cells) for _, cells in rows if any(map(_NUMERIC.match, cells)))
+    width = max(widths, key=widths.__getitem__, default=0)
+    start = next((n for n, (_, cells) in enumerate(rows) if _is_data(cells, width)), None)
+    if start is None:
+        raise source.error(
+            "there are no rows of numbers here. docs/trace-formats.md lists the formats.",
+            lines[0][0] if lines else 1,
+        )
+    # numpy writes the header as a comment.
+    above = [
+        (
+            number,
+            _split(source, number, line.lstrip("#%/ ") if _is_comment(line) else line, delimiter),
+        )
+        for number, line in lines
+        if number < rows[start][0]
+    ]
+    titles = {number for number, _ in rows[:start]}
+    header, header_lines = _header([each for each in above if each[0] in titles] or above, width)
+    if not header:
+        header, header_lines = _header(above, width)
+    width = len(header) or width
+    body = [(number, cells) for number, cells in rows[start:] if cells != header]
+    for number, cells in body:
+        if len(cells) > width or (len(cells) < width and not header):
+            raise source.error(
+                f"this row has {len(cells)} values, and the others {width}. Mend or remove it.",
+                number,
+            )
+    skipped = [(number, cells) for number, cells in above if number not in header_lines]
+    if not header:
+        _refuse_unplaced_units(source, skipped)
+    return Table(
+        source,
+        header,
+        [cells + [""] * (width - len(cells)) for _, cells in body],
+        [number for number, _ in body],
+        tuple(f"Line {n} is skipped as a title." for n, _ in skipped if n in titles),
+    )
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip(" ").startswith(COMMENT_MARKS)
+
+
+def _delimiter(lines: list[str]) -> str | None:
+    """None stands for any run of blanks."""
+    for mark in "\t;|,":
+        if 2 * sum(mark in re.sub(r'"[^"]*"', "x", line.strip()) for line in lines) > len(lines):
+            decimal_commas = r"\s*\d+(,\d+)?([eE][+-]?\d+)?( +\d+(,\d+)?([eE][+-]?\d+)?)+\s*"
+            if mark != "," or not all(re.fullmatch(decimal_commas, line) for line in lines[1:]):
+                return mark
+            return None if lines[1:] else mark
+    return None
+
+
+def _split(source: Source, number: int, line: str, delimiter: str | None) -> list[str]:
+    line = re.sub(r"\s+# .*", "", line)
+    try:
+        if delimiter is None:
+            cells = [word.strip('"') for word in _WORD.findall(line)]
+        else:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        raise source.error("this line is too long to be a row of a trace.", number) from None
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _is_data(cells: list[str], width: int) -> bool:
+    if not cells or cells == [
+        "",
+        *map(str, range(len(cells) - 1)),
+    ]:  # pandas' names for nameless columns
+        return False
+    if len(cells) == width and _NUMERIC.match(cells[-1]) and not cells[0].endswith(":"):
+        return True
+    if len(cells) == width and any(map(_PLAIN.fullmatch, cells[:-1])):
+        return True
+    return all(map(_NUMERIC.match, cells[:2]))
+
+
+def _header(above: list[tuple[int, list[str]]], width: int) -> tuple[list[str], list[int]]:
+    """The names of the columns, joined to a row of units below them, and the lines of both."""
+    if not above or not any(re.search(r"[^\W\d]", cell) for cell in above[-1][1]):
+        return [], []
+    number, cells = above[-1]
+    if len(above) > 1 and all(not cell or _is_unit(cell) for cell in cells):
+        names_number, names = above[-2]
+        if len(names) >= max(width, len(cells)):
+            units = cells + [""] * (len(names) - len(cells))
+            joined = [f"{name} {unit}".strip() for name, unit in zip(names, units, strict=True)]
+            return joined, [names_number, number]
+    if len(cells) == width - 1 > 1:  # R names no column of row numbers
+        cells = ["", *cells]
+    if len(cells) < width or not any(Heading(cell).is_known for cell in cells):
+        return [], []
+    return cells, [number]
+
+
+def _is_unit(cell: str) -> bool:
+    unit = cell.strip("()[]")
+    return unit in MS_PER_TIME_WORD or unit in ("%", "-") or bool(bps_per(unit, whole=True))
+
+
+def _refuse_unplaced_units(source: Source, titles: list[tuple[int, list[str]]]) -> None:
+    """Nameless columns are taken as s and Mbit/s, which a title must not contradict."""
+    for number, cells in titles:
+        for cell in cells:
+            heading = Heading(cell)
+            if heading.unit_bps not in (None, 1e6) or heading.unit_ms not in (None, 1e3):
+                raise source.error(
+                    f'"{cell[:40]}" names a unit, but not in a header with one name for each '
+                    "column. Write a header like time_ms,rate_kbps, or remove the line.",
+                    number,
+                )

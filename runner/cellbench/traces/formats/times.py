@@ -1,0 +1,99 @@
+"""A table's column of times: plain numbers, epoch stamps, dates with times, or times of day."""
+
+import re
+from datetime import UTC, datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cellbench.traces.formats.headings import Heading
+from cellbench.traces.formats.table import Table
+from cellbench.traces.reading import Reading
+
+# Epoch stamps from 2001 to 2096 show their unit by their size.
+_EPOCH_S = 1e9, 4e9
+_EPOCH_UNITS_MS = {"s": 1e3, "ms": 1.0, "µs": 1e-3, "ns": 1e-6}
+# Rows this far apart could as well be counted in ms.
+_DOUBTFUL_STEP = 10
+_CLOCK = r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)\s*([AaPp][Mm])?"
+_DATED = re.compile(rf"(\d{{1,4}})[-/.](\d{{1,2}})[-/.](\d{{1,4}})[ T_,]+{_CLOCK}")
+
+
+def read_times(
+    table: Table, column: int, reading: Reading, notes: list[str]
+) -> NDArray[np.float64]:
+    """The times in ms, from an origin that means nothing. Adds what it assumed to `notes`."""
+    if ":" in table.rows[0][column]:
+        return read_stamps(table, table.cells(column))
+    times = table.numbers(column, signed=True)
+    if unit_ms := Heading(table.header[column]).unit_ms if table.header else None:
+        return times * unit_ms
+    if unit_ms := reading.unit_ms:
+        notes.append(f"Times are taken in {reading.time_unit}, as given.")
+        return times * unit_ms
+    for name, unit_ms in _EPOCH_UNITS_MS.items():
+        if _EPOCH_S[0] <= times[0] * unit_ms / 1000 <= _EPOCH_S[1]:
+            notes.append(f"Times are taken as {name} since 1970.")
+            return times * unit_ms
+    step = float(np.median(np.abs(np.diff(times)))) if len(times) > 1 else 1
+    # Spreadsheets count dates in days, which makes for tiny steps.
+    if step >= _DOUBTFUL_STEP or 0 < step < 1e-4:
+        raise table.error(
+            f"the rows are {step:g} apart, in a unit that the file does not name. "
+            "Add @time-unit=ms or @time-unit=s to its name, or give --time-unit.",
+            0,
+        )
+    notes.append("Times are taken as seconds; if they are not, add @time-unit=ms or another.")
+    return times * 1000
+
+
+def read_stamps(table: Table, cells: list[str]) -> NDArray[np.float64]:
+    stamps = [_stamp(cell) for cell in cells]
+    for row, (cell, stamp) in enumerate(zip(cells, stamps, strict=True)):
+        if stamp is None:
+            raise table.error(
+                f'"{cell[:40]}" is not a time to the second. Write it like 2024-03-01 14:05:09.',
+                row,
+            )
+    days = [stamp[0] for stamp in stamps if stamp]
+    for row, day in enumerate(days):
+        if day != days[0]:
+            raise table.error(
+                f'the day changes at "{cells[row]}", and its order of day and month is not '
+                "certain. Write dates like 2024-03-01 14:05:09.",
+                row,
+            )
+    return np.array([stamp[1] for stamp in stamps if stamp])
+
+
+def _stamp(cell: str) -> tuple[str, float] | None:
+    """The time in ms, after a day that is kept as text where it cannot be placed for certain."""
+    if match := re.fullmatch(_CLOCK, cell):
+        return "a time of day", _clock_ms(*match.groups())
+    match = _DATED.fullmatch(cell)
+    if match and len(match[1]) < 4:
+        return "/".join(match.groups()[:3]), _clock_ms(*match.groups()[3:])
+    try:
+        if match:
+            day = datetime(int(match[1]), int(match[2]), int(match[3]), tzinfo=UTC)
+            return "", day.timestamp() * 1000 + _clock_ms(*match.groups()[3:])
+        if not re.search(r"[ T]\d\d:\d\d:\d\d", cell):
+            return None
+        moment = datetime.fromisoformat(re.sub(r" ?UTC$", "Z", cell))
+    except ValueError:
+        return None
+    return "", moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000
+
+
+def _clock_ms(hours: str, minutes: str, seconds: str, half: str | None) -> float:
+    hour = int(hours) % 12 + 12 * (half.lower() == "pm") if half else int(hours)
+    return (hour * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))) * 1000
+
+
+def refuse_going_back(table: Table, times_ms: NDArray[np.float64], sortable: bool = True) -> None:
+    if (falls := np.flatnonzero(np.diff(times_ms) < 0)).size:
+        row = falls[0] + 1
+        command = f"cellbench trace convert --sort {table.source.name} sorted.json"
+        mend = f"To sort the rows: {command}" if sortable else "Give one log, in its own order."
+        fall_s = (times_ms[row - 1] - times_ms[row]) / 1000
+        raise table.error(f"time goes back by {fall_s:g} s.\n{mend}", row)

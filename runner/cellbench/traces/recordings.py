@@ -1,0 +1,44 @@
+"""A recording of the catalog, read into a trace."""
+
+from dataclasses import replace
+
+from cellbench.traces import catalog
+from cellbench.traces.formats import akamai, leocc
+from cellbench.traces.formats.detect import read_trace
+from cellbench.traces.model import Channel, Trace
+from cellbench.traces.origins import locate
+from cellbench.traces.reading import Reading
+
+
+def read_recording(name: str, ending: str = "") -> Trace:
+    """With the ending `.up`, the uplink carries the data and the downlink the ACKs."""
+    trace_set, recording = catalog.recordings()[name]
+    down, up = recording.down, recording.up
+    if ending == ".up" and up:
+        down, up = up, down
+    source = locate(trace_set, down)
+    if trace_set.script and source.name == trace_set.script.path:
+        trace = akamai.read_script(source, recording.name)
+    else:
+        trace = read_trace(source, Reading())
+    if up:
+        trace = replace(trace, up=Channel(read_trace(locate(trace_set, up), Reading()).rate_bps))
+    if recording.delay:
+        trace = leocc.attach(trace, locate(trace_set, recording.delay))
+    return replace(
+        trace,
+        name=name + ending,
+        group=recording.group,
+        recording=name,
+        resolution=trace_set.resolution,
+        citation=trace_set.citation,
+    )
+
+
+def split_name(text: str) -> tuple[str, str] | None:
+    """The recording that the text names, and its ending: `.down`, `.up` or none."""
+    for ending in ("", ".down", ".up"):
+        name = text.removesuffix(ending)
+        if name in catalog.recordings() and (ending != ".up" or catalog.recordings()[name][1].up):
+            return name, ending
+    return None

@@ -1,0 +1,113 @@
+"""A file's bytes and text, whether it is plain, compressed or inside a zip, in any encoding."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from cellbench.errors import BadInput
+
+# Both count what comes out of an archive, so they bound its expansion too.
+MAX_STREAMED_BYTES = 8 * 10**9  # Mahimahi files and captures
+MAX_WHOLE_BYTES = 128 * 10**6  # the formats that are held in memory
+HEAD_BYTES = 2**16
+BLOCK_CHARS = 2**20
+
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_ENCODING_BY_MARK = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+# zipfile raises RuntimeError for an encrypted member or an unknown compression.
+_READ_ERRORS = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # as messages call it
+    path: Path
+    member: str | None = None  # of the zip at `path`
+
+    def error(self, problem: str, line: int | None = None) -> BadInput:
+        return BadInput(f"{self.name}{f', line {line}' if line else ''}: {problem}")
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with ExitStack() as stack:
+                file: IO[bytes] = stack.enter_context(self.path.open("rb"))
+                if self.member is not None:
+                    archive = stack.enter_context(zipfile.ZipFile(file))
+                    file = stack.enter_context(archive.open(self.member))
+                magic = file.read(8)
+                file.seek(0)
+                for mark, decompress in _DECOMPRESSORS.items():
+                    if magic.startswith(mark):
+                        file = stack.enter_context(decompress(file))
+                yield file
+        except _READ_ERRORS as error:
+            cause = getattr(error, "strerror", None) or f"the archive is damaged ({error})"
+            raise self.error(f"cannot be read: {cause}.") from None
+
+    @cached_property
+    def head_bytes(self) -> bytes:
+        with self.open() as file:
+            return file.read(HEAD_BYTES)
+
+    @cached_property
+    def encoding(self) -> str:
+        head = self.head_bytes
+        for mark, encoding in _ENCODING_BY_MARK.items():
+            if head.startswith(mark):
+                return encoding
+        for zeros, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
+            if zeros.count(0) > 0.9 * len(zeros):
+                return encoding
+        try:
+            codecs.getincrementaldecoder("utf-8")().decode(head)
+        except UnicodeDecodeError:
+            return "cp1252"
+        return "utf-8"
+
+    @cached_property
+    def head(self) -> str:
+        """The first lines, to tell the format by."""
+        text = self.head_bytes.decode(self.encoding, "replace")
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        if len(self.head_bytes) == HEAD_BYTES and "\n" in text:
+            return text.rpartition("\n")[0]
+        return text
+
+    def blocks(self, limit_bytes: int = MAX_STREAMED_BYTES) -> Iterator[str]:
+        """The text in blocks that end with a line."""
+        size = 0
+        with self.open() as file, io.TextIOWrapper(file, self.encoding, "replace") as text:
+            while block := text.read(BLOCK_CHARS) + text.readline(MAX_WHOLE_BYTES):
+                size += len(block)
+                if size > limit_bytes:
+                    raise self.too_large(limit_bytes)
+                yield block
+
+    def too_large(self, limit_bytes: int) -> BadInput:
+        return self.error(
+            f"holds more than {limit_bytes / 1e6:g} MB, the limit for its format. "
+            "Give a part of it."
+        )
+
+    def text(self) -> str:
+        return "".join(self.blocks(MAX_WHOLE_BYTES))
