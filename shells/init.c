@@ -59,6 +59,7 @@ static void run(const struct job *job)
 	tune_tcp(server, job->ecn);
 	tune_tcp(receivers, job->ecn);
 
+	rewind_randomness(); /* again, so that an algorithm draws alike on both engines */
 	must(prctl(PR_SET_TIMERSLACK, 1), "set the timer slack");
 	start_flows(&job->flows, server, receivers, start_ns + FLOW_LAG_NS);
 	tell_link(&(struct command){

@@ -16,7 +16,7 @@
 #include "netlink.h"
 
 #define DEVICE "path"
-#define LONGEST_BURST_PACKETS 65536
+#define LONGEST_BURST_PACKETS 32767 /* the most that the kernel allows */
 
 void enter_namespace(int namespace)
 {

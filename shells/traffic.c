@@ -18,9 +18,10 @@
 /* Enough unsent data that the sender is never short, without copying gigabytes ahead. */
 #define UNSENT_BYTES (1 << 20)
 /*
- * While less than this waits unread, TCP acknowledges every second segment at once.
- * Otherwise the ACK pattern would depend on when the reader happens to run.
+ * These two make the receiver acknowledge every second segment, at once. It would
+ * acknowledge each one while its window grew, and wait for a reader that lagged.
  */
+#define WINDOW_BYTES 900000000
 #define UNREAD_BYTES (1 << 20)
 #define IP_UDP_HEADER_BYTES 28
 
@@ -65,6 +66,10 @@ static void *receive_stream(void *argument)
 	struct flow *flow = argument;
 
 	connect_at_start(flow);
+	/* TCP sets its own clamp from the first segment, so ours must come after that. */
+	must(recv(flow->client_fd, zeros, 1, MSG_TRUNC), "receive");
+	set_option(flow->client_fd, SOL_TCP, TCP_WINDOW_CLAMP, WINDOW_BYTES);
+	set_option(flow->client_fd, SOL_SOCKET, SO_RCVLOWAT, UNREAD_BYTES);
 	while (must(recv(flow->client_fd, zeros, BYTES_PER_CALL, MSG_TRUNC | MSG_WAITALL), "receive"))
 		;
 	fail("flow %u was closed", flow->index);
@@ -109,7 +114,6 @@ static void prepare_tcp(const struct flow *flow)
 	    setsockopt(flow->client_fd, SOL_TCP, TCP_CONGESTION, name, strlen(name)))
 		fail("no congestion control %s is registered", name);
 	set_option(flow->server_fd, SOL_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES);
-	set_option(flow->client_fd, SOL_SOCKET, SO_RCVLOWAT, UNREAD_BYTES);
 	must(listen(flow->server_fd, 1), "listen");
 	watch(COMMAND_WATCH_SENDER, flow, flow->server_fd);
 	watch(COMMAND_WATCH_RECEIVER, flow, flow->client_fd);

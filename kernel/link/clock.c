@@ -10,7 +10,10 @@
 
 #include "module.h"
 
+#define PULSE_MS 20
+
 struct host_file *books;
+static struct host_file *pulse; /* grows as virtual time passes, for the runner's watchdog */
 static struct hrtimer timer;
 static u64 start_ns;
 static u32 next_ms;
@@ -22,6 +25,10 @@ u64 clock_now_ns(void)
 
 static enum hrtimer_restart tick(struct hrtimer *unused)
 {
+	if (next_ms % PULSE_MS == 0) {
+		host_file_write(pulse, ".", 1);
+		host_file_flush(pulse);
+	}
 	if (next_ms)
 		flows_look(next_ms - 1);
 	paths_tick(next_ms++);
@@ -52,6 +59,7 @@ static const struct proc_ops control_ops = { .proc_write = obey };
 static int __init cellbench_init(void)
 {
 	books = host_file_create("link", "books");
+	pulse = host_file_create("link", "pulse");
 	hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	timer.function = tick;
 	if (!proc_create(CELLBENCH_CONTROL, 0200, NULL, &control_ops))

@@ -23,7 +23,7 @@
 
 #define CERTAIN_PPB 1000000000
 
-struct path {
+struct link_path {
 	struct list_head all;
 	struct Qdisc *qdisc;
 	struct path_options options;
@@ -42,7 +42,7 @@ struct path {
 static LIST_HEAD(paths);
 
 /* A queue may overwrite skb->cb, so the arrival rides in the time stamp. */
-static void stamp_arrival(struct path *path, struct sk_buff *skb)
+static void stamp_arrival(struct link_path *path, struct sk_buff *skb)
 {
 	skb->tstamp = path->arrived++ << 32 | path->now_ms;
 }
@@ -53,7 +53,7 @@ static u32 arrival_ms(const struct sk_buff *skb)
 }
 
 /* Returns MAX_FLOWS or more for a packet of no flow. TCP and UDP keep their ports alike. */
-static u32 flow_of(const struct path *path, const struct sk_buff *skb)
+static u32 flow_of(const struct link_path *path, const struct sk_buff *skb)
 {
 	const struct iphdr *ip = ip_hdr(skb);
 	const __be16 *ports = (const void *)ip + ip_hdrlen(skb);
@@ -73,7 +73,7 @@ static bool carries_tcp_data(const struct sk_buff *skb)
 	       ntohs(ip->tot_len) > ip_hdrlen(skb) + __tcp_hdrlen(tcp);
 }
 
-static void log_fate(struct path *path, const struct sk_buff *skb, enum fate fate)
+static void log_fate(struct link_path *path, const struct sk_buff *skb, enum fate fate)
 {
 	struct packet_record record = { .end_ms = path->now_ms, .fate = fate };
 
@@ -88,13 +88,13 @@ static void log_fate(struct path *path, const struct sk_buff *skb, enum fate fat
 
 static void count_drop(struct sk_buff *skb)
 {
-	struct path *path = qdisc_priv(rcu_dereference_raw(skb->dev->qdisc));
+	struct link_path *path = qdisc_priv(rcu_dereference_raw(skb->dev->qdisc));
 
 	path->dropped++;
 	log_fate(path, skb, FATE_DROPPED);
 }
 
-static bool lose_at_random(struct path *path, struct sk_buff *skb)
+static bool lose_at_random(struct link_path *path, struct sk_buff *skb)
 {
 	if (!path->slot.loss_ppb ||
 	    reciprocal_scale(prandom_u32_state(&path->random), CERTAIN_PPB) >= path->slot.loss_ppb)
@@ -105,7 +105,7 @@ static bool lose_at_random(struct path *path, struct sk_buff *skb)
 	return true;
 }
 
-static void leave(struct path *path, struct sk_buff *skb)
+static void leave(struct link_path *path, struct sk_buff *skb)
 {
 	log_fate(path, skb, FATE_DEPARTED);
 	skb->tstamp = 0;
@@ -116,7 +116,7 @@ static void leave(struct path *path, struct sk_buff *skb)
 	__skb_queue_tail(&path->leaving, skb);
 }
 
-static void after_link(struct path *path, struct sk_buff *skb)
+static void after_link(struct link_path *path, struct sk_buff *skb)
 {
 	u32 wait_ms = path->now_ms - arrival_ms(skb);
 
@@ -129,7 +129,7 @@ static void after_link(struct path *path, struct sk_buff *skb)
 		delay_hold(&path->delay, skb, path->now_ms + path->slot.delay_ms);
 }
 
-static void reach_link(struct path *path, struct sk_buff *skb)
+static void reach_link(struct link_path *path, struct sk_buff *skb)
 {
 	stamp_arrival(path, skb);
 	if (path->options.has_link)
@@ -138,7 +138,7 @@ static void reach_link(struct path *path, struct sk_buff *skb)
 		after_link(path, skb);
 }
 
-static void release_delayed(struct path *path)
+static void release_delayed(struct link_path *path)
 {
 	struct sk_buff *skb;
 
@@ -150,7 +150,7 @@ static void release_delayed(struct path *path)
 	}
 }
 
-static void enter(struct path *path, struct sk_buff *skb)
+static void enter(struct link_path *path, struct sk_buff *skb)
 {
 	path->entered++;
 	path->entered_with_data += carries_tcp_data(skb);
@@ -165,7 +165,7 @@ static void enter(struct path *path, struct sk_buff *skb)
 }
 
 /* Counts what is inside by taking it out, so that the count owes nothing to the counters. */
-static u64 empty_out(struct path *path)
+static u64 empty_out(struct link_path *path)
 {
 	u64 unlimited_bytes = U64_MAX, inside = 0;
 	struct sk_buff *skb;
@@ -183,7 +183,7 @@ static u64 empty_out(struct path *path)
 	return inside;
 }
 
-static void finish(struct path *path)
+static void finish(struct link_path *path)
 {
 	u64 inside = empty_out(path);
 
@@ -198,7 +198,7 @@ static void finish(struct path *path)
 		host_file_flush(path->log);
 }
 
-static void advance(struct path *path, u32 now_ms)
+static void advance(struct link_path *path, u32 now_ms)
 {
 	struct sk_buff *skb;
 	u64 budget_bytes;
@@ -218,7 +218,7 @@ static void advance(struct path *path, u32 now_ms)
 /* Runs in a softirq, like enqueue and dequeue. The guest has one processor, so no lock is needed. */
 void paths_tick(u32 now_ms)
 {
-	struct path *path;
+	struct link_path *path;
 
 	list_for_each_entry(path, &paths, all) {
 		if (now_ms <= path->options.duration_ms)
@@ -231,7 +231,7 @@ void paths_tick(u32 now_ms)
 /* Always reports success: a sender must learn of a drop from the network, not from its own host. */
 static int path_enqueue(struct sk_buff *skb, struct Qdisc *qdisc, struct sk_buff **to_free)
 {
-	struct path *path = qdisc_priv(qdisc);
+	struct link_path *path = qdisc_priv(qdisc);
 	struct sk_buff *segments = skb, *next;
 
 	if (!path->running || flow_of(path, skb) >= MAX_FLOWS) {
@@ -256,7 +256,7 @@ static int path_enqueue(struct sk_buff *skb, struct Qdisc *qdisc, struct sk_buff
 
 static struct sk_buff *path_dequeue(struct Qdisc *qdisc)
 {
-	struct path *path = qdisc_priv(qdisc);
+	struct link_path *path = qdisc_priv(qdisc);
 	struct sk_buff *skb = __skb_dequeue(&path->leaving);
 
 	if (skb)
@@ -267,7 +267,7 @@ static struct sk_buff *path_dequeue(struct Qdisc *qdisc)
 static int path_init(struct Qdisc *qdisc, struct nlattr *text, struct netlink_ext_ack *extack)
 {
 	char *items __free(kfree) = text ? nla_strdup(text, GFP_KERNEL) : NULL;
-	struct path *path = qdisc_priv(qdisc);
+	struct link_path *path = qdisc_priv(qdisc);
 	struct path_options *options = &path->options;
 
 	if (!items || parse_options(options, items))
@@ -299,7 +299,7 @@ static int path_init(struct Qdisc *qdisc, struct nlattr *text, struct netlink_ex
 /* A path lasts as long as its guest, so there is nothing to destroy. */
 struct Qdisc_ops path_qdisc_ops __read_mostly = {
 	.id		= CELLBENCH_QDISC,
-	.priv_size	= sizeof(struct path),
+	.priv_size	= sizeof(struct link_path),
 	.init		= path_init,
 	.enqueue	= path_enqueue,
 	.dequeue	= path_dequeue,

@@ -15,6 +15,8 @@ BPS_PER = {
     for prefix, size in _PREFIXES.items()
     for unit in ("bit/s", "bits/s", "bit", "bps", "b/s")
 }
+TRUTHS = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
+TRUTHS |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
 BYTES_PER = {"B": 1, "kB": 10**3, "KB": 10**3, "MB": 10**6, "GB": 10**9}
 BYTES_PER |= {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 

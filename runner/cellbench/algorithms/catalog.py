@@ -1,0 +1,78 @@
+"""The algorithms that come with cellbench."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from cellbench.algorithms.model import Algorithm, module_name
+from cellbench.algorithms.source import Source, self_contained_code
+from cellbench.errors import BadInput, suggest
+from cellbench.guest.kernel import kernel
+from cellbench.places import data_folder
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    title: str
+    about: str
+    source: str = ""
+    aliases: list[str] = field(default_factory=list)
+    readings: list[str] = field(default_factory=list)  # where we had to choose
+    limits: dict[str, tuple[int, int, str, str]] = field(default_factory=dict)
+
+    @property
+    def is_kernels_own(self) -> bool:
+        return not self.source or self.source.startswith("net/")
+
+    @property
+    def origin(self) -> str:
+        if self.is_kernels_own:
+            return f"Linux, {self.source or 'net/ipv4/tcp_cong.c'}"
+        return f"cellbench, kernel/algorithms/{self.source}"
+
+    def algorithm(self) -> Algorithm:
+        if not self.source:
+            return Algorithm(self.name, self.name, None)
+        if self.is_kernels_own:
+            source = Source.of_kernel(Path(self.source).name)
+        else:
+            source = Source.of_file(_folder() / self.source, is_ours=True)
+        return Algorithm(self.name, module_name(self.name), source)
+
+    def code(self) -> str:
+        """One file that builds by itself."""
+        if not self.source:
+            raise BadInput(f"{self.name} is no module, so there is no file to copy. Try westwood.")
+        folder = kernel().tree if self.is_kernels_own else _folder()
+        return self_contained_code(folder / self.source)
+
+
+def _folder() -> Path:
+    return data_folder("kernel") / "algorithms"
+
+
+@cache
+def catalog() -> dict[str, Entry]:
+    entries = tomllib.loads((_folder() / "catalog.toml").read_text())
+    return {name: Entry(name, **entry) for name, entry in entries.items()}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower()).replace("+", "plus").replace("bbrv", "bbr")
+
+
+def lookup(name: str) -> Entry | None:
+    """Takes ordinary spellings too, such as BBRv2+."""
+    for entry in catalog().values():
+        if _plain(name) in map(_plain, (entry.name, entry.title, *entry.aliases)):
+            return entry
+    return None
+
+
+def find_entry(name: str, other_names: tuple[str, ...] = ()) -> Entry:
+    if entry := lookup(name):
+        return entry
+    raise BadInput(f'there is no algorithm "{name}". {suggest(name, [*catalog(), *other_names])}')

@@ -1,0 +1,83 @@
+"""From what a user writes under `algorithms` to the algorithms themselves."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from cellbench.algorithms.catalog import catalog, find_entry, lookup
+from cellbench.algorithms.model import Algorithm, module_name
+from cellbench.algorithms.parameters import parameters_of
+from cellbench.algorithms.source import Source
+from cellbench.algorithms.tuning import module_values, refuse_ignored
+from cellbench.errors import BadInput, at
+from cellbench.units import parse_percent, split_quantity
+
+MAX_SWEEP = 10_000
+_ALPHA_BETA = re.compile(r"\s*bbrv?2\s*\((.+),(.+)\)\s*", re.IGNORECASE)
+
+Variants = Mapping[str, Mapping[str, object]]
+
+
+def choose(text: str, variants: Variants, folder: Path) -> list[Algorithm]:
+    """One algorithm, or several where a variant sweeps a parameter."""
+    if text in variants:
+        with at(f"variant.{text}"):
+            return _variant(text, variants[text], folder)
+    if match := _ALPHA_BETA.fullmatch(text):
+        return [_alpha_beta(text, match[1].strip(), match[2].strip())]
+    if text.endswith(".c"):
+        return [_from_file(folder / Path(text).expanduser())]
+    return [find_entry(text, tuple(variants)).algorithm()]
+
+
+def _from_file(path: Path) -> Algorithm:
+    # A copy of cubic in cubic.c must not pass for the kernel's own.
+    label = path.name if lookup(path.stem) else path.stem
+    return Algorithm(label, module_name(label), Source.of_file(path))
+
+
+def _alpha_beta(label: str, alpha: str, beta: str) -> Algorithm:
+    """Yang et al.'s BBRv2(α, β), which they write like BBRv2(20%, 0.3)."""
+    with at(label):
+        number, unit = split_quantity(beta) or (None, "%")
+        cut = number if number is not None and not unit else parse_percent(beta) / 100
+        if not 0 <= cut < 1:
+            raise BadInput(f"the cut {beta} is out of range. Give 0 or more, and less than 1.")
+        threshold = min(255, int(parse_percent(alpha) * 256 / 100))
+    parameters = (("beta", int(cut * 256)), ("loss_thresh", threshold))
+    return replace(catalog()["bbr2"].algorithm(), label=label, parameters=parameters)
+
+
+def _variant(name: str, table: Mapping[str, object], folder: Path) -> list[Algorithm]:
+    if lookup(name):
+        raise BadInput(f"a built-in algorithm has this name. Choose another, such as my_{name}.")
+    given = dict(table)
+    origins = [given.pop(key) for key in ("base", "source") if key in given]
+    if len(origins) != 1 or not isinstance(origins[0], str):
+        raise BadInput('give exactly one of base = "bbr2" and source = "my_cc.c".')
+    [base] = choose(origins[0], {}, folder)
+    algorithm = replace(base, label=name, name=module_name(name) if base.source else base.name)
+    if not given:
+        return [algorithm]
+
+    choices = {key: value if isinstance(value, list) else [value] for key, value in given.items()}
+    size = 1
+    for key, listed in choices.items():
+        size *= len(listed)
+        if not 0 < size <= MAX_SWEEP:
+            raise BadInput(f"{key}: a variant sweeps 1 to {MAX_SWEEP} combinations, not {size}.")
+    points = [dict(zip(choices, point, strict=True)) for point in product(*choices.values())]
+    known = parameters_of(algorithm)
+    sweep = [dict(base.parameters) | module_values(point, known) for point in points]
+    refuse_ignored(sweep, known)
+
+    def label(point: Mapping[str, object]) -> str:
+        swept = [f"{key}={point[key]}" for key in point if len(choices[key]) > 1]
+        return f"{name}({' '.join(swept)})" if swept else name
+
+    return [
+        replace(algorithm, label=label(point), parameters=tuple(sorted(values.items())))
+        for point, values in zip(points, sweep, strict=True)
+    ]

@@ -1,0 +1,67 @@
+"""An algorithm's C source as one text, so that a run holds all that it is built from."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cellbench.cache import digest
+from cellbench.errors import BadInput
+
+MAX_SOURCE_BYTES = 10_000_000
+_LOCAL_INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
+
+
+@dataclass(frozen=True)
+class Source:
+    checksum: str  # of the code alone, wherever its files lie
+    code: str = field(compare=False, repr=False)
+    is_ours: bool = False  # then warnings are errors
+
+    @classmethod
+    def of_file(cls, path: Path, is_ours: bool = False) -> "Source":
+        marked = "".join(_lines(path.resolve(), marks_places=True))
+        return cls(digest(self_contained_code(path)), marked, is_ours)
+
+    @classmethod
+    def of_kernel(cls, name: str) -> "Source":
+        """A file of the kernel's net/ipv4, compiled as it stands."""
+        code = f"#include <{name}>\n"
+        return cls(digest(code), code)
+
+
+def self_contained_code(path: Path) -> str:
+    """The file, with the local headers that it includes written out in place."""
+    return "".join(_lines(path.resolve(), marks_places=False))
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_SOURCE_BYTES:
+            raise BadInput(f"{path} is over 10 MB. Name the C source of a kernel module.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return data.decode("utf-16", errors="replace")
+    return data.decode("utf-8-sig", errors="surrogateescape")
+
+
+def _lines(path: Path, marks_places: bool, includers: tuple[Path, ...] = ()) -> Iterator[str]:
+    """With `marks_places`, the compiler's errors name the user's own files and lines."""
+
+    def mark(line_number: int) -> str:
+        quoted = json.dumps(str(path), ensure_ascii=False)
+        return f"#line {line_number} {quoted}\n" if marks_places else ""
+
+    yield mark(1)
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", _read(path).rstrip("\r\n")), 1):
+        include = _LOCAL_INCLUDE.match(line)
+        header = (path.parent / include[1]).resolve() if include else None
+        if header is None or not header.is_file():
+            yield line + "\n"
+            continue
+        if header not in (path, *includers):
+            yield from _lines(header, marks_places, (path, *includers))
+        yield mark(number + 1)

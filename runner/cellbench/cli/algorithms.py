@@ -1,0 +1,76 @@
+"""cellbench algorithms ..."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from cellbench.algorithms.catalog import catalog, find_entry
+from cellbench.errors import BadInput
+from cellbench.terminal import print_table, results_console
+
+app = typer.Typer(help="List, inspect and copy congestion controls.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_algorithms() -> None:
+    """The built-in algorithms and their sources."""
+    table = Table("name", "source", "what it is", box=box.SIMPLE_HEAD, show_edge=False)
+    for entry in catalog().values():
+        table.add_row(entry.name, entry.origin, entry.about)
+    table.add_row("bbr2(20%, 0.3)", "bbr2", "BBRv2(α, β): any loss threshold α and cut β.")
+    print_table(table)
+    results_console.print("\nFor parameters and defaults: cellbench algorithms show NAME")
+
+
+@app.command()
+def show(name: Annotated[str, typer.Argument(help="A built-in name, or a C file.")]) -> None:
+    """Source, parameters and defaults, and where we had to choose between readings."""
+    from cellbench.algorithms.catalog import lookup
+    from cellbench.algorithms.choose import choose
+    from cellbench.algorithms.parameters import parameters_of
+
+    [algorithm] = choose(name, {}, Path())
+    entry = lookup(name)
+    if entry:
+        results_console.print(f"{entry.name}: {entry.title}. {entry.about}\nSource: {entry.origin}\n")
+    table = Table("parameter", "default", "range", "unit", "role", box=box.SIMPLE_HEAD, show_edge=False)
+    for parameter in parameters_of(algorithm).values():
+        default = str(dict(algorithm.parameters).get(parameter.name, parameter.default))
+        if parameter.unit.startswith("/"):
+            default += f" ({int(default) / int(parameter.unit[1:]):.1%})"
+        span = f"{parameter.lowest} to {parameter.highest}"
+        table.add_row(parameter.name, default, span, parameter.unit, parameter.role)
+    if table.rows:
+        print_table(table)
+    else:
+        results_console.print("It has no parameters.")
+    if entry and entry.readings:
+        results_console.print("\nWhere we had to choose:")
+        for reading in entry.readings:
+            results_console.print(f"- {reading}")
+
+
+@app.command()
+def copy(
+    name: Annotated[str, typer.Argument(help="A built-in algorithm.")],
+    new_name: Annotated[str, typer.Argument(help="The copy is written to NEW_NAME.c.")],
+) -> None:
+    """Write an algorithm's whole source to one file, as a start for your own."""
+    path = Path(new_name.removesuffix(".c") + ".c")
+    code = find_entry(name).code()
+    # cellbench registers a module under its file's name in any case; this keeps the text true.
+    code = re.sub(r'(\.name\s*=\s*)"\w+"', r"\1KBUILD_MODNAME", code)
+    try:
+        with path.open("x") as file:
+            file.write(code)
+    except OSError as error:
+        raise BadInput(f"Cannot create {path}: {error.strerror}. Choose another name.") from None
+    results_console.print(
+        f"Wrote {path}. Edit it, then:\n"
+        f"  cellbench run --algorithms {shlex.quote(f'{path},{name}')} --traces 12Mbit/s"
+    )

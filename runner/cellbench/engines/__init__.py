@@ -1,0 +1,1 @@
+"""From one Run to what was measured, on either engine."""

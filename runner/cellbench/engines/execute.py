@@ -1,0 +1,79 @@
+"""Carries out one Run in a guest of its own, checks its books and measures it."""
+
+import shutil
+import threading
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+from cellbench.cache import digest, digest_files
+from cellbench.engines.books import Books, check_books, read_books
+from cellbench.engines.fast import Fast
+from cellbench.engines.job import Stages, memory_mb
+from cellbench.engines.link_log import write_link_log
+from cellbench.engines.mahimahi import Mahimahi
+from cellbench.engines.measure import Figures, measure
+from cellbench.engines.run import Run, Watch
+from cellbench.engines.series import time_series
+from cellbench.engines.tally import Tally
+from cellbench.guest.boot import boot, guest_log, guest_root
+from cellbench.guest.modules import link_module
+from cellbench.guest.programs import programs
+from cellbench.guest.records import Records
+from cellbench.traces import model
+
+LOG, SERIES, PCAP, LINK_LOG = "guest.log", "series.parquet", "server.pcap", "mm-link.log"
+
+
+class Engine(Protocol):
+    def refusal(self, run: Run) -> str | None:
+        """Why it cannot do this run, if it cannot."""
+
+    def stages(self, run: Run) -> Stages: ...
+
+    def set_up(self) -> None:
+        """Fetches what it needs, or raises SetupError."""
+
+    def prepare(self, run: Run, watch: Watch, root: Path) -> list[str]:
+        """Fills the guest's folder, and returns the lines of its job."""
+
+    def packets(self, run: Run, books: Books, root: Path) -> Iterator[Records]:
+        """Every packet sent on the downlink, with its fate."""
+
+
+ENGINES: dict[str, Engine] = {"fast": Fast(), "mahimahi": Mahimahi()}
+
+
+@cache
+def apparatus_id() -> str:
+    """Covers the kernel, the link module, init, and the code that sets up and measures a run."""
+    code = digest_files([*Path(__file__).parent.glob("*.py"), Path(model.__file__)])
+    return digest(link_module().parent.name, programs().name, code)
+
+
+def run_id(run: Run) -> str:
+    return digest(apparatus_id(), run.describe())
+
+
+def execute(run: Run, watch: Watch, out: Path, stop: threading.Event | None = None) -> list[Figures]:
+    """Leaves the guest's log in `out` even when it raises RunFailed."""
+    engine = ENGINES[run.engine]
+    with guest_root() as root:
+        job = engine.prepare(run, watch, root)
+        try:
+            boot(root, job, run.seed, memory_mb(run), stop)
+        finally:
+            (out / LOG).write_text(guest_log(root))
+        books, tally = read_books(root), Tally(run, watch.interval_ms)
+        for packets in engine.packets(run, books, root):
+            tally.add(packets)
+        check_books(run, books, tally)
+
+        if watch.interval_ms:
+            time_series(run, tally, root).to_parquet(out / SERIES, index=False)
+        if watch.pcap:
+            shutil.copyfile(root / "server.pcap", out / PCAP)
+        if watch.link_log:
+            write_link_log(run, engine.packets(run, books, root), out / LINK_LOG)
+        return measure(run, books, tally)

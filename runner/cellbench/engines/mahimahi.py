@@ -1,0 +1,150 @@
+"""The mahimahi engine: the real mm-delay, mm-loss and mm-link, nested inside the guest.
+
+mm-link plays the run's window between a silent lead-in, which covers the shells' start, and a
+burst that empties the queue, which tells a dropped packet from one still waiting.
+"""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from cellbench.engines import mahimahi_root
+from cellbench.engines.books import Books, require_equal
+from cellbench.engines.job import Stages, common_job, generated_uplink_opportunities, path_line
+from cellbench.engines.link_log import base_ms, read_link_log
+from cellbench.engines.run import PACKET_BYTES, Buffer, Run, Watch
+from cellbench.errors import RunFailed
+from cellbench.guest.records import PACKET, Fate, Records, read_packets
+from cellbench.traces.model import Steps
+
+LEAD_IN_MS = 1000
+SETTLE_MS = 5  # for a packet to cross the shells, each of which may wake a millisecond late
+# mm-link reads a whole trace into the guest's memory, and logs each opportunity.
+MAX_OPPORTUNITIES = 5_000_000
+
+
+class Mahimahi:
+    def refusal(self, run: Run) -> str | None:
+        if run.ce_threshold_ms is not None:
+            return "mm-link cannot mark ECN (ce_threshold)"
+        if run.capacity_bytes > MAX_OPPORTUNITIES * PACKET_BYTES:
+            return f"it replays at most {MAX_OPPORTUNITIES:,} packets of capacity in a run"
+        return None
+
+    def stages(self, run: Run) -> Stages:
+        """Our module does only what the stock shells cannot."""
+        down, up = run.down, run.up
+        own_loss = not down.loss_pct.is_constant or bool(up.loss_pct.values.any())
+        delays_ms = np.concatenate([down.delay_ms.values, up.delay_ms.values])
+        own_delay = bool((delays_ms != np.rint(delays_ms[0])).any())
+        # Loss comes after delay, so our loss cannot stand outside mm-delay.
+        return Stages(link=False, delay=own_delay or own_loss, loss=own_loss)
+
+    def set_up(self) -> None:
+        mahimahi_root.mahimahi_programs()
+
+    def _shell_settings(self, run: Run) -> tuple[int, float]:
+        ours = self.stages(run)
+        delay_ms = 0 if ours.delay else int(run.down.delay_ms.values[0])
+        return delay_ms, 0 if ours.loss else float(run.down.loss_pct.values[0]) / 100
+
+    def prepare(self, run: Run, watch: Watch, root: Path) -> list[str]:
+        delay_ms, loss = self._shell_settings(run)
+        burst_ms = run.duration_ms + delay_ms + SETTLE_MS
+        mahimahi_root.lay_out(root)
+        _write_traces(run, burst_ms, root)
+        for log in ("down.log", "up.log"):
+            (root / log).touch()
+            (root / log).chmod(0o666)
+        shells = [f"/usr/bin/mm-delay {delay_ms}", f"/usr/bin/mm-loss downlink {loss:.12f}"]
+        shells += ["/usr/bin/mm-link /up.trace /down.trace --downlink-log=/down.log"]
+        shells += ["--uplink-log=/up.log"] if run.up.rate_bps else []
+        shells += _queue("down", run.down.buffer) + _queue("up", run.up.buffer)
+        return [
+            *common_job(run, watch, self.stages(run), root),
+            f"shells {' '.join(shells)} -- /init hold",
+            path_line("tap", duration_ms=burst_ms, logs_packets=True),
+            f"lead_in_ms {LEAD_IN_MS}",
+            f"drain_ms {delay_ms + 2 * SETTLE_MS}",
+        ]
+
+    def packets(self, run: Run, books: Books, root: Path) -> Iterator[Records]:
+        at_link, opportunities_ms = read_link_log(root / "down.log", LEAD_IN_MS)
+        offered = sum(0 < time_ms <= run.duration_ms for time_ms in opportunities_ms)
+        require_equal("bytes offered by mm-link", offered * PACKET_BYTES, "the trace's", run.capacity_bytes)
+        _check_shells(books, at_link, is_lossy=self._shell_settings(run)[1] > 0)
+        _check_drops(at_link, run.down.buffer)
+        if run.up.rate_bps and abs(base_ms(root / "up.log") - base_ms(root / "down.log")) > 1:
+            raise RunFailed("mm-link began its two traces at different times")
+
+        # The log knows no flows; our tap saw the same packets in the same order.
+        tapped = _all_packets(root / "tap.packets")
+        if not np.array_equal(tapped["size"], at_link["size"]):
+            raise RunFailed("books: mm-link logged other arrivals than were sent to it")
+        at_link["flow"] = tapped["flow"]
+        waited = (at_link["fate"] == Fate.DEPARTED) & (at_link["end_ms"] > run.duration_ms)
+        at_link["fate"][waited], at_link["end_ms"][waited] = Fate.QUEUED, run.duration_ms
+        at_link["fate"][at_link["arrival_ms"] > run.duration_ms] = Fate.DELAYED
+        yield at_link
+
+        sent = _all_packets(root / "down.packets")
+        yield sent[sent["fate"] != Fate.DEPARTED]
+        for flow in range(len(run.flows)):
+            passed_on = np.count_nonzero((sent["fate"] == Fate.DEPARTED) & (sent["flow"] == flow))
+            lost = np.zeros(passed_on - np.count_nonzero(tapped["flow"] == flow), PACKET)
+            lost["flow"], lost["fate"] = flow, Fate.LOST
+            yield lost
+
+
+def _all_packets(path: Path) -> Records:
+    return np.concatenate([np.empty(0, PACKET), *read_packets(path)])
+
+
+def _queue(direction: str, buffer: Buffer) -> list[str]:
+    if not buffer.size_bytes:
+        return []
+    limit = f"packets={buffer.packets}" if buffer.packets else f"bytes={buffer.bytes}"
+    return [f"--{direction}link-queue=droptail", f"--{direction}link-queue-args={limit}"]
+
+
+def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
+    def unrolled(rate_bps: Steps, burst_packets: int) -> str:
+        counts = run.opportunities(rate_bps, 0, run.duration_ms + 1)
+        times_ms = LEAD_IN_MS + np.repeat(np.arange(len(counts)), counts)
+        lines = "".join(f"{time_ms}\n" for time_ms in times_ms.tolist())
+        return lines + f"{LEAD_IN_MS + burst_ms}\n" * burst_packets
+
+    assert run.down.rate_bps is not None
+    most_queued_bytes = min(run.down.buffer.size_bytes or math.inf, 3 * run.capacity_bytes + 10**6)
+    down = unrolled(run.down.rate_bps, int(most_queued_bytes) // PACKET_BYTES + 2)
+    up = unrolled(run.up.rate_bps, 1) if run.up.rate_bps else "1\n" * generated_uplink_opportunities(run)
+    for name, text in (("down.trace", down), ("up.trace", up)):
+        (root / name).write_text(text)
+        (root / name).chmod(0o644)
+
+
+def _check_shells(books: Books, at_link: Records, is_lossy: bool) -> None:
+    """Follows the downlink's packets from device to device."""
+    into_loss = books.counters["mm-delay"]["ingress.rx_packets"]
+    out_of_loss = books.counters["mm-loss"]["ingress.rx_packets"]
+    require_equal("packets into mm-delay", books.paths["down"]["left"], "out of it", into_loss)
+    if not is_lossy:
+        require_equal("packets into mm-loss", into_loss, "out of it", out_of_loss)
+    require_equal("packets out of mm-loss", out_of_loss, "arrivals at mm-link", len(at_link))
+    departed = np.count_nonzero(at_link["fate"] == Fate.DEPARTED)
+    received = books.counters["mm-link"]["ingress.rx_packets"]
+    require_equal("departures from mm-link", int(departed), "packets received", received)
+
+
+def _check_drops(at_link: Records, buffer: Buffer) -> None:
+    """A packet that never left must have met a full queue."""
+    kept = at_link["fate"] == Fate.DEPARTED
+    weights = np.ones(len(at_link), int) if buffer.packets else at_link["size"].astype(int)
+    taken_in = np.cumsum(weights * kept)
+    sent_on = np.cumsum([0, *weights[kept]])
+    gone = sent_on[np.searchsorted(at_link["end_ms"][kept], at_link["arrival_ms"], side="right")]
+    had_room = taken_in - gone + weights <= (buffer.packets or buffer.bytes or math.inf)
+    if missing := np.count_nonzero(had_room & ~kept):
+        raise RunFailed(f"books: {missing} packets never left mm-link, though its queue had room")

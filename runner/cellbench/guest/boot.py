@@ -1,0 +1,127 @@
+"""Boots one guest for one job. This is the only place that knows how a guest is started."""
+
+import os
+import re
+import resource
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cellbench.errors import RunFailed
+from cellbench.guest.kernel import kernel
+from cellbench.guest.programs import programs
+from cellbench.guest.tools import find_programs
+
+# Virtual time stands still while guest code runs, so a loop never ends by itself. A guest is
+# stuck once it has used this much processor time, or waited this long, within one pulse.
+STUCK_CPU_S = 8
+STUCK_WALL_S = 90
+POLL_S = 0.25
+WALL_CLOCK_START_NS = 1_700_000_000 * 10**9
+# A guest process is a fork that unmaps the kernel's heap. If glibc had registered an rseq area
+# there, the host would kill the process for it.
+ENVIRONMENT = {"HOME": ".", "GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+
+_KERNEL_FAULT = re.compile(r"(WARNING: .*|BUG: .*|Kernel panic - .*)")
+_INIT_FAULT = re.compile(r"cellbench: (.*)")
+
+
+class Stopped(Exception):
+    """The caller asked the guest to stop."""
+
+
+@contextmanager
+def guest_root() -> Iterator[Path]:
+    """An empty folder that becomes the guest's root: open to all its users, not to the host's."""
+    with tempfile.TemporaryDirectory(prefix="cellbench-") as private:
+        root = Path(private, "root")
+        root.mkdir()
+        root.chmod(0o755)
+        yield root
+
+
+def guest_log(root: Path) -> str:
+    """The kernel's messages, less those of a good boot, then those of the guest's programs."""
+    logs = (root / "console", root / "output")
+    text = "".join(log.read_text(errors="replace") for log in logs if log.exists())
+    return re.sub(r"(?m)^<\d>", "", text.rpartition("  hostfs=/proc/self/cwd\n")[2])
+
+
+def boot(
+    root: Path, job: Sequence[str], seed: int, memory_mb: int, stop: threading.Event | None = None
+) -> None:
+    """Returns once init has done the whole job, and raises RunFailed otherwise."""
+    (root / "job").write_text("\n".join(job) + "\n")
+    shutil.copyfile(programs() / "init", root / "init")
+    (root / "init").chmod(0o755)
+    # The guest signals its whole process group as it exits, and would outlive a killed parent.
+    command = [find_programs({"setpriv": "util-linux"})["setpriv"], "--pdeathsig", "KILL"]
+    command += [str(kernel().image), f"mem={memory_mb}M", f"random.seed={seed}"]
+    command += ["time-travel=inf-cpu", f"time-travel-start={WALL_CLOCK_START_NS}"]
+    # No path names the folder, since the kernel's command line splits at spaces.
+    command += ["uml_dir=.", "umid=uml", "hostfs=/proc/self/cwd", "init=/init"]
+    command += ["root=/dev/root", "rootfstype=hostfs", "rw"]
+    # A console would interrupt in real time. Without one, the kernel prints its log as it ends.
+    command += ["con=none", "console=null", "printk.always_kmsg_dump=1", "panic_on_warn=1"]
+    with (
+        (root / "console").open("wb") as console,
+        subprocess.Popen(
+            command,
+            cwd=root,
+            env=ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            stdout=console,
+            stderr=console,
+            start_new_session=True,
+        ) as guest,
+    ):
+        try:
+            with suppress(ProcessLookupError):
+                resource.prlimit(guest.pid, resource.RLIMIT_CORE, (0, 0))
+            ended = _wait_while_time_passes(guest, root / "link.pulse", stop)
+            if not ended:
+                os.kill(guest.pid, signal.SIGSEGV)  # makes the kernel print where it is
+                _exits_within(guest, 5)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(guest.pid, signal.SIGKILL)
+    if not ended:
+        raise RunFailed("the guest hung: virtual time stood still, as when code loops")
+    if not (root / "done").exists():
+        log = guest_log(root)
+        fault = _KERNEL_FAULT.search(log) or _INIT_FAULT.search(log)
+        raise RunFailed(fault[1] if fault else f"the guest died with status {guest.returncode}")
+
+
+def _exits_within(guest: subprocess.Popen[bytes], seconds: float) -> bool:
+    """Leaves the guest unreaped, so that its id still names its process group."""
+    with open(os.pidfd_open(guest.pid), "rb", buffering=0) as process:
+        return bool(select.select([process], [], [], seconds)[0])
+
+
+def _cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _wait_while_time_passes(
+    guest: subprocess.Popen[bytes], pulse: Path, stop: threading.Event | None
+) -> bool:
+    """True when the guest has ended, False when it is stuck."""
+    pulses, cpu_at_pulse_s, waited_s = 0, 0.0, 0.0
+    while not _exits_within(guest, POLL_S):
+        if stop and stop.is_set():
+            raise Stopped
+        waited_s += POLL_S
+        cpu_s = _cpu_seconds(guest.pid)
+        if pulse.exists() and (size := pulse.stat().st_size) > pulses:
+            pulses, cpu_at_pulse_s, waited_s = size, cpu_s, 0.0
+        if cpu_s - cpu_at_pulse_s > STUCK_CPU_S or waited_s > STUCK_WALL_S:
+            return False
+    return True

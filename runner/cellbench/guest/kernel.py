@@ -1,0 +1,138 @@
+"""The guest's kernel: Debian's source, our patches and our configuration, built once."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from cellbench.cache import cached_folder, digest, digest_files
+from cellbench.errors import SetupError
+from cellbench.guest.tools import KERNEL_TOOLS, core_count, find_programs, run_tool
+from cellbench.places import data_folder
+from cellbench.terminal import Counter, say
+
+PACKAGE = "linux-source-6.12"
+TARBALL = f"usr/src/{PACKAGE}.tar.xz"
+# About how many files the build compiles; only the progress bar uses it.
+COMPILED_FILES = 720
+# What building a module needs, with the kernel's own algorithms.
+KEPT = (
+    "Makefile .config Module.symvers include scripts arch/um arch/x86/Makefile* arch/x86/include "
+    "arch/x86/um net/ipv4/tcp_*.[ch]"
+)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    folder: Path
+    id: str  # covers the source, the patches, the configuration and the compiler
+    version: str
+    compiler: str
+
+    @property
+    def image(self) -> Path:
+        return self.folder / "linux"
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+
+@cache
+def kernel() -> Kernel:
+    """Builds it on first use. A newer Debian source does not replace a kernel already built."""
+    folder = cached_folder("kernel", digest_files([_config(), *_patches()]), _build)
+    return Kernel(folder, **json.loads((folder / "kernel.json").read_text()))
+
+
+def _config() -> Path:
+    return data_folder("kernel") / "guest.config"
+
+
+def _patches() -> list[Path]:
+    return sorted(data_folder("kernel").glob("patches/*.patch"))
+
+
+def _source_tarball(scratch: Path) -> Path:
+    if chosen := os.environ.get("CELLBENCH_KERNEL_SOURCE"):
+        if not Path(chosen).is_file():
+            raise SetupError(f"CELLBENCH_KERNEL_SOURCE: there is no file {chosen}.")
+        return Path(chosen).resolve()
+    if (installed := Path("/", TARBALL)).is_file():
+        return installed
+    say(f"Downloading Debian's {PACKAGE} (150 MB).")
+    try:
+        subprocess.run(["apt-get", "download", PACKAGE], cwd=scratch, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        raise SetupError(
+            f"apt cannot download {PACKAGE}. On Debian 12 or 13, run: sudo apt-get update\n"
+            "Elsewhere, name a Linux 6.12 source tarball in CELLBENCH_KERNEL_SOURCE."
+        ) from None
+    run_tool(["dpkg-deb", "--extract", next(scratch.glob("*.deb")), "package"], scratch)
+    return scratch / "package" / TARBALL
+
+
+def _configure(source: Path) -> None:
+    shutil.copy(_config(), source / "guest.config")
+    run_tool(["make", "ARCH=um", "KCONFIG_ALLCONFIG=guest.config", "allnoconfig"], source)
+    got = set((source / ".config").read_text().splitlines())
+    wanted = [line for line in _config().read_text().splitlines() if line.startswith("CONFIG_")]
+    if lost := [line for line in wanted if line not in got]:
+        raise SetupError(f"This kernel source does not take the settings {', '.join(lost)}.")
+
+
+def _compile(source: Path) -> None:
+    with Counter("Compiling the kernel", COMPILED_FILES) as counter:
+
+        def count(line: str) -> None:
+            if line.startswith("  CC "):
+                counter.advance()
+
+        run_tool(["make", "ARCH=um", f"-j{core_count()}", "linux", "modules"], source, count)
+
+
+def _keep_for_modules(source: Path, tree: Path) -> None:
+    for path in (path for pattern in KEPT.split() for path in source.glob(pattern)):
+        kept = tree / path.relative_to(source)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(kept)
+    for pattern in ("*.o", ".*.cmd"):
+        for leftover in tree.rglob(pattern):
+            leftover.unlink()
+
+
+def _build(folder: Path) -> None:
+    find_programs(KERNEL_TOOLS)
+    if re.search(r"[^\w./+@-]", str(folder)):
+        raise SetupError(
+            f"The kernel cannot be built in {folder.parent}, whose path has a space or a symbol.\n"
+            "Name a plainer folder in CELLBENCH_CACHE."
+        )
+    say("Building the guest's kernel. This happens once, and takes about 4 minutes on 2 cores.")
+    scratch = folder / "scratch"
+    source = scratch / "source"
+    source.mkdir(parents=True)
+    tarball = _source_tarball(scratch)
+    run_tool(["tar", "--extract", "--strip-components=1", "--no-same-owner", "-f", tarball], source)
+    for patch in _patches():
+        run_tool(["patch", "-p1", "--batch", "--forward", "--input", patch], source)
+    _configure(source)
+    _compile(source)
+
+    with tarball.open("rb") as file:
+        source_checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    compiler = run_tool(["gcc", "--version"], source).splitlines()[0]
+    about = {
+        "id": digest(folder.name, source_checksum, compiler),
+        "version": (source / "include/config/kernel.release").read_text().strip(),
+        "compiler": compiler,
+    }
+    (folder / "kernel.json").write_text(json.dumps(about))
+    (source / "linux").rename(folder / "linux")
+    _keep_for_modules(source, folder / "tree")
+    shutil.rmtree(scratch)

@@ -1,0 +1,62 @@
+"""Kernel modules, each built alone against the guest and cached by its source."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from cellbench.cache import cached_folder, digest
+from cellbench.errors import BadInput, SetupError
+from cellbench.guest.kernel import kernel
+from cellbench.guest.tools import COMPILER, core_count, find_programs, run_tool
+from cellbench.places import data_folder
+from cellbench.terminal import say
+
+LINK_MODULE = "cellbench_link"
+# Exports are off so that two builds of one source can be loaded together.
+ALGORITHM_FLAGS = (
+    "-I$(srctree)/net/ipv4 -D__DISABLE_EXPORTS "
+    "-Dtcp_register_congestion_control=register_under_module_name"
+)
+
+
+class CompileError(BadInput):
+    """Holds the compiler's own words."""
+
+
+def _module(name: str, files: Mapping[str, str], flags: str, key: str) -> Path:
+    def build(folder: Path) -> None:
+        find_programs(COMPILER)
+        say(f"Building the module {name}.")
+        for file, text in files.items():
+            (folder / file).write_text(text, errors="surrogateescape")
+        objects = " ".join(file[:-1] + "o" for file in files if file.endswith(".c"))
+        kbuild = f"obj-m := {name}.o\n{name}-y := {objects}\nccflags-y := {flags}\n"
+        (folder / "Kbuild").write_text(kbuild)
+        make = ["make", "-s", "ARCH=um", f"-j{core_count()}", f"M={folder}", "modules"]
+        try:
+            warnings = run_tool(make, kernel().tree)
+        except SetupError as error:
+            lines = [line for line in str(error).splitlines() if not line.startswith("make")]
+            raise CompileError("\n".join([f"{name} does not compile:", *lines])) from None
+        if warnings:
+            say(warnings.rstrip())
+        for leftover in folder.iterdir():
+            if leftover.suffix != ".ko":
+                leftover.unlink()
+
+    return cached_folder("modules", digest(kernel().id, name, flags, key), build) / f"{name}.ko"
+
+
+@cache
+def link_module() -> Path:
+    files = {file.name: file.read_text() for file in sorted(data_folder("kernel").glob("link/*"))}
+    return _module(LINK_MODULE, files, "-Werror", digest(*files.values()))
+
+
+@cache
+def algorithm_module(name: str, code: str, checksum: str, strict: bool) -> Path:
+    """A module that registers the code's algorithm as `name`."""
+    register_as = (data_folder("kernel") / "register_as.c").read_text()
+    files = {"the-algorithm.c": code, "register-as.c": register_as}
+    flags = ALGORITHM_FLAGS + (" -Werror" if strict else "")
+    return _module(name, files, flags, digest(checksum, register_as))

@@ -1,0 +1,1 @@
+"""Results for people: the console's tables and the figures."""

@@ -1,0 +1,133 @@
+"""Plans and results on the console."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.table import Table
+
+from cellbench.engines.execute import LOG
+from cellbench.experiment.plan import Plan
+from cellbench.results.load import Results
+from cellbench.terminal import print_table, results_console, say
+
+MAX_LISTED = 200
+MAX_FAILURES_SHOWN = 10
+TRACE_LINES = 30
+
+
+def _number(value: object, decimals: int) -> str:
+    assert isinstance(value, float)
+    return "-" if math.isnan(value) else f"{value:.{decimals}f}"
+
+
+def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], texts: int) -> None:
+    """The first `texts` columns hold text, and the rest numbers."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, header in enumerate(headers):
+        table.add_column(header, justify="left" if index < texts else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    results_console.print(f"\n{title}")
+    print_table(table)
+
+
+def describe_plan(plan: Plan) -> None:
+    for note in plan.notes:
+        say(note)
+    main = [planned.run for planned in plan.runs if not planned.is_cross_check]
+    minutes = sum(run.duration_ms for run in main) / 60_000
+    reruns = len(plan.runs) - len(main)
+    extra = f", and {reruns} more for the cross-check" if reruns else ""
+    say(f"{len(main)} runs, {minutes:.3g} emulated minutes{extra}.")
+
+
+def list_plan(plan: Plan) -> None:
+    rows = Counter(
+        (
+            planned.labels["trace"] + " (synthetic)" * planned.labels["synthetic"],
+            " against ".join(flow.label for flow in planned.run.flows),
+            planned.run.engine + " (cross-check)" * planned.is_cross_check,
+            f"{planned.labels['case']} {planned.labels['setting']}".strip(),
+            f"{planned.labels['rtt_ms']:.4g}",
+            str(planned.labels["buffer_bytes"] or "unlimited"),
+            f"{planned.labels['loss_pct']:.3g}",
+            f"{planned.run.duration_ms / 1000:g}",
+        )
+        for planned in plan.runs
+    )
+    headers = ("trace", "algorithm", "engine", "setting", "RTT\nms", "buffer\nbytes", "loss\n%")
+    listed = [(*row, str(count)) for row, count in rows.items()][:MAX_LISTED]
+    _table("Nothing was run. The plan:", (*headers, "time\ns", "runs"), listed, texts=4)
+    if len(rows) > MAX_LISTED:
+        results_console.print(f"... and {len(rows) - MAX_LISTED} more rows.")
+
+
+def _show_summary(results: Results) -> None:
+    columns = {
+        "throughput\nnormalised": ("throughput_norm", 3),
+        "mean delay\nnormalised": ("queue_delay_mean_norm", 2),
+        "p95 delay\nnormalised": ("queue_delay_p95_norm", 2),
+        "throughput\nMbit/s": ("throughput_mbps", 2),
+        "mean delay\nms": ("queue_delay_mean_ms", 1),
+        "p95 delay\nms": ("queue_delay_p95_ms", 0),
+    }
+    comparisons = list(results.summary.groupby(["case", "setting", "group"], sort=False))
+    for names, rows in comparisons[:MAX_LISTED]:
+        first = rows.iloc[0]
+        about = [f"traces: {first['traces']}", f"resolution: {first['resolution']}"]
+        about += [f"SYNTHETIC traces: {first['synthetic_traces']}"] if first["synthetic"] else []
+        about += ["some looped"] if first["looped"] else []
+        cells = [
+            (row["algorithm"], *(_number(row[name], places) for name, places in columns.values()))
+            for row in rows.to_dict("records")
+        ]
+        title = f"{' '.join(filter(None, map(str, names)))} ({'; '.join(about)})"
+        _table(title, ("algorithm", *columns), cells, texts=1)
+        if silent := first["runs_without_delay"]:
+            results_console.print(f"Delays leave out repeats in which nothing was delivered: {silent}.")
+    if len(comparisons) > MAX_LISTED:
+        results_console.print(f"... and {len(comparisons) - MAX_LISTED} more in summary.csv.")
+
+
+def _show_cross_check(results: Results) -> None:
+    columns = {
+        f"{name} {engine}\n{unit}": (f"{figure}_{engine}", places)
+        for name, figure, unit, places in (
+            ("goodput", "goodput_mbps", "Mbit/s", 2),
+            ("delay", "queue_delay_mean_ms", "ms", 1),
+        )
+        for engine in ("fast", "mahimahi")
+    }
+    for (trace, duration_s), rows in results.cross_check.groupby(["trace", "duration_s"], sort=False):
+        cells = [
+            (
+                row["algorithm"],
+                *(_number(row[name], places) for name, places in columns.values()),
+                "yes" if row["agree"] else "NO",
+            )
+            for row in rows.to_dict("records")
+        ]
+        kind = "SYNTHETIC, " * bool(rows["synthetic"].any()) + rows["resolution"].iloc[0]
+        title = f"Cross-check of the engines on {trace} ({kind}; {duration_s:g} s)"
+        _table(title, ("algorithm", *columns, "agree"), cells, texts=1)
+
+
+def _show_failures(results: Results) -> None:
+    failures = results.failures
+    say(f"\nRuns that failed, and give no number: {len(failures)}.")
+    for row in failures.head(MAX_FAILURES_SHOWN).to_dict("records"):
+        say(f"{row['algorithm']} on {row['trace']}: {row['error'] or 'not done'}")
+        if (log := results.run_folder(row["run"]) / LOG).exists():
+            say(f"  log: {log}")
+    log = results.run_folder(failures["run"].iloc[0]) / LOG
+    if log.exists() and "Call Trace" in (text := log.read_text()):
+        say("\n".join(["\nThe first one's log:", *text.splitlines()[-TRACE_LINES - 30 :][:TRACE_LINES]]))
+
+
+def show_results(results: Results) -> None:
+    _show_summary(results)
+    _show_cross_check(results)
+    if len(results.failures):
+        _show_failures(results)
