@@ -66,12 +66,16 @@ def _source_tarball(scratch: Path) -> Path:
     if (installed := Path("/", TARBALL)).is_file():
         return installed
     say(f"Downloading Debian's {PACKAGE} (150 MB).")
+    # With package lists of its own, apt needs no root, and cannot be out of date.
+    (scratch / "lists/partial").mkdir(parents=True)
+    apt = ["apt-get", "-o", f"Dir::State::lists={scratch}/lists", "-o", f"Dir::Cache={scratch}"]
     try:
-        subprocess.run(["apt-get", "download", PACKAGE], cwd=scratch, capture_output=True, check=True)
+        subprocess.run([*apt, "update"], capture_output=True, check=False)
+        subprocess.run([*apt, "download", PACKAGE], cwd=scratch, capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError):
         raise SetupError(
-            f"apt cannot download {PACKAGE}. On Debian 12 or 13, run: sudo apt-get update\n"
-            "Elsewhere, name a Linux 6.12 source tarball in CELLBENCH_KERNEL_SOURCE."
+            f"apt cannot download {PACKAGE}, which Debian 13 has, and Debian 12 among its security "
+            "updates.\nName a Linux 6.12 source tarball in CELLBENCH_KERNEL_SOURCE."
         ) from None
     run_tool(["dpkg-deb", "--extract", next(scratch.glob("*.deb")), "package"], scratch)
     return scratch / "package" / TARBALL

@@ -91,7 +91,7 @@ def throughput_delay_figure(traces: pd.DataFrame, title: str = "") -> Figure:
         for axes, delay in zip(column, DELAYS, strict=True):
             _draw_panel(axes, recordings, delay, styles)
             axes.set_ylim(1 - 1.07 * span, 1 + 0.18 * span)  # with room for the arrow
-            axes.set_yticks([y for y in ticker.MaxNLocator(5).tick_values(1 - span, 1) if 1 - 1.07 * span <= y <= 1.001])
+            axes.set_yticks([y for y in ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(1 - span, 1) if 1 - 1.07 * span <= y <= 1.001])
         if not is_single:
             column[0].set_title(_group_title(rows))
     for axes in grid[1:].flat if is_single else grid[:, 1:].flat:

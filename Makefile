@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: run test setup fidelity base-image lock
+
+run: setup
+	$(BIN)/cellbench run $(EXPERIMENT)
+
+test: setup
+	tools/install-packages tshark
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses=auto
+
+setup: .venv/installed
+	$(BIN)/cellbench build
+
+fidelity: setup
+	$(BIN)/python fidelity/compare.py
+
+.venv/installed: pyproject.toml $(wildcard requirements/*.txt)
+	tools/install-packages $$(grep -v '^#' requirements/debian.txt)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements/runtime.txt -r requirements/dev.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+base-image:
+	tools/install-packages debootstrap
+	$(if $(AS_ROOT),sudo --preserve-env) containers/make-base-image
+	touch .env && sed -i '/^BASE_IMAGE=/d' .env && echo BASE_IMAGE=cellbench-base >> .env
+
+# Pins the dependencies anew. Unlike uv.lock, these files leave the choice of index to the machine.
+COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+lock:
+	$(COMPILE) pyproject.toml -o requirements/runtime.txt
+	$(COMPILE) --group dev -c requirements/runtime.txt -o requirements/dev.txt

@@ -1,0 +1,47 @@
+# docker compose up                          the default experiment, into results/
+# EXPERIMENT=my.toml docker compose up       another one, from this folder
+# docker compose run --rm fetch              download the trace library; runs have no network
+# docker compose run --rm experiment ARGS    any cellbench command
+
+x-cellbench: &cellbench
+  build:
+    context: .
+    dockerfile: containers/Dockerfile
+    network: host
+    args:
+      BASE_IMAGE: ${BASE_IMAGE:-debian:12-slim}
+  pull_policy: build
+  init: true
+  cap_drop: [ALL]
+  cap_add: [SETUID, SETGID] # only to become the owner of results/
+  security_opt: ["no-new-privileges:true"]
+  environment:
+    EXPERIMENT: ${EXPERIMENT:-}
+    CELLBENCH_MIRROR: ${CELLBENCH_MIRROR:-}
+
+services:
+  experiment:
+    <<: *cellbench
+    network_mode: none
+    volumes:
+      - .:/project:ro
+      - ./results:/project/results
+      - ./results:/results:ro
+      - downloads:/var/cache/cellbench/downloads
+      - type: bind
+        source: ${CELLBENCH_MIRROR:-./traces}/..
+        target: /mirrors
+        read_only: true
+
+  fetch:
+    <<: *cellbench
+    profiles: [fetch]
+    network_mode: host # so that a mirror on this machine can be reached
+    command: [trace, fetch, all]
+    volumes:
+      - .:/project:ro
+      - ./results:/results:ro
+      - downloads:/var/cache/cellbench/downloads
+
+volumes:
+  downloads:

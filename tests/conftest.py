@@ -1,0 +1,68 @@
+import itertools
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cellbench
+from cellbench.algorithms.catalog import catalog
+
+COMMAND = Path(sys.executable).with_name("cellbench")
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def run(here, monkeypatch):
+    """Runs an experiment in real guests, and insists that no run fails. It draws no figures."""
+    monkeypatch.setattr("cellbench.report.write.write_figures", lambda *_: [])
+    folders = (here / f"out{number}" for number in itertools.count())
+
+    def run(toml="", may_fail=False, **keys):
+        file = here / "experiment.toml"
+        file.write_text(toml)
+        keys = {"traces": "12Mbit/s", "duration": "5s", "out": next(folders)} | keys
+        results = cellbench.run(file, **keys)
+        assert may_fail or results.failures["error"].tolist() == []
+        return results
+
+    return run
+
+
+@pytest.fixture
+def one_run(run):
+    """The row and the time series of the flow under test, in an experiment of one run."""
+
+    def one_run(toml="", **keys):
+        results = run(toml, **{"algorithms": "cubic"} | keys)
+        [row] = results.runs[results.runs["flow"] == 0].itertuples()
+        series = results.series(row.run)
+        return row, series[series["flow"] == 0].set_index("time_s")
+
+    return one_run
+
+
+@pytest.fixture
+def command(here):
+    def command(*arguments, **options):
+        return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, **options)
+
+    return command
+
+
+@pytest.fixture
+def edited_copy(here):
+    """Writes a built-in algorithm to a file of its own, with one piece of its text replaced."""
+
+    def edited_copy(base, name, old, new):
+        code = catalog()[base].code()
+        assert code.count(old) == 1, f"{old!r} must stand exactly once in {base}"
+        (here / f"{name}.c").write_text(code.replace(old, new))
+        return f"{name}.c"
+
+    return edited_copy
