@@ -1,6 +1,7 @@
 """How alike two groups of traces are, judged by their rates in each second."""
 
 from collections.abc import Sequence
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,8 @@ def _seconds_mbps(trace: Trace) -> NDArray[np.float64]:
 def statistics(traces: Sequence[Trace]) -> dict[str, float]:
     """Every trace has the same weight, however long it is."""
     seconds = [_seconds_mbps(trace) for trace in traces]
-    found = {"traces": len(traces), "mean_mbps": np.mean([trace.mean_mbps for trace in traces])}
+    found: dict[str, SupportsFloat] = {"traces": len(traces)}
+    found["mean_mbps"] = np.mean([trace.mean_mbps for trace in traces])
     pooled, weights = _pooled(traces)
     for percent in (5, 50, 95):
         found[f"p{percent}_mbps"] = np.percentile(

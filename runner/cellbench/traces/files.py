@@ -4,6 +4,7 @@ import glob
 import re
 import zipfile
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from cellbench.errors import BadInput
@@ -63,10 +64,8 @@ def find_files(text: str, folder: Path) -> list[str] | None:
         names = [f"{prefix}/{name}" for name in inner if not _is_companion(name)]
     elif inside := _inside_zip(path):
         _, member, members = inside
-        if glob.has_magic(member):
-            inner = [name for name in members if PurePosixPath(name).match(member)]
-        else:
-            inner = [name for name in members if not member or name.startswith(f"{member}/")]
+        inner = [name for name in members if not member or name.startswith(f"{member}/")]
+        inner = inner or [name for name in members if member and fnmatchcase(name, member)]
         if not inner:
             return None
         prefix = prefix.removesuffix(member).rstrip("/")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from cellbench.errors import BadInput
-from cellbench.units import MS_PER, parse_quantity
+from cellbench.units import parse_ms
 
 _RATE_UNIT = re.compile(
     r"(?<![a-z])(?P<prefix>[kmg]i?|kilo|mega|giga|)[ _]?(?P<amount>bits?|bytes?|b)"
@@ -51,7 +51,7 @@ class Reading:
         if self.time_unit is None:
             return None
         unit_ms = MS_PER_TIME_WORD.get(self.time_unit)
-        unit_ms = unit_ms or float(parse_quantity(self.time_unit, MS_PER, ("ms", "s")))
+        unit_ms = unit_ms or parse_ms(self.time_unit)
         if not unit_ms:
             raise BadInput(f'"{self.time_unit}" is not a unit of time. Write it like s or 100ms.')
         return unit_ms

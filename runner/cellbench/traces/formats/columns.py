@@ -85,7 +85,9 @@ class _Log:
 
     def _rate_column(self) -> int:
         table, chosen = self.table, self.reading.column
-        if chosen and table.header:
+        if chosen and not table.header:
+            raise table.error(f'there is no header in which to find "{chosen}".', 0)
+        if chosen:
             if (column := table.named(chosen)) is None:
                 raise table.source.error(
                     f'has no column "{chosen}". {suggest(chosen, table.header)}'
@@ -150,7 +152,10 @@ class _Log:
 
     def _stamps_ms(self) -> Floats | None:
         """From the first column of times, or from a date and a time of day side by side."""
-        if not (found := self._find(lambda h: h.is_time)):
+        found = self._find(lambda h: h.is_time)
+        if not found and self.unused == [0] and self.headings[0].is_other_time:
+            found = [0]
+        if not found:
             return None
         first = self.table.rows[0]
         clocks = [column for column in found if ":" in first[column]]

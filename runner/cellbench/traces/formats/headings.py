@@ -6,7 +6,7 @@ from functools import cached_property
 
 from cellbench.traces.reading import MS_PER_TIME_WORD, bps_per
 
-_RATE_WORDS = "rate bitrate datarate throughput throughput goodput tput thr bandwidth bw capacity"
+_RATE_WORDS = "rate bitrate datarate throughput goodput tput thr bandwidth bw capacity"
 _NOT_RATE_WORDS = "loss drop error retransmit retransmission sample sampling frame"
 _TIME_WORDS = "time timestamp t ts date datetime elapsed epoch unix utc relative offset"
 
@@ -64,6 +64,14 @@ class Heading:
             return False
         only_a_unit = len(self.words) == 1 and self.unit_ms is not None
         return self.says(f"{_TIME_WORDS} start begin end") or only_a_unit
+
+    @property
+    def is_other_time(self) -> bool:
+        """Has a unit of time, and a name that means nothing here, as in "Zeit (s)"."""
+        known = (
+            self.is_round_trip or self.is_one_way or self.says("duration interval length jitter")
+        )
+        return self.unit_ms is not None and not known
 
     @property
     def is_uplink(self) -> bool:

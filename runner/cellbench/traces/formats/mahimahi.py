@@ -6,7 +6,7 @@ The last time is the period, so a time of 0 coincides with the end of the lap be
 import re
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import count
+from itertools import count, takewhile
 from typing import IO
 
 import numpy as np
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from cellbench.errors import BadInput
 from cellbench.traces.formats.headings import Heading
-from cellbench.traces.formats.table import COMMENT_MARKS
+from cellbench.traces.formats.table import MISSING, is_comment
 from cellbench.traces.model import (
     MAX_PERIOD_MS,
     OPPORTUNITY_BPS,
@@ -41,17 +41,17 @@ Integers = NDArray[np.int64]
 def _titles(source: Source) -> list[str]:
     """The lines above the first number."""
     lines = source.head.split("\n")
-    return lines[: next((n for n, line in enumerate(lines) if _STARTS_AS_NUMBER.match(line)), 0)]
+    return list(takewhile(lambda x: not (_STARTS_AS_NUMBER.match(x) or MISSING.match(x)), lines))
 
 
 def matches(source: Source) -> bool:
     """One number to a line, under no heading that calls it a rate."""
     lines = [line for line in source.head.split("\n")[:200] if _STARTS_AS_NUMBER.match(line)]
-    headings = [Heading(title.strip("#% ")) for title in _titles(source) if len(title.split()) < 4]
+    headings = [Heading(title) for title in _titles(source) if not re.search(r"\d", title)]
     return (
         bool(lines)
         and 2 * sum(bool(_LINE.fullmatch(line)) for line in lines) >= len(lines)
-        and not any(heading.is_rate and not heading.has_number for heading in headings)
+        and not any(h.unit_bps or (h.is_rate and len(h.words) == 1) for h in headings)
     )
 
 
@@ -60,9 +60,9 @@ def read(source: Source, reading: Reading) -> Trace:
     notes = []
     for line, title in enumerate(titles, 1):
         heading = Heading(title)
-        if len(heading.words) < 4 and not heading.has_number and heading.unit_ms not in (None, 1):
+        if heading.is_time and not heading.has_number and heading.unit_ms not in (None, 1):
             raise source.error("a Mahimahi trace counts whole ms. Convert the times to that.", line)
-        if title.strip() and not title.lstrip().startswith(COMMENT_MARKS):
+        if title.strip() and not is_comment(title):
             notes.append(f"Line {line} is skipped as a title.")
     times_ms, packets = _count_times(source, len(titles), reading.sort)
     if times_ms[-1] == 0:
@@ -102,32 +102,46 @@ def _count_times(source: Source, title_lines: int, sort: bool) -> tuple[Integers
     for block in source.blocks():
         if first_line == 1:
             block = "\n" * title_lines + block.split("\n", title_lines)[-1]
-        block_ms = _plain_times(block)
-        if block_ms is not None and sort:
-            block_ms = np.sort(block_ms)
-        if block_ms is not None and _in_order(block_ms, 0 if sort else latest_ms):
-            first_line += len(block_ms)
+        runs = _plain_runs(block)
+        if runs and _in_order(runs[0], latest_ms):
+            block_ms, repeats = runs
+            first_line += int(repeats.sum())
         else:
-            block_ms = np.sort(_times_by_line(source, block, first_line, latest_ms, sort))
+            by_line_ms = _times_by_line(source, block, first_line, latest_ms, sort)
+            block_ms, repeats = np.unique(by_line_ms, return_counts=True)
             first_line += block.count("\n")
         if len(block_ms):
-            lasts = np.flatnonzero(np.r_[block_ms[1:] != block_ms[:-1], True])
-            times.append(block_ms[lasts])
-            counts.append(np.diff(lasts, prepend=-1))
-            latest_ms, held = int(block_ms[-1]), held + len(lasts)
+            times.append(block_ms)
+            counts.append(repeats)
+            latest_ms, held = int(block_ms[-1]), held + len(block_ms)
         if held > MAX_BUSY_MS:
             raise source.error(f"holds over {MAX_BUSY_MS} distinct times. Give a part of it.")
     distinct_ms, places = np.unique(np.concatenate(times), return_inverse=True)
     return distinct_ms, np.bincount(places, np.concatenate(counts)).astype(np.int64)
 
 
-def _plain_times(block: str) -> Integers | None:
-    """The quick way, for a block that holds nothing but one integer on each line."""
-    if "x" in block or "X" in block:  # Arrow would read hexadecimal
+def _plain_runs(block: str) -> tuple[Integers, Integers] | None:
+    """The quick way, for a block of bare integers: each run of equal times, and its length."""
+    data = np.frombuffer(block.encode(), np.uint8)
+    width = block.find("\n") + 1
+    if width and len(data) % width == 0 and (data[width - 1 :: width] == ord("\n")).all():
+        # A fast link repeats each line many times. Only the first of them needs to be parsed.
+        firsts = np.unique(np.r_[0, np.flatnonzero(data[width:] != data[:-width]) // width + 1])
+        times_ms = _integers(data.reshape(-1, width)[firsts].tobytes())
+        if times_ms is not None and len(times_ms) == len(firsts):
+            return times_ms, np.diff(firsts, append=len(data) // width)
+    if (times_ms := _integers(data.tobytes())) is None:
+        return None
+    lasts = np.flatnonzero(np.r_[times_ms[1:] != times_ms[:-1], True])
+    return times_ms[lasts], np.diff(lasts, prepend=-1)
+
+
+def _integers(lines: bytes) -> Integers | None:
+    if b"x" in lines or b"X" in lines:  # Arrow would read hexadecimal
         return None
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(block.encode()),
+            pa.py_buffer(lines),
             pyarrow.csv.ReadOptions(column_names=["ms"], use_threads=False),
             pyarrow.csv.ParseOptions(ignore_empty_lines=False, quote_char=False),
             pyarrow.csv.ConvertOptions(column_types={"ms": pa.int64()}, null_values=[]),
@@ -148,7 +162,7 @@ def _times_by_line(
     """The slow way, which knows comments and other spellings, and can name a line."""
     times_ms = []
     for line, text in enumerate(block.split("\n"), first_line):
-        if not text.strip(' \t,;"\x1a') or text.lstrip().startswith(COMMENT_MARKS):
+        if not text.strip(' \t,;"\x1a') or is_comment(text):
             continue
         if not (match := _LINE.fullmatch(text)):
             raise source.error(

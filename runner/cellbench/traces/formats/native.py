@@ -61,7 +61,7 @@ def read_json(source: Source, document: dict[str, Any]) -> Trace:
 
 
 def refuse_other_version(source: Source, found: object, known: int) -> None:
-    if found != known:
+    if found not in (known, str(known)):
         shown = f"{found:g}" if isinstance(found, float) else repr(found)
         raise source.error(
             f"it is in version {shown} of its format, and this cellbench reads version {known}. "

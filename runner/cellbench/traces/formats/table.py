@@ -14,11 +14,15 @@ from cellbench.traces.formats.headings import Heading
 from cellbench.traces.reading import MS_PER_TIME_WORD, bps_per
 from cellbench.traces.source import Source
 
-COMMENT_MARKS = ("#", "%", "//")
 MAX_ROWS = 1_000_000
 
 _SAMPLE_ROWS = 200
 _NUMERIC = re.compile(r"[+\-−]?[.,]?\d")
+# What programs write where a number is missing. Such a line is damaged data, not a title.
+MISSING = re.compile(
+    r'\s*"?([+-]?(nan|inf|infinity)|n/?a|null|none|#n/a|#[a-z/0]+[!?])"?(?=[\s,;|]|$)', re.I
+)
+_NUMBER_OR_TIME = re.compile(r"[+-]?[.,]?\d[\d.,:/_TZeE+\- ]*")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _SPACED = re.compile(r"[+-]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d+)?")
 # Could be thousands with a separator, or a number with three decimals.
@@ -38,6 +42,7 @@ class Table:
     rows: list[list[str]]
     lines: list[int]  # where each row is in the file
     notes: tuple[str, ...]
+    delimiter: str | None
 
     @property
     def width(self) -> int:
@@ -78,7 +83,9 @@ class Table:
         text = re.sub(r"[\s'\u2019]", "", cell) if _SPACED.fullmatch(cell) else cell
         for mark, other in (".,", ",."):
             if _GROUPED[mark].fullmatch(text):
-                if self._decimal_marks == {mark} or (mark == "." and not self._decimal_marks):
+                # Semicolons separate the cells where the comma is the decimal mark.
+                usual = "," if self.delimiter == ";" else "."
+                if (self._decimal_marks or {usual}) == {mark}:
                     return text.replace(",", ".") if text.count(mark) == 1 else text
                 raise self.error(
                     f'"{cell}" could be {text.replace(mark, "")} or {text.replace(mark, ".")}. '
@@ -113,13 +120,17 @@ def read_table(source: Source) -> Table:
         for number, line in enumerate(text.split("\n"), 1)
         if line.strip(' \t,;|"\x1a\x00\xa0')
     ]
-    content = [(number, line) for number, line in lines if not _is_comment(line)]
+    content = [(number, line) for number, line in lines if not is_comment(line)]
     sample = [line for _, line in content[-_SAMPLE_ROWS:] if re.search(r"\d", line)]
     delimiter = _delimiter(sample)
     rows = [(number, _split(source, number, line, delimiter)) for number, line in content]
     widths = Counter(len(cells) for _, cells in rows if any(map(_NUMERIC.match, cells)))
     width = max(widths, key=widths.__getitem__, default=0)
-    start = next((n for n, (_, cells) in enumerate(rows) if _is_data(cells, width)), None)
+    last_row = next((c for _, c in reversed(rows) if any(map(_NUMERIC.match, c))), None)
+    start = next(
+        (n for n, (_, cells) in enumerate(rows) if last_row and _is_data(cells, width, last_row)),
+        None,
+    )
     if start is None:
         raise source.error(
             "there are no rows of numbers here. docs/trace-formats.md lists the formats.",
@@ -129,15 +140,16 @@ def read_table(source: Source) -> Table:
     above = [
         (
             number,
-            _split(source, number, line.lstrip("#%/ ") if _is_comment(line) else line, delimiter),
+            _split(source, number, line.lstrip("#%/ ") if is_comment(line) else line, delimiter),
         )
         for number, line in lines
         if number < rows[start][0]
     ]
     titles = {number for number, _ in rows[:start]}
-    header, header_lines = _header([each for each in above if each[0] in titles] or above, width)
-    if not header:
-        header, header_lines = _header(above, width)
+    for candidates in ([each for each in above if each[0] in titles], above):
+        header, header_lines = _header(candidates, width, may_be_wider=delimiter is not None)
+        if header:
+            break
     width = len(header) or width
     body = [(number, cells) for number, cells in rows[start:] if cells != header]
     for number, cells in body:
@@ -155,11 +167,12 @@ def read_table(source: Source) -> Table:
         [cells + [""] * (width - len(cells)) for _, cells in body],
         [number for number, _ in body],
         tuple(f"Line {n} is skipped as a title." for n, _ in skipped if n in titles),
+        delimiter,
     )
 
 
-def _is_comment(line: str) -> bool:
-    return line.lstrip(" ").startswith(COMMENT_MARKS)
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", "%", "//")) and not MISSING.match(line)
 
 
 def _delimiter(lines: list[str]) -> str | None:
@@ -188,35 +201,38 @@ def _split(source: Source, number: int, line: str, delimiter: str | None) -> lis
     return cells
 
 
-def _is_data(cells: list[str], width: int) -> bool:
-    if not cells or cells == [
-        "",
-        *map(str, range(len(cells) - 1)),
-    ]:  # pandas' names for nameless columns
+def _is_data(cells: list[str], width: int, last_row: list[str]) -> bool:
+    """Errs towards data, so that a damaged first row is refused and not skipped as a title."""
+    if not cells or cells == ["", *map(str, range(len(cells) - 1))]:  # pandas' nameless columns
         return False
-    if len(cells) == width and _NUMERIC.match(cells[-1]) and not cells[0].endswith(":"):
-        return True
-    if len(cells) == width and any(map(_PLAIN.fullmatch, cells[:-1])):
-        return True
-    return all(map(_NUMERIC.match, cells[:2]))
+    numbers = [bool(_NUMBER_OR_TIME.fullmatch(cell) or MISSING.fullmatch(cell)) for cell in cells]
+    if len(cells) != width:
+        return all(numbers[:2])
+    like_the_rest = any(
+        cell and cell == other for cell, other in zip(cells, last_row, strict=False)
+    )
+    like_the_rest |= width > 1 and _is_unit(cells[-1]) and _is_unit(last_row[-1])
+    is_label = cells[0].endswith(":")  # as in "Date: 2024-03-01"
+    return (any(numbers) or like_the_rest) and not is_label
 
 
-def _header(above: list[tuple[int, list[str]]], width: int) -> tuple[list[str], list[int]]:
+def _header(
+    above: list[tuple[int, list[str]]], width: int, may_be_wider: bool
+) -> tuple[list[str], list[int]]:
     """The names of the columns, joined to a row of units below them, and the lines of both."""
-    if not above or not any(re.search(r"[^\W\d]", cell) for cell in above[-1][1]):
+    if not above:
         return [], []
     number, cells = above[-1]
-    if len(above) > 1 and all(not cell or _is_unit(cell) for cell in cells):
+    if len(above) > 1 and any(map(_is_unit, cells)):
         names_number, names = above[-2]
-        if len(names) >= max(width, len(cells)):
+        if len(names) >= max(width, len(cells)) and any(Heading(name).is_known for name in names):
             units = cells + [""] * (len(names) - len(cells))
             joined = [f"{name} {unit}".strip() for name, unit in zip(names, units, strict=True)]
             return joined, [names_number, number]
     if len(cells) == width - 1 > 1:  # R names no column of row numbers
         cells = ["", *cells]
-    if len(cells) < width or not any(Heading(cell).is_known for cell in cells):
-        return [], []
-    return cells, [number]
+    fits = len(cells) == width or (len(cells) > width and may_be_wider)
+    return (cells, [number]) if fits and any(Heading(c).is_known for c in cells) else ([], [])
 
 
 def _is_unit(cell: str) -> bool:
@@ -229,7 +245,8 @@ def _refuse_unplaced_units(source: Source, titles: list[tuple[int, list[str]]]) 
     for number, cells in titles:
         for cell in cells:
             heading = Heading(cell)
-            if heading.unit_bps not in (None, 1e6) or heading.unit_ms not in (None, 1e3):
+            other_time = heading.is_time and heading.unit_ms not in (None, 1e3)
+            if (other_time or heading.unit_bps not in (None, 1e6)) and not heading.has_number:
                 raise source.error(
                     f'"{cell[:40]}" names a unit, but not in a header with one name for each '
                     "column. Write a header like time_ms,rate_kbps, or remove the line.",

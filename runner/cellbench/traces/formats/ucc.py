@@ -45,7 +45,8 @@ def read(table: Table, reading: Reading) -> Trace:
     # Holding a rate through a skipped second would weigh it twice, and move the mean by up to 3%.
     length_ms = (seconds[-1] - seconds[0] + 1) * 1000 / len(seconds)
     note = (
-        f"{table.header[rate_column]} is one flow's throughput in kbit/s. Repeats of a second are "
+        f"{table.header[rate_column]} is one flow's throughput in kbit/s, so a pause of that flow "
+        "counts as an outage. Repeats of a second are "
         "averaged, and the logged seconds are spread evenly over the skipped ones. The ping "
         "columns are not used."
     )
