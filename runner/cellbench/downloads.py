@@ -46,7 +46,7 @@ def download(url: str, sha256: str) -> Path:
     host = parts.netloc.rpartition("@")[2]  # without a password
     shown = parts._replace(netloc=host).geturl()
     if not _answers(f"{parts.scheme}://{parts.netloc}/"):
-        raise Unavailable(f"Cannot download {shown}: {host} does not answer.")
+        raise Unavailable(f"Cannot download from {host}: it does not answer.")
     for pause_s in (0, *RETRY_PAUSES_S):
         time.sleep(pause_s)
         try:

@@ -143,6 +143,11 @@ def test_what_is_ambiguous_is_asked_for(read, text, options):
     assert_is_the_sample(read(text, options))
 
 
+def test_flags_for_other_files_do_not_turn_a_broken_mahimahi_trace_into_rates(read):
+    with pytest.raises(BadInput, match="time goes back"):
+        read(MAHIMAHI + "5\n", rate_unit="kbit/s", time_unit="s")
+
+
 def test_assumed_units_are_said(read):
     notes = " ".join(read(SAMPLES["time-rate"]).notes)
     assert "taken as seconds" in notes and "taken as Mbit/s" in notes

@@ -60,6 +60,7 @@ def test_typed_rates_are_delivered(one, text, mbps):
         ("1Mbit/s:1s 0Mbit/s:5s@window=2s..3s", "the rate is 0"),
         ("1Mbit/s@delay=none.txt", "no file none.txt"),
         ("", "no name"),
+        ("/dev/null", "a pipe or a device"),
         ("x" * 5000, "cannot be read"),
     ],
     ids=lambda each: each[:30],

@@ -87,9 +87,9 @@ def test_what_can_be_had_stays_real(debian_traces):
     assert [trace.synthetic for trace in traces] == [False, True, True, False, True]
 
 
-@pytest.mark.parametrize("group", ["stationary", "high-mobility", "akamai"])
+@pytest.mark.parametrize("group", catalog.group_names())
 def test_the_committed_models_are_the_fit_and_come_close(group, public, request):
-    if group == "high-mobility":
+    if group in ("high-mobility", "unlabelled"):
         request.getfixturevalue("debian_traces")
     real, drawn = (find_traces(prefix + group, Lookup()) for prefix in ("", "stand-in/"))
     committed = (data_folder("traces") / "models" / f"{group}.json").read_text()

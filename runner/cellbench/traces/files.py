@@ -53,6 +53,8 @@ def find_file(text: str, folder: Path) -> Source | None:
         if not member and len(only := [name for name in names if not _is_companion(name)]) == 1:
             member = only[0]
         return Source(text, archive, member) if member in names else None
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise BadInput(f"{text} is a pipe or a device. Save the trace to a file first.")
     return Source(text, path) if path.is_file() else None
 
 

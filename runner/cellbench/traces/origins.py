@@ -75,4 +75,5 @@ def _get(base: str, path: str, sha256: str, keep: bool) -> Path:
         return copy_to_cache(file, sha256) if keep else file
     if in_cache := cached(sha256):
         return in_cache
-    raise Unavailable(f"The mirror has no {file}.")
+    missing = next((part for part in reversed(file.parents) if not part.is_dir()), file)
+    raise Unavailable(f"The mirror lacks it: there is no {missing}.")

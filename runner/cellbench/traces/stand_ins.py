@@ -30,10 +30,12 @@ def stand_in(name: str, ending: str = "") -> Trace:
     trace = draw(
         part, max(part.duration_ms, catalog.WINDOW_MS // part.step_ms * part.step_ms), SEED
     )
+    per_packet = trace_set.resolution == "per-packet"
     return replace(
         trace,
         name=PREFIX + name,
         group=PREFIX + recording.group,
+        resolution=trace.resolution if per_packet else trace_set.resolution,
         citation=f"a model fitted to data of {trace_set.citation}",
     )
 

@@ -51,9 +51,9 @@ class _Log:
         self.notes: list[str] = []
 
     def trace(self) -> Trace:
-        rate_column = self._rate_column()
+        rates_bps = self._rates_bps(self._rate_column())
         timing = self._timing()
-        rate_bps = timing.steps(self._rates_bps(rate_column))
+        rate_bps = timing.steps(rates_bps)
         if not rate_bps.values.any():
             raise self.table.error("the rate is 0 from here on, so nothing is ever delivered.", 0)
         down, up = Channel(rate_bps), Channel()

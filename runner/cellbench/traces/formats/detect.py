@@ -57,7 +57,8 @@ def _read(source: Source, reading: Reading) -> Trace:
         try:
             return _read_one_column(source, reading)
         except BadInput:
-            if not reading.rate_unit:  # with a unit, it is a list of rates
+            # With a unit it is a list of rates, unless it is a Mahimahi trace with a slip in it.
+            if not reading.rate_unit or mahimahi.mostly_rises(source):
                 raise
     table = read_table(source)
     if ucc.matches(table):

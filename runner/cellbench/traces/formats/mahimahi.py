@@ -55,6 +55,12 @@ def matches(source: Source) -> bool:
     )
 
 
+def mostly_rises(source: Source) -> bool:
+    numbers = [float(match[1]) for match in map(_LINE.fullmatch, source.head.split("\n")) if match]
+    changes = np.diff(numbers)
+    return bool((changes > 0).sum() > 10 * max(1, (changes < 0).sum()))
+
+
 def read(source: Source, reading: Reading) -> Trace:
     titles = _titles(source)
     notes = []
