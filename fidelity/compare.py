@@ -10,6 +10,7 @@ import tomli_w
 import typer
 
 import cellbench
+from cellbench.units import parse_ms
 
 REPEATS = 10
 Row = dict[str, str]
@@ -30,7 +31,7 @@ def allowed_errors(row: Row) -> dict[str, float]:
     return {name: error + 1.5 * float(row[f"{name}_sd"] or 0) for name, error in base.items()}
 
 
-def measure(rows: list[Row], out: Path, uplink: str = "generated") -> list[dict[str, float]]:
+def measure(rows: list[Row], out: Path, as_originals: bool = True) -> list[dict[str, float]]:
     """Our mean of each figure, for each row."""
     cases, variants = {}, {}
     for number, row in enumerate(rows):
@@ -40,7 +41,11 @@ def measure(rows: list[Row], out: Path, uplink: str = "generated") -> list[dict[
             variants[algorithm] = {"base": row["algorithm"], "loss_thresh": int(row["loss_thresh"])}
         keys = ("traces", "rtt", "buffer", "loss", "duration", "against")
         cases[str(number)] = {"algorithms": algorithm} | {key: row[key] for key in keys if row[key]}
-    shared = {"repeats": REPEATS, "offset": "0s", "interval": "off", "uplink": uplink}
+        if as_originals:
+            # Their first data reached the link at one round trip; ours does at two, plus 3 ms.
+            offset = f"-{parse_ms(row['rtt']) + 3}ms"
+            cases[str(number)] |= {"offset": offset, "socket_buffers": "auto"}
+    shared = {"repeats": REPEATS, "offset": "0s", "interval": "off"}
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
         file.write(tomli_w.dumps(shared | {"variant": variants, "case": cases}))
         file.flush()
@@ -61,11 +66,14 @@ def misses(row: Row, ours: dict[str, float]) -> list[str]:
 
 def main(
     only: Annotated[str, typer.Option(help="Only the rows whose line holds this text.")] = "",
+    as_originals: Annotated[
+        bool, typer.Option(help="Match the originals' sockets and start, or use our defaults.")
+    ] = True,
     out: Path = Path("results/fidelity"),
 ) -> None:
     rows = [row for row in read_originals() if only in ",".join(row.values())]
-    measured = measure(rows, out)
-    print("| Trace | RTT, buffer, loss | Algorithm | Goodput: original | ours | Delay: original | ours | |")
+    measured = measure(rows, out, as_originals)
+    print("| Trace | RTT, buffer, loss | Algorithm | Their Mbit/s | Ours | Their ms | Ours | |")
     print("|---|---|---|--:|--:|--:|--:|---|")
     for row, ours in zip(rows, measured, strict=True):
         steps = row["traces"].count(":")

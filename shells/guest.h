@@ -25,7 +25,9 @@ struct job {
 	char *shells;		 /* Mahimahi's nested command line, if it is the link */
 	char *tap;		 /* options of the path that notes what reaches mm-link */
 	unsigned int lead_in_ms; /* silence at the start of mm-link's traces */
-	unsigned int duration_ms, drain_ms, sample_interval_ms, ecn;
+	unsigned int duration_ms, drain_ms, sample_interval_ms;
+	bool ecn;
+	bool autotunes; /* socket buffers grow as Linux sees fit, and so may bind */
 };
 
 /* system.c */
@@ -48,7 +50,7 @@ void load_modules(const struct list *modules);
 /* network.c; a namespace is an open file descriptor */
 void enter_namespace(int namespace);
 void connect_server_and_client(int *server, int *client);
-void tune_tcp(int namespace, bool ecn);
+void tune_tcp(int namespace, const struct job *job);
 void attach_path(int namespace, const char *device_prefix, const char *options);
 void lengthen_device_queues(int namespace);
 void save_counters(int namespace, const char *name);
@@ -64,6 +66,6 @@ _Noreturn void hold_shells_open(void);
 _Noreturn void run_iptables_as_root(char **argv);
 
 /* traffic.c */
-void start_flows(const struct list *flows, int server, int client, uint64_t start_ns);
+void start_flows(const struct job *job, int server, int client, uint64_t start_ns);
 
 #endif

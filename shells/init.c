@@ -56,12 +56,12 @@ static void run(const struct job *job)
 	}
 	attach_path(server, NULL, job->down);
 	attach_path(client, NULL, job->up);
-	tune_tcp(server, job->ecn);
-	tune_tcp(receivers, job->ecn);
+	tune_tcp(server, job);
+	tune_tcp(receivers, job);
 
 	rewind_randomness(); /* again, so that an algorithm draws alike on both engines */
 	must(prctl(PR_SET_TIMERSLACK, 1), "set the timer slack");
-	start_flows(&job->flows, server, receivers, start_ns + FLOW_LAG_NS);
+	start_flows(job, server, receivers, start_ns + FLOW_LAG_NS);
 	tell_link(&(struct command){
 		.kind = COMMAND_START,
 		.start = { start_ns, job->duration_ms, job->sample_interval_ms },

@@ -36,6 +36,8 @@ static void take(struct job *job, const char *key, char *text)
 		job->sample_interval_ms = atoi(text);
 	else if (!strcmp(key, "ecn"))
 		job->ecn = atoi(text);
+	else if (!strcmp(key, "autotunes"))
+		job->autotunes = atoi(text);
 	else
 		fail("job: unknown key %s", key);
 }

@@ -92,14 +92,16 @@ void connect_server_and_client(int *server, int *client)
 	bring_up(*client, CLIENT_ADDRESS);
 }
 
-void tune_tcp(int namespace, bool ecn)
+void tune_tcp(int namespace, const struct job *job)
 {
 	enter_namespace(namespace);
-	/* Buffers start at the largest window; only what is in flight takes memory. */
-	write_text("/proc/sys/net/ipv4/tcp_rmem", "4096 2000000000 2000000000");
-	write_text("/proc/sys/net/ipv4/tcp_wmem", "4096 2000000000 2000000000");
+	/* Least, first and most bytes. Only what is in flight takes memory. */
+	write_text("/proc/sys/net/ipv4/tcp_rmem",
+		   job->autotunes ? "4096 131072 2000000000" : "4096 2000000000 2000000000");
+	write_text("/proc/sys/net/ipv4/tcp_wmem",
+		   job->autotunes ? "4096 16384 2000000000" : "4096 2000000000 2000000000");
 	write_text("/proc/sys/net/ipv4/tcp_no_metrics_save", "1");
-	write_text("/proc/sys/net/ipv4/tcp_ecn", ecn ? "1" : "2");
+	write_text("/proc/sys/net/ipv4/tcp_ecn", job->ecn ? "1" : "2");
 	/* No outage makes a flow give up. */
 	write_text("/proc/sys/net/ipv4/tcp_syn_retries", "127");
 	write_text("/proc/sys/net/ipv4/tcp_synack_retries", "127");

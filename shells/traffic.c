@@ -31,6 +31,7 @@ struct flow {
 	int server_fd, client_fd;
 	struct sockaddr_in address;
 	uint64_t start_ns;
+	bool autotunes;
 };
 
 static char *zeros;
@@ -66,10 +67,12 @@ static void *receive_stream(void *argument)
 	struct flow *flow = argument;
 
 	connect_at_start(flow);
-	/* TCP sets its own clamp from the first segment, so ours must come after that. */
-	must(recv(flow->client_fd, zeros, 1, MSG_TRUNC), "receive");
-	set_option(flow->client_fd, SOL_TCP, TCP_WINDOW_CLAMP, WINDOW_BYTES);
-	set_option(flow->client_fd, SOL_SOCKET, SO_RCVLOWAT, UNREAD_BYTES);
+	if (!flow->autotunes) {
+		/* TCP sets its own clamp from the first segment, so ours must come after that. */
+		must(recv(flow->client_fd, zeros, 1, MSG_TRUNC), "receive");
+		set_option(flow->client_fd, SOL_TCP, TCP_WINDOW_CLAMP, WINDOW_BYTES);
+		set_option(flow->client_fd, SOL_SOCKET, SO_RCVLOWAT, UNREAD_BYTES);
+	}
 	while (must(recv(flow->client_fd, zeros, BYTES_PER_CALL, MSG_TRUNC | MSG_WAITALL), "receive"))
 		;
 	fail("flow %u was closed", flow->index);
@@ -133,13 +136,13 @@ static void start_thread(void *(*work)(void *), struct flow *flow)
 		fail("cannot start a thread");
 }
 
-void start_flows(const struct list *items, int server, int client, uint64_t start_ns)
+void start_flows(const struct job *job, int server, int client, uint64_t start_ns)
 {
 	static struct flow flows[MAX_FLOWS];
 
 	zeros = mmap(NULL, BYTES_PER_CALL, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	for (int i = 0; i < items->count; i++) {
-		char *argument = items->items[i];
+	for (int i = 0; i < job->flows.count; i++) {
+		char *argument = job->flows.items[i];
 		bool is_tcp = !strcmp(strsep(&argument, " "), "tcp");
 		struct flow *flow = &flows[i];
 
@@ -152,6 +155,7 @@ void start_flows(const struct list *items, int server, int client, uint64_t star
 			.address.sin_port = htons(FIRST_FLOW_PORT + i),
 			.address.sin_addr = { inet_addr(SERVER_ADDRESS) },
 			.start_ns = start_ns,
+			.autotunes = job->autotunes,
 		};
 		must(bind(flow->server_fd, &flow->address, sizeof(flow->address)), "bind");
 		if (is_tcp)

@@ -16,7 +16,14 @@ from cellbench.results.tables import RUN_COLUMNS
 
 
 def table(*rows, **columns):
-    names = ["trace", "seed", "algorithm", "throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms"]
+    names = [
+        "trace",
+        "seed",
+        "algorithm",
+        "throughput_mbps",
+        "queue_delay_mean_ms",
+        "queue_delay_p95_ms",
+    ]
     runs = pd.DataFrame(rows, columns=names).reindex(columns=RUN_COLUMNS)
     usual = {"flow": 0, "case": "", "setting": "", "group": "g", "resolution": "1s", "run": "r"}
     usual |= {"synthetic": False, "looped": False, "recording": runs["trace"].str[0]}
@@ -86,17 +93,24 @@ def test_engines_disagree_beyond_2_percent_or_10_percent_and_1_ms():
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.integers(0, 30), st.integers(1, 40)), min_size=1, max_size=60), st.integers(1, 9))
+@given(
+    st.lists(st.tuples(st.integers(0, 30), st.integers(1, 40)), min_size=1, max_size=60),
+    st.integers(1, 9),
+)
 def test_the_tally_follows_mahimahis_definitions_in_any_chunks(steps, chunks):
     arrivals = np.cumsum([gap for gap, _ in steps])
     ends = np.maximum.accumulate(arrivals + [wait for _, wait in steps])
-    packets = np.array([(0, a, e, 100, 0, Fate.DEPARTED) for a, e in zip(arrivals, ends, strict=True)], PACKET)
+    packets = np.array(
+        [(0, a, e, 100, 0, Fate.DEPARTED) for a, e in zip(arrivals, ends, strict=True)], PACKET
+    )
     tally = Tally(SimpleNamespace(flows=[0], duration_ms=int(ends[-1])))
     for chunk in np.array_split(packets, chunks):
         tally.add(chunk)
 
     delays = sorted(ends - arrivals)
-    signal = sorted(ends[arrivals >= now].min() - now for now in range(arrivals[0], arrivals[-1] + 1))
+    signal = sorted(
+        ends[arrivals >= now].min() - now for now in range(arrivals[0], arrivals[-1] + 1)
+    )
     assert mean_of(tally.delay_histograms[0]) == approx(np.mean(delays))
     assert p95_of(tally.delay_histograms[0]) == delays[int(0.95 * len(delays))]
     assert p95_of(tally.signal_delay_histogram) == signal[int(0.95 * len(signal))]

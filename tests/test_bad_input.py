@@ -73,7 +73,10 @@ def test_refused(here, keys, complaint):
         ('rtt = "40ms"', "names no traces"),
         ('traces = "1Mbit/s"\nrtt = "1ms"\n[case.a]\n\nrtt = 4', "line 5: rtt"),
         ('traces = "1Mbit/s"\nvariant = 3', r"\[variant.NAME\]"),
-        ('traces = "1Mbit/s"\n[variants.x]\nbase = "bbr"', "line 2: variants.*Did you mean variant"),
+        (
+            'traces = "1Mbit/s"\n[variants.x]\nbase = "bbr"',
+            "line 2: variants.*Did you mean variant",
+        ),
         ('traces = "1Mbit/s"\n[variant.x]\nbase = "bbr"\nrtt = "9ms"', "variant.x.*not used"),
     ],
 )

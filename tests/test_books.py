@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -13,7 +14,6 @@ from cellbench.engines.tally import Tally
 from cellbench.errors import RunFailed
 from cellbench.guest.boot import boot, guest_root
 from cellbench.traces.model import Steps
-from dataclasses import replace
 
 
 def make_run(engine):
@@ -65,7 +65,10 @@ def test_true_books_pass(finished):
         (("paths", "up", "longest_wait_ms", 2), "generated uplink was a bottleneck"),
         (("counters", "client", "path.rx_packets", -1), "packets out of down"),
         (("counters", "server", "path.rx_packets", -1), "packets out of up"),
-        (("counters", "client", "path.rx_dropped", 1), "outside the modelled link: path.rx_dropped"),
+        (
+            ("counters", "client", "path.rx_dropped", 1),
+            "outside the modelled link: path.rx_dropped",
+        ),
         (("counters", "server", "TcpExt.TCPBacklogDrop", 1), "outside the modelled link"),
         (("counters", "client", "TcpExt.TCPMemoryPressures", 1), "memory limit"),
         (("flows", 0, "receiver_limited_ms", 1), "socket limit.*receiver"),
@@ -153,5 +156,7 @@ def test_a_guest_out_of_memory_fails_its_run(run, monkeypatch):
 def test_a_real_socket_limit_fails_the_run(run, edited_copy):
     start = "static void tcp_westwood_init(struct sock *sk)\n{"
     limit = "\n\tsk->sk_sndbuf = 20000;\n\tsk->sk_userlocks |= SOCK_SNDBUF_LOCK;"
-    results = run(algorithms=edited_copy("westwood", "cramped", start, start + limit), may_fail=True)
+    results = run(
+        algorithms=edited_copy("westwood", "cramped", start, start + limit), may_fail=True
+    )
     assert "socket limit was reached: the sender's buffer" in results.runs["error"][0]

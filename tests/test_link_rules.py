@@ -49,7 +49,10 @@ def test_same_arrivals_give_the_same_departures(buffer, tmp_path):
     (tmp_path / "looping").write_text(text)
     [trace] = find_traces("looping", Lookup(tmp_path))
     delay, no_loss = Steps.constant(DELAY_MS), Steps.constant(0)
-    down, up = Direction(trace.rate_bps, delay, no_loss, buffer), Direction(None, delay, no_loss, Buffer())
+    down, up = (
+        Direction(trace.rate_bps, delay, no_loss, buffer),
+        Direction(None, delay, no_loss, Buffer()),
+    )
     run = Run("mahimahi", (catalog()["reno"].algorithm(),), down, up, DURATION_MS, LEAD_IN_MS)
 
     # mm-link gets the file itself, so that it does its own looping.

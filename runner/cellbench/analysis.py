@@ -67,10 +67,14 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
         return " + ".join(listed) if len(counts) > 1 else str(counts.index[0])
 
     row = [*COMPARISON, "algorithm"]
-    figures = by_recording(traces).groupby(row, sort=False).agg(
-        **{name: (name, "mean") for name in NORMALISED + ABSOLUTE},
-        **{f"{name}_sd": (name, "std") for name in NORMALISED},
-        recordings=("recording", "size"),
+    figures = (
+        by_recording(traces)
+        .groupby(row, sort=False)
+        .agg(
+            **{name: (name, "mean") for name in NORMALISED + ABSOLUTE},
+            **{f"{name}_sd": (name, "std") for name in NORMALISED},
+            recordings=("recording", "size"),
+        )
     )
     about = traces.groupby(row, sort=False).agg(
         traces=("trace", "size"),
@@ -103,4 +107,5 @@ def compare_engines(runs: pd.DataFrame) -> pd.DataFrame:
         difference = (both.iloc[:, 0] - both.iloc[:, 1]).groupby(groups, sort=False)
         allowed = (share * table[f"{figure}_mahimahi"]).clip(lower=at_least)
         agree &= ~(difference.mean().abs() > allowed + 2 * difference.sem().fillna(0))
+        agree &= table[f"{figure}_fast"].isna() == table[f"{figure}_mahimahi"].isna()
     return table.assign(agree=agree).reset_index()

@@ -15,7 +15,6 @@ from cellbench.results.load import Results
 from cellbench.results.perform import index_of, perform, set_up
 from cellbench.results.store import Store, write_atomically
 
-
 __all__ = ["Results", "load", "run", "run_experiment"]
 
 

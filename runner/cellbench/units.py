@@ -6,10 +6,13 @@ from fractions import Fraction
 
 from cellbench.errors import BadInput
 
-_QUANTITY = re.compile(r"\s*([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)\s*(.*?)\s*")
+_QUANTITY = re.compile(
+    r"\s*([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)\s*(.*?)\s*"
+)
 _PREFIXES = {"": 1, "k": 10**3, "K": 10**3, "m": 10**6, "M": 10**6, "g": 10**9, "G": 10**9}
 
-MS_PER = {"us": Fraction(1, 1000), "ms": 1, "s": 1000, "sec": 1000, "min": 60_000, "h": 3_600_000}
+MS_PER: dict[str, int | Fraction] = {"us": Fraction(1, 1000), "ms": 1, "s": 1000, "sec": 1000}
+MS_PER |= {"min": 60_000, "h": 3_600_000}
 BPS_PER = {
     prefix + unit: size
     for prefix, size in _PREFIXES.items()
@@ -31,7 +34,7 @@ def parse_quantity(
     text: object, units: Mapping[str, int | Fraction], examples: tuple[str, ...]
 ) -> Fraction:
     """The amount in the table's base unit. `examples` are the units that an error suggests."""
-    number, unit = split_quantity(text) or (None, None)
+    number, unit = split_quantity(text) or (None, "?")
     if number is not None and unit in units:
         if number < 0:
             raise BadInput(f"{text} is negative. Give 0 or more.")

@@ -37,8 +37,12 @@ def show(name: Annotated[str, typer.Argument(help="A built-in name, or a C file.
     [algorithm] = choose(name, {}, Path())
     entry = lookup(name)
     if entry:
-        results_console.print(f"{entry.name}: {entry.title}. {entry.about}\nSource: {entry.origin}\n")
-    table = Table("parameter", "default", "range", "unit", "role", box=box.SIMPLE_HEAD, show_edge=False)
+        results_console.print(
+            f"{entry.name}: {entry.title}. {entry.about}\nSource: {entry.origin}\n"
+        )
+    table = Table(
+        "parameter", "default", "range", "unit", "role", box=box.SIMPLE_HEAD, show_edge=False
+    )
     for parameter in parameters_of(algorithm).values():
         default = str(dict(algorithm.parameters).get(parameter.name, parameter.default))
         if parameter.unit.startswith("/"):

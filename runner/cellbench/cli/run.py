@@ -111,7 +111,7 @@ def report(folder: Annotated[Path, typer.Argument(help="A result folder.")]) -> 
 
 
 def build() -> None:
-    """Build the guest and every built-in algorithm, and fetch Mahimahi. A run does this as needed."""
+    """Build the guest and every built-in algorithm, and fetch Mahimahi. Runs do so as needed."""
     from cellbench.algorithms.catalog import catalog
     from cellbench.algorithms.parameters import parameters_of
     from cellbench.engines.execute import ENGINES, apparatus_id

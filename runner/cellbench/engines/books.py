@@ -101,10 +101,12 @@ def _check_no_limit_reached(run: Run, books: Books) -> None:
     for place, counters in books.counters.items():
         for name in MEMORY_LIMITS:
             if counters[name]:
-                raise RunFailed(f"a memory limit was reached: {name} is {counters[name]} in {place}")
+                raise RunFailed(
+                    f"a memory limit was reached: {name} is {counters[name]} in {place}"
+                )
     for index, flow in enumerate(books.flows):
         for end in ("receiver", "sender"):
-            if limited_ms := flow[f"{end}_limited_ms"]:
+            if (limited_ms := flow[f"{end}_limited_ms"]) and not run.autotunes:
                 raise RunFailed(
                     f"a socket limit was reached: the {end}'s buffer held flow {index} back "
                     f"for {limited_ms} ms"

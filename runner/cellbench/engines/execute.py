@@ -56,7 +56,9 @@ def run_id(run: Run) -> str:
     return digest(apparatus_id(), run.describe())
 
 
-def execute(run: Run, watch: Watch, out: Path, stop: threading.Event | None = None) -> list[Figures]:
+def execute(
+    run: Run, watch: Watch, out: Path, stop: threading.Event | None = None
+) -> list[Figures]:
     """Leaves the guest's log in `out` even when it raises RunFailed."""
     engine = ENGINES[run.engine]
     with guest_root() as root:

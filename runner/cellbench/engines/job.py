@@ -30,7 +30,7 @@ class Stages:
 def generated_uplink_opportunities(run: Run) -> int:
     """Each millisecond, enough for twice the ACKs of the downlink's busiest one."""
     assert run.down.rate_bps is not None
-    packets = run.down.rate_bps.values.max() / OPPORTUNITY_BPS + 1 + len(run.flows)
+    packets = float(run.down.rate_bps.values.max()) / OPPORTUNITY_BPS + 1 + len(run.flows)
     return math.ceil(2 * packets * LARGEST_ACK_BYTES / PACKET_BYTES)
 
 
@@ -76,7 +76,8 @@ def path_line(name: str, **options: int | None) -> str:
 
 def common_job(run: Run, watch: Watch, stages: Stages, root: Path) -> list[str]:
     job = [f"duration_ms {run.duration_ms}", f"sample_interval_ms {watch.interval_ms or 0}"]
-    job += [f"ecn {int(run.ce_threshold_ms is not None)}", f"module {LINK_MODULE}"]
+    job += [f"ecn {int(run.ce_threshold_ms is not None)}", f"autotunes {int(run.autotunes)}"]
+    job.append(f"module {LINK_MODULE}")
     shutil.copy(link_module(), root)
     for algorithm in dict.fromkeys(run.flows):
         if module := algorithm.module():

@@ -73,7 +73,9 @@ class Mahimahi:
     def packets(self, run: Run, books: Books, root: Path) -> Iterator[Records]:
         at_link, opportunities_ms = read_link_log(root / "down.log", LEAD_IN_MS)
         offered = sum(0 < time_ms <= run.duration_ms for time_ms in opportunities_ms)
-        require_equal("bytes offered by mm-link", offered * PACKET_BYTES, "the trace's", run.capacity_bytes)
+        require_equal(
+            "bytes offered by mm-link", offered * PACKET_BYTES, "the trace's", run.capacity_bytes
+        )
         _check_shells(books, at_link, is_lossy=self._shell_settings(run)[1] > 0)
         _check_drops(at_link, run.down.buffer)
         if run.up.rate_bps and abs(base_ms(root / "up.log") - base_ms(root / "down.log")) > 1:
@@ -119,7 +121,11 @@ def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
     assert run.down.rate_bps is not None
     most_queued_bytes = min(run.down.buffer.size_bytes or math.inf, 3 * run.capacity_bytes + 10**6)
     down = unrolled(run.down.rate_bps, int(most_queued_bytes) // PACKET_BYTES + 2)
-    up = unrolled(run.up.rate_bps, 1) if run.up.rate_bps else "1\n" * generated_uplink_opportunities(run)
+    up = (
+        unrolled(run.up.rate_bps, 1)
+        if run.up.rate_bps
+        else "1\n" * generated_uplink_opportunities(run)
+    )
     for name, text in (("down.trace", down), ("up.trace", up)):
         (root / name).write_text(text)
         (root / name).chmod(0o644)

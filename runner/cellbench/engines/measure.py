@@ -49,6 +49,8 @@ def measure(run: Run, books: Books, tally: Tally) -> list[Figures]:
                 "queue_drops": packets[Fate.DROPPED],
                 "random_drops": packets[Fate.LOST],
                 "ce_marks": flow["ce_marks"],
+                "receiver_limited_ms": flow["receiver_limited_ms"],
+                "sender_limited_ms": flow["sender_limited_ms"],
                 "longest_outage_ms": outage_ms,
             }
         )

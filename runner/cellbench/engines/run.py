@@ -1,7 +1,7 @@
 """A Run: all that decides one measurement, as plain data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -52,11 +52,15 @@ class Run:
     seed: int = 1
     reorders: bool = False  # may packets overtake when the delay falls?
     ce_threshold_ms: int | None = None
+    autotunes: bool = False  # socket buffers grow as Linux sees fit, rather than never binding
 
     def describe(self) -> str:
         """The same text exactly when the same guest would measure the same."""
         flows = [(f.name, f.source and f.source.checksum, f.parameters) for f in self.flows]
-        rest = (self.duration_ms, self.offset_ms, self.seed, self.reorders, self.ce_threshold_ms)
+        apart = ("engine", "flows", "down", "up")
+        rest = {
+            each.name: getattr(self, each.name) for each in fields(self) if each.name not in apart
+        }
         return f"{self.engine} {flows} {self.down.describe()} {self.up.describe()} {rest}"
 
     def chunks(self) -> Iterator[tuple[int, int]]:

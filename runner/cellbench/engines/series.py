@@ -74,7 +74,7 @@ def time_series(run: Run, tally: Tally, root: Path) -> pd.DataFrame:
     connected = samples["cwnd"] > 0
 
     def growth(field: str) -> NDArray[np.int64]:
-        return np.diff(grid[field].astype(np.int64), prepend=0)
+        return np.asarray(np.diff(grid[field].astype(np.int64), prepend=0), np.int64)
 
     def unless_zero(field: str, scale: float) -> object:
         return np.where(samples[field], samples[field] * scale, np.nan)

@@ -7,10 +7,16 @@ from fractions import Fraction
 from typing import Any
 
 from cellbench.errors import BadInput, suggest
-from cellbench.units import BYTES_PER, format_ms, parse_ms, parse_percent, parse_quantity
-from cellbench.units import TRUTHS, split_quantity
+from cellbench.units import (
+    BYTES_PER,
+    TRUTHS,
+    format_ms,
+    parse_ms,
+    parse_percent,
+    parse_quantity,
+    split_quantity,
+)
 
-ENGINE_NAMES = ("fast", "mahimahi")
 MAX_DURATION_MS = 24 * 3_600_000
 MAX_RTT_MS = 60_000
 MAX_RUNS = 1_000_000
@@ -24,7 +30,9 @@ class Size:
 
 def _text(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
-        raise BadInput(f'{value!r} is not a name. Give text in quotes, such as "cubic" or "12Mbit/s".')
+        raise BadInput(
+            f'{value!r} is not a name. Give text in quotes, such as "cubic" or "12Mbit/s".'
+        )
     return value.strip()
 
 
@@ -41,8 +49,13 @@ def _time(lowest_ms: int, highest_ms: int) -> Callable[[object], int]:
 
 def _whole_number(lowest: int, highest: int) -> Callable[[object], int]:
     def parse(value: object) -> int:
-        if not re.fullmatch(r"\s*\d{1,20}\s*", str(value)) or not lowest <= int(str(value)) <= highest:
-            raise BadInput(f'"{value}" will not do. Give a whole number from {lowest} to {highest}.')
+        if (
+            not re.fullmatch(r"\s*\d{1,20}\s*", str(value))
+            or not lowest <= int(str(value)) <= highest
+        ):
+            raise BadInput(
+                f'"{value}" will not do. Give a whole number from {lowest} to {highest}.'
+            )
         return int(str(value))
 
     return parse
@@ -58,10 +71,19 @@ def _or_off(parse: Callable[[object], Any]) -> Callable[[object], Any]:
     return lambda value: None if str(value).lower() in ("off", "none", "false") else parse(value)
 
 
-def _engine(value: object) -> str:
-    if str(value).lower() not in ENGINE_NAMES:
-        raise BadInput(f'there is no engine "{value}". {suggest(str(value), ENGINE_NAMES)}')
-    return str(value).lower()
+def _one_of(*names: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        if str(value).lower() not in names:
+            raise BadInput(f'"{value}" is not known. {suggest(str(value), names)}')
+        return str(value).lower()
+
+    return parse
+
+
+def _offset(value: object) -> int:
+    """Below 0, a run starts near the trace's end and loops."""
+    text = str(value).strip()
+    return (-1 if text.startswith("-") else 1) * _time(0, MAX_DURATION_MS)(text.removeprefix("-"))
 
 
 def _buffer(value: object) -> Size:
@@ -97,12 +119,15 @@ _KEYS = (
     Key("duration", _duration, "60s", "Length of each run."),
     Key("repeats", _whole_number(1, MAX_RUNS), 1, "Runs of each combination.", False),
     Key("seed", _whole_number(0, 2**32 - 1), 1, "Decides everything random."),
-    Key("engine", _engine, "fast", "fast, or mahimahi for the real shells."),
+    Key("engine", _one_of("fast", "mahimahi"), "fast", "fast, or mahimahi for the real shells."),
     Key("against", _or_off(_text), None, "The algorithm of a second flow that starts with ours."),
     Key("uplink", _text, None, "What carries ACKs: generated, recorded, or a trace."),
-    Key("offset", _time(0, MAX_DURATION_MS), None, "Where in the trace every repeat starts."),
+    Key("offset", _offset, None, "Where in the trace every repeat starts."),
     Key("reorder", _truth, False, "May packets overtake when a trace's delay falls?"),
     Key("ce_threshold", _or_off(_duration), None, "Use ECN: mark packets that queued longer."),
+    Key(
+        "socket_buffers", _one_of("unlimited", "auto"), "unlimited", "Or auto, as Linux tunes them."
+    ),
     Key("cross_check", _or_off(_duration), None, "Also compare the engines, for so long.", False),
     Key("stand_ins", _truth, False, "Let models replace traces that cannot be had.", False),
     Key("rate_unit", _text, None, "The unit of rates in a file that does not say.", False),

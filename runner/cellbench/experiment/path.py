@@ -51,7 +51,9 @@ def directions(
 ) -> tuple[Direction, Direction]:
     """An uplink with a rate of its own has the same buffer as the downlink."""
     down = Direction(rates_bps[0], delays_ms[0], losses_pct[0], buffer)
-    return down, Direction(rates_bps[1], delays_ms[1], losses_pct[1], buffer if rates_bps[1] else Buffer())
+    return down, Direction(
+        rates_bps[1], delays_ms[1], losses_pct[1], buffer if rates_bps[1] else Buffer()
+    )
 
 
 def periods_ms(down: Direction, up: Direction) -> list[int]:

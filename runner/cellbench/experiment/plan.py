@@ -21,7 +21,7 @@ from cellbench.traces.model import Steps, Trace
 # Results are compared only within one combination of these.
 SETTING_KEYS = (
     *("engine", "rtt", "buffer", "loss", "duration", "against"),
-    *("uplink", "offset", "reorder", "ce_threshold"),
+    *("uplink", "offset", "reorder", "ce_threshold", "socket_buffers"),
 )
 MAX_SERIES_ROWS = 10_000_000
 
@@ -81,7 +81,9 @@ class _Case:
     def __init__(self, name: str, settings: Settings, experiment: Experiment, plan: Plan) -> None:
         self.name, self.settings, self.experiment, self.plan = name, settings, experiment, plan
         self.watch = Watch(*(settings[key].value for key in ("interval", "pcap", "link_log")))
-        found = [trace for text in settings["traces"].values for trace in self._find("traces", text)]
+        found = [
+            trace for text in settings["traces"].values for trace in self._find("traces", text)
+        ]
         self.traces = list({(trace.name, trace.group): trace for trace in found}.values())
         self.axes = {key: self._choices(key) for key in SETTING_KEYS}
         self.algorithms = self._algorithms()
@@ -92,7 +94,9 @@ class _Case:
     def _find(self, key: str, text: str) -> list[Trace]:
         units = (self._value("rate_unit"), self._value("time_unit"))
         with at(self.settings[key].place):
-            traces = find_traces(text, Lookup(self.settings[key].folder, self._value("stand_ins"), *units))
+            traces = find_traces(
+                text, Lookup(self.settings[key].folder, self._value("stand_ins"), *units)
+            )
         for trace in traces:
             self.plan.traces[trace.name] = trace
             self.plan.notes |= dict.fromkeys(trace.notes)
@@ -127,7 +131,9 @@ class _Case:
         if key not in self.settings:
             return [Choice("", None)]
         choices = []
-        for written, value in zip(self.settings[key].written, self.settings[key].values, strict=True):
+        for written, value in zip(
+            self.settings[key].written, self.settings[key].values, strict=True
+        ):
             if key == "against" and value:
                 choices += [Choice(rival.label, rival) for rival in self._choose(key, value)]
             elif key == "uplink" and value not in ("generated", "recorded"):
@@ -148,7 +154,10 @@ class _Case:
 
         if duration_ms := self._value("cross_check"):
             for engine in ENGINES:
-                point = sweep[0] | {"duration": Choice("", duration_ms), "engine": Choice("", engine)}
+                point = sweep[0] | {
+                    "duration": Choice("", duration_ms),
+                    "engine": Choice("", engine),
+                }
                 reruns = self._runs(point, self.traces[0], draws)
                 self.plan.runs += [replace(each, is_cross_check=True) for each in reruns]
 
@@ -195,14 +204,17 @@ class _Case:
             "loss_pct": down.loss_pct.mean,
             "uplink": uplink,
         }
-        shortest_period_ms = min(path.periods_ms(down, up), default=math.inf)
+        periods_ms = path.periods_ms(down, up)
         for (seed, repeat), algorithm in product(draws, self.algorithms):
             offset_ms = value["offset"]
             if offset_ms is None:
                 offset_ms = _offset_ms(seed, repeat, down, up, value["duration"])
             run = Run(
                 engine=value["engine"],
-                flows=(algorithm, *([value["against"].beside(algorithm)] if value["against"] else [])),
+                flows=(
+                    algorithm,
+                    *([value["against"].beside(algorithm)] if value["against"] else []),
+                ),
                 down=down,
                 up=up,
                 duration_ms=value["duration"],
@@ -210,8 +222,9 @@ class _Case:
                 seed=_draw(seed, repeat) if repeat else seed,
                 reorders=value["reorder"],
                 ce_threshold_ms=value["ce_threshold"],
+                autotunes=value["socket_buffers"] == "auto",
             )
-            looped = offset_ms + run.duration_ms > shortest_period_ms
+            looped = any(not 0 <= offset_ms <= period - run.duration_ms for period in periods_ms)
             yield Planned(run, self.watch, labels | {"repeat": repeat, "looped": looped})
 
     def _check_series_size(self, duration_ms: int) -> None:

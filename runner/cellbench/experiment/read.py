@@ -45,7 +45,7 @@ def _check(table: Mapping[str, object], place_of: Callable[[str], str], folder: 
     for name, entry in table.items():
         with at(place_of(name)):
             if name not in KEYS:
-                raise BadInput(f"there is no such key. {suggest(name, KEYS)}")
+                raise BadInput(f"there is no such key. {suggest(name, [*KEYS, 'variant', 'case'])}")
             written = tuple(entry) if isinstance(entry, list | tuple) else (entry,)
             written = tuple(str(each) if isinstance(each, Path) else each for each in written)
             if not written or (len(written) > 1 and not KEYS[name].takes_list):
@@ -140,6 +140,12 @@ def read_experiment(
     }
     if not all("traces" in settings for settings in cases.values()):
         raise BadInput(f'{path} names no traces. Add a line like: traces = ["high-mobility"]')
+    for name, table in base.variants.items():
+        if misplaced := sorted(table.keys() & KEYS.keys()):
+            raise BadInput(
+                f"{path}: variant.{name}: {misplaced[0]} is a key of the experiment, and is not "
+                "used here. Move it above the first [table]."
+            )
     # Other settings get another folder, so that they never replace a file's own results.
     changes = [(name, each.written) for name, each in sorted(given.items())]
     suffix = f"-{digest(repr((changes, chosen_cases)))[:6]}" if given or chosen_cases else ""

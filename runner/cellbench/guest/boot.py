@@ -67,6 +67,7 @@ def boot(
     # No path names the folder, since the kernel's command line splits at spaces.
     command += ["uml_dir=.", "umid=uml", "hostfs=/proc/self/cwd", "init=/init"]
     command += ["root=/dev/root", "rootfstype=hostfs", "rw"]
+    command += ["ipv6.disable_ipv6=1"]  # or each device would send solicitations of its own
     # A console would interrupt in real time. Without one, the kernel prints its log as it ends.
     command += ["con=none", "console=null", "printk.always_kmsg_dump=1", "panic_on_warn=1"]
     with (
@@ -101,7 +102,7 @@ def boot(
 
 def _exits_within(guest: subprocess.Popen[bytes], seconds: float) -> bool:
     """Leaves the guest unreaped, so that its id still names its process group."""
-    with open(os.pidfd_open(guest.pid), "rb", buffering=0) as process:
+    with os.fdopen(os.pidfd_open(guest.pid), "rb", buffering=0) as process:
         return bool(select.select([process], [], [], seconds)[0])
 
 

@@ -52,7 +52,7 @@ def read_parameters(root: Path) -> dict[str, dict[str, str]]:
 
 def read_counters(path: Path) -> dict[str, int]:
     """A namespace's counters, named like TcpExt.PruneCalled and ingress.rx_packets."""
-    counters = {}
+    counters: dict[str, int] = {}
     lines = iter(path.read_text().splitlines())
     for line in lines:
         if "|" in line:

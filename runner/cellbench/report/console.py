@@ -86,7 +86,9 @@ def _show_summary(results: Results) -> None:
         title = f"{' '.join(filter(None, map(str, names)))} ({'; '.join(about)})"
         _table(title, ("algorithm", *columns), cells, texts=1)
         if silent := first["runs_without_delay"]:
-            results_console.print(f"Delays leave out repeats in which nothing was delivered: {silent}.")
+            results_console.print(
+                f"Delays leave out repeats in which nothing was delivered: {silent}."
+            )
     if len(comparisons) > MAX_LISTED:
         results_console.print(f"... and {len(comparisons) - MAX_LISTED} more in summary.csv.")
 
@@ -100,7 +102,9 @@ def _show_cross_check(results: Results) -> None:
         )
         for engine in ("fast", "mahimahi")
     }
-    for (trace, duration_s), rows in results.cross_check.groupby(["trace", "duration_s"], sort=False):
+    for (trace, duration_s), rows in results.cross_check.groupby(
+        ["trace", "duration_s"], sort=False
+    ):
         cells = [
             (
                 row["algorithm"],
@@ -123,7 +127,11 @@ def _show_failures(results: Results) -> None:
             say(f"  log: {log}")
     log = results.run_folder(failures["run"].iloc[0]) / LOG
     if log.exists() and "Call Trace" in (text := log.read_text()):
-        say("\n".join(["\nThe first one's log:", *text.splitlines()[-TRACE_LINES - 30 :][:TRACE_LINES]]))
+        say(
+            "\n".join(
+                ["\nThe first one's log:", *text.splitlines()[-TRACE_LINES - 30 :][:TRACE_LINES]]
+            )
+        )
 
 
 def show_results(results: Results) -> None:

@@ -1,5 +1,6 @@
 """The headline figure: normalised throughput against normalised queuing delay."""
 
+import re
 from collections.abc import Iterable
 from itertools import cycle
 from pathlib import Path
@@ -26,7 +27,7 @@ STYLES = {
 }
 OTHER_COLOURS = ("#56B4E9", "#333333", "#882255", "#999933", "#332288", "#44AA99", "#999999")
 OTHER_MARKERS = "vX*<>hp8d"
-DELAYS = {"queue_delay_mean_norm": "Mean", "queue_delay_p95_norm": "95th percentile"}
+DELAYS = {"queue_delay_mean_norm": "Mean", "queue_delay_p95_norm": "p95"}
 
 Styles = dict[str, tuple[str, str]]
 
@@ -54,25 +55,61 @@ def _draw_panel(axes: Axes, recordings: pd.DataFrame, delay: str, styles: Styles
     look |= {"x": delay, "y": "throughput_norm", "hue": "algorithm", "style": "algorithm"}
     if means.notna().all(axis=1).any():
         sns.scatterplot(recordings, **look, s=13, alpha=0.4, linewidth=0, legend=False, ax=axes)
-        sns.scatterplot(means.reset_index(), **look, s=62, edgecolor="black", linewidth=0.6, legend=False, ax=axes)
+        sns.scatterplot(
+            means.reset_index(),
+            **look,
+            s=62,
+            edgecolor="black",
+            linewidth=0.6,
+            legend=False,
+            ax=axes,
+        )
 
-    highest = max(recordings[delay].fillna(1).max(), 2)
-    axes.set_xscale("log")
-    axes.set_xlim(min(recordings[delay].fillna(1).min(), 1) / highest**0.07, highest**1.07)
-    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if highest < 150 else (1,)))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter(ticker.NullFormatter())
-    axes.set(xlabel=f"{DELAYS[delay]} queuing delay, normalised", ylabel="Throughput, normalised")
+    _scale_axes(axes, recordings, delay)
+    axes.set(xlabel=f"{DELAYS[delay]} delay, normalised", ylabel="Throughput, normalised")
     axes.annotate(
         "better",
         xy=(0.015, 0.985),
-        xytext=(15, -11),
+        xytext=(13, -9),
         xycoords="axes fraction",
         textcoords="offset points",
         va="center",
         style="italic",
         color="0.25",
         arrowprops={"arrowstyle": "-|>", "color": "0.25", "relpos": (0, 0.5), "shrinkA": 1},
+    )
+
+
+def _scale_axes(axes: Axes, recordings: pd.DataFrame, delay: str) -> None:
+    delays, throughputs = recordings[delay].fillna(1), recordings["throughput_norm"].fillna(1)
+    highest = max(delays.max(), 2)
+    axes.set_xscale("log")
+    axes.set_xlim(min(delays.min(), 1) / highest**0.07, highest**1.07)
+    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if highest < 150 else (1,)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(ticker.NullFormatter())
+
+    # Nothing lies above 1, which leaves that space to the arrow, and needs no ticks.
+    span = max(1 - throughputs.min(), 0.05)
+    ticks = ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(1 - span, 1)
+    axes.set_yticks([tick for tick in ticks if tick < 1.001])
+    axes.set_ylim(1 - 1.07 * span, 1 + 0.18 * span)
+
+
+def _add_legend(figure: Figure, styles: Styles) -> None:
+    handles = [
+        Line2D([], [], ls="", color=colour, marker=marker, mec="black", mew=0.6, ms=7)
+        for colour, marker in styles.values()
+    ]
+    names = [catalog()[name].title if name in catalog() else name for name in styles]
+    figure.legend(
+        handles,
+        names,
+        title="Delay is queuing delay. Large marks: mean of the recordings. Small marks: each one.",
+        title_fontsize="small",
+        loc="outside lower center",
+        ncols=max(1, 90 // (max(map(len, names)) + 4)),
+        frameon=False,
     )
 
 
@@ -84,43 +121,31 @@ def throughput_delay_figure(traces: pd.DataFrame, title: str = "") -> Figure:
     size_in = (7, 3.2) if is_single else (max(7, 2.6 * len(groups)), 5.4)
     figure = Figure(size_in, layout="constrained")
     shape = (1, 2) if is_single else (2, len(groups))
-    grid = figure.subplots(*shape, squeeze=False).reshape(2, -1)
-    for column, rows in zip(grid.T, groups, strict=True):
-        recordings = by_recording(rows)
-        span = max(1 - recordings["throughput_norm"].fillna(1).min(), 0.05)
-        for axes, delay in zip(column, DELAYS, strict=True):
-            _draw_panel(axes, recordings, delay, styles)
-            axes.set_ylim(1 - 1.07 * span, 1 + 0.18 * span)  # with room for the arrow
-            axes.set_yticks([y for y in ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(1 - span, 1) if 1 - 1.07 * span <= y <= 1.001])
-        if not is_single:
-            column[0].set_title(_group_title(rows))
-    for axes in grid[1:].flat if is_single else grid[:, 1:].flat:
+    grid = figure.subplots(*shape, squeeze=False)
+    for panels, rows in zip(grid.reshape(2, -1).T, groups, strict=True):
+        for axes, delay in zip(panels, DELAYS, strict=True):
+            _draw_panel(axes, by_recording(rows), delay, styles)
+        panels[0].set_title("" if is_single else _group_title(rows))
+    for axes in grid[:, 1:].flat:
         axes.set_ylabel("")
     headings = [_group_title(traces).replace("\n", " ")] if is_single else []
     if heading := "; ".join(filter(None, [*headings, title])):
         figure.suptitle(heading, fontsize="medium")
-
-    handles = [
-        Line2D([], [], ls="", color=colour, marker=marker, mec="black", mew=0.6, ms=7)
-        for colour, marker in styles.values()
-    ]
-    names = [catalog()[name].title if name in catalog() else name for name in styles]
-    columns = max(1, min(len(names), 90 // (max(map(len, names)) + 4)))
-    legend = figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
-    legend.set_title("Large marks: mean of the recordings. Small marks: each recording.", {"size": 7.5})
+    _add_legend(figure, styles)
     return figure
 
 
 def write_figures(traces: pd.DataFrame, folder: Path) -> list[Path]:
     """A PNG and a PDF for each of the first MAX_FIGURES settings; returns the PNGs."""
-    settings = [rows for _, rows in traces.groupby(["case", "setting"], sort=False)]
-    # Without parse_math, a name such as $x_1$ stays text. Journals want TrueType fonts.
-    style = {**sns.axes_style("whitegrid"), **sns.plotting_context("paper")}
-    style |= {"text.parse_math": False, "pdf.fonttype": 42, "grid.color": "0.92", "axes.edgecolor": "0.4"}
     folder.mkdir(exist_ok=True)
-    for outdated in folder.glob("throughput-delay*.p[nd][gf]"):
-        if outdated.stem.removeprefix("throughput-delay").lstrip("-").isdigit() or outdated.stem == "throughput-delay":
-            outdated.unlink()
+    for file in folder.iterdir():
+        if re.fullmatch(r"throughput-delay(-\d+)?\.(png|pdf)", file.name):
+            file.unlink()
+    settings = [rows for _, rows in traces.groupby(["case", "setting"], sort=False)]
+    style = {**sns.axes_style("whitegrid"), **sns.plotting_context("paper")}
+    style |= {"grid.color": "0.92", "axes.edgecolor": "0.4"}
+    # Without parse_math, a name such as $x_1$ stays text. Journals want TrueType fonts.
+    style |= {"text.parse_math": False, "pdf.fonttype": 42}
     written = []
     with rc_context(style):
         for number, rows in enumerate(settings[:MAX_FIGURES], 1):

@@ -35,13 +35,18 @@ def _index_entry(planned: Planned) -> Json:
         "offset_s": run.offset_ms / 1000,
         "reorder": run.reorders,
         "ce_threshold_ms": run.ce_threshold_ms,
+        "socket_buffers": "auto" if run.autotunes else "unlimited",
         "added_stage": not stages.link and stages.delay,
     }
     flows = [
         {"algorithm": flow.label, "parameters": " ".join(f"{k}={v}" for k, v in flow.parameters)}
         for flow in run.flows
     ]
-    return {"columns": columns | planned.labels, "flows": flows, "cross_check": planned.is_cross_check}
+    return {
+        "columns": columns | planned.labels,
+        "flows": flows,
+        "cross_check": planned.is_cross_check,
+    }
 
 
 def index_of(plan: Plan) -> Json:

@@ -46,7 +46,9 @@ class Store:
     def read_index(self) -> Json:
         path = self.folder / INDEX
         if not path.is_file():
-            raise BadInput(f"{self.folder} has no {INDEX}. Name a folder that `cellbench run` made.")
+            raise BadInput(
+                f"{self.folder} has no {INDEX}. Name a folder that `cellbench run` made."
+            )
         try:
             index: Json = json.loads(path.read_bytes())
             version = int(index["format_version"])
