@@ -72,7 +72,7 @@ def opportunities(rate_bps: Steps, start_ms: int, count: int) -> NDArray[np.int6
     passed_ms = np.clip(into_lap_ms - (rate_bps.ends_ms - lengths_ms), 0, lengths_ms)
     carried = (laps * int(rates @ lengths_ms) + int(rates @ passed_ms)) % OPPORTUNITY_BPS
     credit = carried + np.rint(rate_bps.each_ms(start_ms, count)).astype(np.int64).cumsum()
-    return np.diff(credit // OPPORTUNITY_BPS, prepend=0)
+    return np.asarray(np.diff(credit // OPPORTUNITY_BPS, prepend=0))
 
 
 @dataclass(frozen=True)
