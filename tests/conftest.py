@@ -1,4 +1,6 @@
 import itertools
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -53,6 +55,38 @@ def command(here):
         return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, **options)
 
     return command
+
+
+@pytest.fixture
+def trace_file(here):
+    """Writes a trace in cellbench's own form. Each series is a dict from end in ms to value."""
+
+    def trace_file(mbps=None, down=None, up=None):
+        def channel(series):
+            return {
+                name: {"ends_ms": list(steps), "values": list(steps.values())}
+                for name, steps in (series or {}).items()
+            }
+
+        rate_bps = {end: rate * 1e6 for end, rate in (mbps or {1: 12}).items()}
+        down = channel({"rate_bps": rate_bps} | (down or {}))
+        (here / "trace.json").write_text(
+            json.dumps({"cellbench_trace": 1, "down": down, "up": channel(up)})
+        )
+        return "trace.json"
+
+    return trace_file
+
+
+@pytest.fixture
+def public_traces(monkeypatch):
+    """The folder of other people's traces, with its mirror in use."""
+    beside = Path(__file__).resolve().parents[2] / "shared"
+    folder = Path(os.environ.get("CELLBENCH_TEST_DATA", beside)) / "traces"
+    if not (folder / "mirror").is_dir():
+        pytest.skip("no public traces: name their folder in CELLBENCH_TEST_DATA")
+    monkeypatch.setenv("CELLBENCH_MIRROR", str(folder / "mirror"))
+    return folder
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND
 
 import cellbench
 
@@ -144,7 +144,9 @@ def test_no_guest_outlives_its_runner(command, here, sent):
     (scratch := here / "scratch").mkdir()
     keys = ["run", "--traces", "100Mbit/s", "--duration", "1h", "--out", "out"]
     with subprocess.Popen(
-        [COMMAND, *keys], env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.PIPE
+        [Path(sys.executable).with_name("cellbench"), *keys],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
     ) as runner:
         try:
             wait_for(lambda: guests_under(scratch))

@@ -10,6 +10,9 @@
  */
 #include <linux/win_minmax.h>
 
+/* Only v2 mode waits by the clock. */
+#define WAIT_NEEDS "bw_probe_max_rounds !bbr2plus_fast_conv_on|bbr2plus_switch_to_bbr2_thresh"
+
 #include "bbr/core.h"
 #include "bbr/plus_parameters.h"
 
@@ -87,18 +90,19 @@ static void update_buckets(struct sock *sk, const struct rate_sample *rs)
 {
 	struct plus *plus = plus_of(sk);
 	u32 rtt = rs->rtt_us;
+	bool closes;
 
 	if (!plus->in_plus_mode || rs->rtt_us <= 0)
 		return;
+	closes = bbr_of(sk)->round_start && ++plus->bucket_rounds % PLUS(fast_conv_srtt_round) == 0;
 	if (plus->first_rtt == UNSET) {
 		plus->first_rtt = plus->smoothed_rtt = rtt;
 		plus->bucket_min = plus->previous_bucket_min = rtt;
 		note_recent_min(plus);
-	} else if (bbr_of(sk)->round_start && ++plus->bucket_rounds >= PLUS(fast_conv_srtt_round)) {
+	} else if (closes) {
 		note_recent_min(plus);
 		plus->previous_bucket_min = plus->bucket_min;
 		plus->bucket_min = rtt;
-		plus->bucket_rounds = 0;
 	} else {
 		plus->bucket_min = min(plus->bucket_min, rtt);
 		plus->smoothed_rtt = (7ULL * plus->smoothed_rtt + rtt) / 8;

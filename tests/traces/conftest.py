@@ -1,6 +1,5 @@
 """Every test here has an empty cache and an empty mirror, and so reaches no other machine."""
 
-import os
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -13,7 +12,6 @@ from cellbench.places import cache_folder
 from cellbench.traces import catalog
 from cellbench.traces.library import Lookup, find_traces
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 USUAL_CACHE = cache_folder()
 
 
@@ -36,13 +34,9 @@ def offline(tmp_path, monkeypatch, dead_url):
 
 
 @pytest.fixture
-def public(offline, monkeypatch):
-    """The folder of other people's traces, with its mirror in use."""
-    folder = Path(os.environ.get("CELLBENCH_TEST_DATA", CHECKOUT.parent / "shared")) / "traces"
-    if not (folder / "mirror").is_dir():
-        pytest.skip("no public traces: name their folder in CELLBENCH_TEST_DATA")
-    monkeypatch.setenv("CELLBENCH_MIRROR", str(folder / "mirror"))
-    return folder
+def public(offline, public_traces):
+    """In this order, so that the public mirror replaces the empty one."""
+    return public_traces
 
 
 @pytest.fixture

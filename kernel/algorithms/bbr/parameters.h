@@ -28,7 +28,10 @@ static const struct kernel_param_ops bbr_parameter_ops = {
 	.get = bbr_get_parameter,
 };
 
-/* "needs" names a parameter whose value 0 makes this one idle. The runner reads all of it. */
+/*
+ * "needs" says when a parameter has any effect: each of its words must hold, where "a" means
+ * that a is on, "!a" that it is off, and "a|b" either. The runner refuses one that would be idle.
+ */
 #define DEFINE_PARAM(name, initial, lowest, highest, unit, needs, role)			\
 	static struct bbr_parameter bbr_param_##name = { initial, lowest, highest };	\
 	module_param_cb(name, &bbr_parameter_ops, &bbr_param_##name, 0444);		\
@@ -73,24 +76,29 @@ DEFINE_PARAM(undo, 1, 0, 1, "bool", "", "restore the bounds after a spurious rec
 #if BBR_VERSION == 2
 DEFINE_PARAM(bw_probe_pif_gain, 320, 0, 511, "/256", "", "share of the BDP in flight that ends UP");
 #endif
-DEFINE_PARAM(bw_probe_base_us, 2000000, 0, 67108863, "us", "", "fixed wait between probes");
-DEFINE_PARAM(bw_probe_rand_us, 1000000, 0, 67108863, "us", "", "random wait between probes");
+#ifndef WAIT_NEEDS
+#define WAIT_NEEDS "bw_probe_max_rounds"
+#endif
+DEFINE_PARAM(bw_probe_base_us, 2000000, 0, 67108863, "us", WAIT_NEEDS, "fixed wait between probes");
+DEFINE_PARAM(bw_probe_rand_us, 1000000, 0, 67108863, "us", WAIT_NEEDS,
+	     "random wait between probes");
 DEFINE_PARAM(bw_probe_max_rounds, 63, 0, 255, "rounds", "", "longest wait between probes");
-DEFINE_PARAM(bw_probe_rand_rounds, 2, 0, 15, "rounds", "", "random head start of that count");
-DEFINE_PARAM(bw_probe_reno_gain, 256, 0, 511, "/256", "",
+DEFINE_PARAM(bw_probe_rand_rounds, 2, 0, 15, "rounds", "bw_probe_max_rounds",
+	     "random head start of that count");
+DEFINE_PARAM(bw_probe_reno_gain, 256, 0, 511, "/256", "bw_probe_max_rounds",
 	     "rounds of wait per packet of window; 0 uses only the longest");
 DEFINE_PARAM(refill_add_inc, 0, 0, 3, "packets", "", "added to inflight_hi at REFILL");
 DEFINE_PARAM(drain_to_target, 1, 0, 1, "bool", "", "if off, DOWN also ends after one min_rtt");
 
 DEFINE_PARAM(extra_acked_gain, 256, 0, 2047, "/256", "",
 	     "weight of the allowance for ACK aggregation; 0 is off");
-DEFINE_PARAM(extra_acked_win_rtts, 5, 0, 31, "rounds", "extra_acked_gain",
+DEFINE_PARAM(extra_acked_win_rtts, 5, 0, 31, "rounds", "extra_acked_max_us",
 	     "life of one aggregation slot");
-DEFINE_PARAM(extra_acked_in_startup, 1, 0, 1, "bool", "extra_acked_gain",
+DEFINE_PARAM(extra_acked_in_startup, 1, 0, 1, "bool", "extra_acked_max_us",
 	     "use the allowance before the pipe is full");
 DEFINE_PARAM(extra_acked_max_us, 100000, 0, 4294967295, "us", "extra_acked_gain",
 	     "longest allowance, at the estimated rate");
-DEFINE_PARAM(ack_epoch_acked_reset_thresh, 1048576, 0, 4294967295, "packets", "extra_acked_gain",
+DEFINE_PARAM(ack_epoch_acked_reset_thresh, 1048576, 0, 4294967295, "packets", "extra_acked_max_us",
 	     "forces a new aggregation epoch");
 
 #if BBR_VERSION == 2
@@ -107,16 +115,18 @@ DEFINE_PARAM(fast_ack_mode, 1, 0, 2, "mode", "",
 	     "as a receiver: 1 ACKs even if the window shrinks, 2 ACKs quickly on CE");
 
 DEFINE_PARAM(ecn_enable, 0, 0, 1, "bool", "", "use ECN");
-DEFINE_PARAM(ecn_max_rtt_us, 5000, 0, 524287, "us", "ecn_enable",
+DEFINE_PARAM(ecn_max_rtt_us, 5000, 0, 524287, "us", "ecn_factor",
 	     "use ECN only up to this min_rtt; 0 is any");
-DEFINE_PARAM(ecn_alpha_init, 256, 0, 256, "/256", "ecn_enable", "first average of the marked share");
-DEFINE_PARAM(ecn_alpha_gain, 16, 0, 255, "/256", "ecn_enable", "weight of a round in that average");
+DEFINE_PARAM(ecn_alpha_init, 256, 0, 256, "/256", "ecn_factor",
+	     "first average of the marked share");
+DEFINE_PARAM(ecn_alpha_gain, 16, 0, 255, "/256", "ecn_factor", "weight of a round in that average");
 DEFINE_PARAM(ecn_factor, 85, 0, 255, "/256", "ecn_enable",
 	     "cut per unit of that average; 0 ignores ECN");
-DEFINE_PARAM(ecn_thresh, 128, 0, 255, "/256", "ecn_enable",
+DEFINE_PARAM(ecn_thresh, 128, 0, 255, "/256", "ecn_factor",
 	     "marked share that is too high; 0 is off");
-DEFINE_PARAM(full_ecn_cnt, 2, 0, 3, "rounds", "ecn_enable",
+DEFINE_PARAM(full_ecn_cnt, 2, 0, 3, "rounds", "ecn_thresh",
 	     "highly marked rounds that end STARTUP; 0 is off");
-DEFINE_PARAM(ecn_reprobe_gain, 0, 0, 511, "/256", "ecn_enable",
+DEFINE_PARAM(ecn_reprobe_gain, 0, 0, 511, "/256", "ecn_factor",
 	     "steepness of an early probe after marks; 0 is off");
-DEFINE_PARAM(precise_ece_ack, 1, 0, 1, "bool", "ecn_enable", "as a receiver, echo marks like DCTCP");
+DEFINE_PARAM(precise_ece_ack, 1, 0, 1, "bool", "ecn_enable",
+	     "as a receiver, echo marks like DCTCP");

@@ -45,8 +45,10 @@ def _alpha_beta(label: str, alpha: str, beta: str) -> Algorithm:
         cut = number if number is not None and not unit else parse_percent(beta) / 100
         if not 0 <= cut < 1:
             raise BadInput(f"the cut {beta} is out of range. Give 0 or more, and less than 1.")
-        threshold = min(255, int(parse_percent(alpha) * 256 / 100))
-    parameters = (("beta", int(cut * 256)), ("loss_thresh", threshold))
+        threshold = parse_percent(alpha) / 100
+        if 0 < cut * 256 < 1 or 0 < threshold * 256 < 1:
+            raise BadInput("a share below 1/256 would become 0. Give 0, or at least 0.4%.")
+    parameters = (("beta", int(cut * 256)), ("loss_thresh", min(255, int(threshold * 256))))
     return replace(catalog()["bbr2"].algorithm(), label=label, parameters=parameters)
 
 

@@ -33,7 +33,7 @@ class Parameter:
     lowest: int
     highest: int
     unit: str
-    needs: str  # a parameter that must be on, or with "!" off, for this one to matter
+    needs: str  # when it has any effect; see kernel/algorithms/bbr/parameters.h
     role: str
 
 

@@ -104,13 +104,31 @@ def _check_rtt_windows(values: Mapping[str, int], known: Mapping[str, Parameter]
         )
 
 
+def _why_idle(name: str, values: Mapping[str, int], known: Mapping[str, Parameter]) -> str | None:
+    """What keeps the parameter from having any effect, if anything does."""
+
+    def why_not(switch: str) -> str | None:
+        other = switch.lstrip("!")
+        if bool(_value(other, values, known)) == switch.startswith("!"):
+            return f"{other} is {_value(other, values, known)}"
+        return _why_idle(other, values, known)
+
+    is_ecn_mode = name == "fast_ack_mode" and values.get(name) == 2
+    for condition in ("precise_ece_ack" if is_ecn_mode else known[name].needs).split():
+        reasons = [why_not(switch) for switch in condition.split("|")]
+        if all(reasons):
+            return " and ".join(map(str, reasons))
+    return None
+
+
 def refuse_ignored(sweep: list[dict[str, int]], known: Mapping[str, Parameter]) -> None:
-    """Refuses a parameter that has no effect at any point of its sweep."""
-    for name in sweep[0]:
-        needs = known[name].needs
-        switch, wanted = needs.lstrip("!"), not needs.startswith("!")
-        if needs and all(bool(_value(switch, values, known)) != wanted for values in sweep):
-            state = "0" if wanted else "on"
+    """Refuses a value that has no effect at any point of its sweep."""
+    reasons: dict[tuple[str, int], list[str | None]] = {}
+    for values in sweep:
+        for setting in values.items():
+            reasons.setdefault(setting, []).append(_why_idle(setting[0], values, known))
+    for (name, value), found in reasons.items():
+        if all(found):
             raise BadInput(
-                f"{name} would be ignored while {switch} is {state}. Change that, or remove this."
+                f"{name} = {value} would be ignored while {found[0]}. Change that, or remove this."
             )
