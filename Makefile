@@ -35,5 +35,5 @@ base-image:
 # Pins the dependencies anew. Unlike uv.lock, these files leave the choice of index to the machine.
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 lock:
-	$(COMPILE) pyproject.toml -o requirements/runtime.txt
+	$(COMPILE) --all-extras pyproject.toml -o requirements/runtime.txt
 	$(COMPILE) --group dev -c requirements/runtime.txt -o requirements/dev.txt

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from cellbench.analysis import compare_engines, normalise, summarise
+from cellbench.analysis.cross_check import compare_engines
+from cellbench.analysis.normalised import normalise, summarise
 from cellbench.engines.tally import Tally, mean_of, p95_of
 from cellbench.guest.records import PACKET, Fate
 from cellbench.results.tables import RUN_COLUMNS

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cellbench.analysis import compare_engines
+from cellbench.analysis.cross_check import compare_engines
 
 
 @pytest.mark.parametrize("loss", ["0%", "1%"])

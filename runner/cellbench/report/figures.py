@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from cellbench.algorithms.catalog import catalog
-from cellbench.analysis import by_recording
+from cellbench.analysis.normalised import by_recording
 
 MAX_FIGURES = 24
 # Okabe and Ito's colours, which the colour-blind can tell apart; markers do the same in grey.

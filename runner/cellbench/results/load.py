@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cellbench import analysis
+from cellbench.analysis.cross_check import compare_engines
+from cellbench.analysis.normalised import normalise, summarise
 from cellbench.engines.execute import SERIES
 from cellbench.errors import BadInput
 from cellbench.results.store import INDEX, Store
@@ -32,17 +33,17 @@ class Results:
     @cached_property
     def traces(self) -> pd.DataFrame:
         """A row for each trace, setting and algorithm, normalised."""
-        return analysis.normalise(self.runs)
+        return normalise(self.runs)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each group, setting and algorithm."""
-        return analysis.summarise(self.traces)
+        return summarise(self.traces)
 
     @cached_property
     def cross_check(self) -> pd.DataFrame:
         """The two engines side by side; empty unless the experiment set cross_check."""
-        return analysis.compare_engines(self.cross_check_runs)
+        return compare_engines(self.cross_check_runs)
 
     @property
     def failures(self) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Pure functions over the table of runs. docs/results.md defines what they compute."""
+"""Throughput and delay relative to the best algorithm on each trace, and their summary."""
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,6 @@ ABSOLUTE = ["capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mea
 ABSOLUTE += ["queue_delay_p95_ms", "signal_delay_p95_ms", "rtt_mean_ms", "retransmit_pct"]
 SETTINGS = ["engine", "against", "rtt_ms", "buffer_bytes", "loss_pct", "duration_s"]
 ABOUT_TRACE = ["recording", "resolution", "synthetic"]
-# Within what the engines should agree: a share of the reference's figure, or at least an amount.
-ENGINE_BOUNDS = {"goodput_mbps": (0.02, 0.0), "queue_delay_mean_ms": (0.10, 1.0)}
 
 
 def _paired(runs: pd.DataFrame) -> pd.DataFrame:
@@ -89,23 +87,3 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
     summary = figures.join(about).reset_index()
     first = ["group", "algorithm"]
     return summary[[*first, *figures.columns, *about.columns, "case", "setting"]]
-
-
-def compare_engines(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each trace and algorithm that ran on both engines with the same seeds."""
-    done = runs[(runs["flow"] == 0) & (runs["status"] == "ok")]
-    row = ["case", "trace", "resolution", "synthetic", "algorithm", "loss_pct", "duration_s"]
-    pairs = done[done["engine"] == "fast"].merge(
-        done[done["engine"] == "mahimahi"], on=[*row, "seed"], suffixes=("_fast", "_mahimahi")
-    )
-    groups = [pairs[name] for name in row]
-    table = pairs.groupby(groups, sort=False).agg(repeats=("seed", "size"))
-    agree = pd.Series(True, table.index)
-    for figure, (share, at_least) in ENGINE_BOUNDS.items():
-        both = pairs[[f"{figure}_fast", f"{figure}_mahimahi"]]
-        table = table.join(both.groupby(groups, sort=False).mean())
-        difference = (both.iloc[:, 0] - both.iloc[:, 1]).groupby(groups, sort=False)
-        allowed = (share * table[f"{figure}_mahimahi"]).clip(lower=at_least)
-        agree &= ~(difference.mean().abs() > allowed + 2 * difference.sem().fillna(0))
-        agree &= table[f"{figure}_fast"].isna() == table[f"{figure}_mahimahi"].isna()
-    return table.assign(agree=agree).reset_index()

@@ -1,0 +1,1 @@
+"""Pure functions over the tables. docs/results.md defines what they compute."""

@@ -1,0 +1,26 @@
+"""The two engines, side by side."""
+
+import pandas as pd
+
+# Within what the engines should agree: a share of the reference's figure, or at least an amount.
+ENGINE_BOUNDS = {"goodput_mbps": (0.02, 0.0), "queue_delay_mean_ms": (0.10, 1.0)}
+
+
+def compare_engines(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each trace and algorithm that ran on both engines with the same seeds."""
+    done = runs[(runs["flow"] == 0) & (runs["status"] == "ok")]
+    row = ["case", "trace", "resolution", "synthetic", "algorithm", "loss_pct", "duration_s"]
+    pairs = done[done["engine"] == "fast"].merge(
+        done[done["engine"] == "mahimahi"], on=[*row, "seed"], suffixes=("_fast", "_mahimahi")
+    )
+    groups = [pairs[name] for name in row]
+    table = pairs.groupby(groups, sort=False).agg(repeats=("seed", "size"))
+    agree = pd.Series(True, table.index)
+    for figure, (share, at_least) in ENGINE_BOUNDS.items():
+        both = pairs[[f"{figure}_fast", f"{figure}_mahimahi"]]
+        table = table.join(both.groupby(groups, sort=False).mean())
+        difference = (both.iloc[:, 0] - both.iloc[:, 1]).groupby(groups, sort=False)
+        allowed = (share * table[f"{figure}_mahimahi"]).clip(lower=at_least)
+        agree &= ~(difference.mean().abs() > allowed + 2 * difference.sem().fillna(0))
+        agree &= table[f"{figure}_fast"].isna() == table[f"{figure}_mahimahi"].isna()
+    return table.assign(agree=agree).reset_index()
