@@ -190,10 +190,11 @@ class _Case:
             buffer = path.buffer_of(value["buffer"], trace, rtt_ms)
         uplink, up_rate_bps = self._uplink(trace, value["uplink"])
         down, up = path.directions((trace.rate_bps, up_rate_bps), delays_ms, losses_pct, buffer)
-        swept = [f"{key}={point[key].written}" for key in point if len(self.axes[key]) > 1]
+        swept = {key: point[key].written for key in point if len(self.axes[key]) > 1}
         labels = {
             "case": self.name,
-            "setting": " ".join(swept),
+            "setting": " ".join(f"{key}={written}" for key, written in swept.items()),
+            **{f"swept_{key}": written for key, written in swept.items()},
             "trace": trace.name,
             "group": trace.group,
             "recording": trace.recording or trace.name,

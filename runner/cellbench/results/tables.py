@@ -31,7 +31,8 @@ def runs_table(store: Store, entries: list[Json]) -> pd.DataFrame:
             row |= {"status": result["status"], "error": result.get("error", "")}
             figures = result["flows"][index] if result["status"] == "ok" else {}
             rows.append(entry["columns"] | flow | row | figures)
-    table = pd.DataFrame(rows, columns=list(RUN_COLUMNS))
+    swept = {name: None for entry in entries for name in entry["columns"] if name[:6] == "swept_"}
+    table = pd.DataFrame(rows, columns=[*RUN_COLUMNS, *swept])
     return table.astype(dict.fromkeys((*MEASURED, "buffer_bytes", "ce_threshold_ms"), float))
 
 
