@@ -2,12 +2,15 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cellbench.errors import SetupError
 from cellbench.places import cache_folder
+from cellbench.terminal import mention
 
 
 def digest(*parts: str | bytes) -> str:
@@ -23,21 +26,34 @@ def digest_files(files: Iterable[Path]) -> str:
     return digest(*(digest(file.name, file.read_bytes()) for file in sorted(files)))
 
 
-def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
-    """The folder for this key, filled on first use. It appears whole or not at all."""
-    folder = cache_folder() / kind / key
-    if folder.is_dir():
-        return folder
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The sole right to make or remove this folder of the cache."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = folder.with_name(f"{key}.lock").open("w")
+        lock = folder.with_name(f"{folder.name}.lock").open("w")
     except OSError as error:
         raise SetupError(
             f"Cannot write to the cache at {cache_folder()}: {error.strerror}.\n"
             "Name another folder in CELLBENCH_CACHE."
         ) from None
     with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            mention(f"Waiting for another cellbench, which is making {folder}.")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        # A compiler that outlives a killed cellbench keeps the lock, and so spoils no later build.
+        os.set_inheritable(lock.fileno(), True)
+        yield
+
+
+def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
+    """The folder for this key, filled on first use. It appears whole or not at all."""
+    folder = cache_folder() / kind / key
+    if folder.is_dir():
+        return folder
+    with locked(folder):
         if not folder.is_dir():
             partial = folder.with_name(f"{key}.partial")
             shutil.rmtree(partial, ignore_errors=True)

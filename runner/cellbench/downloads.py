@@ -13,7 +13,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
 from cellbench.errors import SetupError
 from cellbench.places import cache_folder
-from cellbench.terminal import console, say
+from cellbench.terminal import console, mention, shows_bars
 
 ANSWER_TIMEOUT_S = 5
 STALL_TIMEOUT_S = 30
@@ -113,16 +113,16 @@ def _transfer(url: str, target: str, _: object) -> None:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
     with requests.get(url, stream=True, timeout=STALL_TIMEOUT_S) as response:
         response.raise_for_status()
-        say(f"Downloading {name}")
+        mention(f"Downloading {name}")
         size = response.headers.get("content-length", "")
         progress = Progress(*columns, console=console, transient=True)
         task = progress.add_task(name, total=int(size) if size.isdigit() else None)
-        if console.is_terminal:
+        if shows_bars():
             progress.start()
         try:
             with Path(target).open("wb") as file:
                 for chunk in response.iter_content(2**16):
                     progress.advance(task, file.write(chunk))
         finally:
-            if console.is_terminal:
+            if shows_bars():
                 progress.stop()

@@ -17,4 +17,4 @@ def data_folder(name: str) -> Path:
 
 def cache_folder() -> Path:
     chosen = os.environ.get("CELLBENCH_CACHE")
-    return Path(chosen).resolve() if chosen else platformdirs.user_cache_path("cellbench")
+    return Path(chosen or platformdirs.user_cache_path("cellbench")).expanduser().resolve()

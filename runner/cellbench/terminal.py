@@ -2,31 +2,44 @@
 
 import math
 from functools import partial
+from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    Progress,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
-from rich.table import Table
+
+if TYPE_CHECKING:
+    from rich.table import Table
 
 _console = partial(Console, markup=False, highlight=False, emoji=False, soft_wrap=True)
 results_console = _console()
 console = _console(stderr=True)
+_is_quiet = False
 
 
-def print_table(table: Table) -> None:
+def be_quiet() -> None:
+    """Drops progress. Assumptions, warnings and errors are still told."""
+    global _is_quiet
+    _is_quiet = True
+
+
+def shows_bars() -> bool:
+    return console.is_terminal and not _is_quiet
+
+
+def print_table(table: "Table") -> None:
     """Without a terminal there is no width to fit, so no cell is broken."""
     is_terminal = results_console.is_terminal
     (results_console if is_terminal else _console(width=1000)).print(table, soft_wrap=False)
 
 
 def say(message: str) -> None:
-    """Tells the user what is happening or was assumed, on standard error."""
+    """Tells the user what was assumed or went wrong, on standard error."""
     console.print(message)
+
+
+def mention(message: str) -> None:
+    """Tells the user what is happening, unless they asked for quiet."""
+    if not _is_quiet:
+        say(message)
 
 
 class Counter:
@@ -34,15 +47,17 @@ class Counter:
 
     def __init__(self, label: str, total: int, total_cost: float | None = None) -> None:
         """Time left goes by cost, where the steps differ in it."""
-        self._progress = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TextColumn("{task.fields[done]} of " + str(total)),
-            TimeElapsedColumn(),
-            TextColumn("left"),
-            TimeRemainingColumn(),
+        from rich import progress  # not above, since --help would wait for it
+
+        self._progress = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.fields[done]} of " + str(total)),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("left"),
+            progress.TimeRemainingColumn(),
             console=console,
-            disable=not console.is_terminal,
+            disable=not shows_bars(),
             speed_estimate_period=3600,
         )
         self._id = self._progress.add_task(label, total=total_cost or total, done=0)
@@ -53,7 +68,7 @@ class Counter:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if console.is_terminal:
+        if shows_bars():
             self._progress.stop()
 
     def advance(self, cost: float = 1) -> None:
@@ -62,4 +77,4 @@ class Counter:
         task, is_tenth = self._progress.tasks[0], self._done % math.ceil(self._total / 10) == 0
         if not console.is_terminal and is_tenth and self._done < self._total:
             left_s = (task.elapsed or 0) * (task.remaining or 0) / task.completed
-            say(f"{task.description}: {self._done} of {self._total}, about {left_s:.0f} s left")
+            mention(f"{task.description}: {self._done} of {self._total}, about {left_s:.0f} s left")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 import shutil
@@ -13,13 +14,15 @@ from pathlib import Path
 from cellbench.cache import cached_folder, digest, digest_files
 from cellbench.errors import SetupError
 from cellbench.guest.tools import KERNEL_TOOLS, core_count, find_programs, run_tool
-from cellbench.places import data_folder
-from cellbench.terminal import Counter, say
+from cellbench.places import cache_folder, data_folder
+from cellbench.terminal import Counter, mention
 
 PACKAGE = "linux-source-6.12"
 TARBALL = f"usr/src/{PACKAGE}.tar.xz"
 # About how many files the build compiles; only the progress bar uses it.
 COMPILED_FILES = 720
+BUILD_CPU_MINUTES = 8
+BUILD_BYTES = 2_500_000_000  # the source, packed and unpacked, and what is compiled from it
 # What building a module needs, with the kernel's own algorithms.
 KEPT = (
     "Makefile .config Module.symvers include scripts arch/um arch/x86/Makefile* arch/x86/include "
@@ -46,8 +49,30 @@ class Kernel:
 @cache
 def kernel() -> Kernel:
     """Builds it on first use. A newer Debian source does not replace a kernel already built."""
-    folder = cached_folder("kernel", digest_files([_config(), *_patches()]), _build)
+    folder = cached_folder("kernel", kernel_folder().name, _build)
     return Kernel(folder, **json.loads((folder / "kernel.json").read_text()))
+
+
+def kernel_folder() -> Path:
+    """Where the kernel is, or will be once it is built."""
+    return cache_folder() / "kernel" / digest_files([_config(), *_patches()])
+
+
+def check_cache_path() -> None:
+    if re.search(r"[^\w./+@-]", str(cache_folder())):
+        raise SetupError(
+            f"The kernel's build tools cannot work in {cache_folder()}, whose path has a space or "
+            "a symbol.\nName a plainer folder in CELLBENCH_CACHE."
+        )
+
+
+def check_room_to_build(folder: Path) -> None:
+    if (free_bytes := shutil.disk_usage(folder).free) < BUILD_BYTES:
+        raise SetupError(
+            f"Building the guest needs {BUILD_BYTES / 1e9:.1f} GB, and {cache_folder()} has "
+            f"{free_bytes / 1e9:.1f} GB free.\n"
+            "Make room, or name another folder in CELLBENCH_CACHE."
+        )
 
 
 def _config() -> Path:
@@ -65,7 +90,7 @@ def _source_tarball(scratch: Path) -> Path:
         return Path(chosen).resolve()
     if (installed := Path("/", TARBALL)).is_file():
         return installed
-    say(f"Downloading Debian's {PACKAGE} (150 MB).")
+    mention(f"Downloading Debian's {PACKAGE} (150 MB).")
     # With package lists of its own, apt needs no root, and cannot be out of date.
     (scratch / "lists/partial").mkdir(parents=True)
     apt = ["apt-get", "-o", f"Dir::State::lists={scratch}/lists", "-o", f"Dir::Cache={scratch}"]
@@ -79,6 +104,18 @@ def _source_tarball(scratch: Path) -> Path:
         ) from None
     run_tool(["dpkg-deb", "--extract", next(scratch.glob("*.deb")), "package"], scratch)
     return scratch / "package" / TARBALL
+
+
+def _unpack(tarball: Path, source: Path) -> None:
+    mend = "Name a Linux 6.12 source tarball in CELLBENCH_KERNEL_SOURCE."
+    tar = ["tar", "--extract", "--strip-components=1", "--no-same-owner"]
+    try:
+        run_tool([*tar, "-f", tarball], source)
+    except SetupError as error:
+        raise SetupError(f"Cannot unpack {tarball}:\n{error}{mend}") from None
+    makefile = source / "Makefile"
+    if not makefile.is_file() or b"\nVERSION = 6\nPATCHLEVEL = 12\n" not in makefile.read_bytes():
+        raise SetupError(f"{tarball} is not the source of Linux 6.12.\n{mend}")
 
 
 def _configure(source: Path) -> None:
@@ -112,17 +149,15 @@ def _keep_for_modules(source: Path, tree: Path) -> None:
 
 def _build(folder: Path) -> None:
     find_programs(KERNEL_TOOLS)
-    if re.search(r"[^\w./+@-]", str(folder)):
-        raise SetupError(
-            f"The kernel cannot be built in {folder.parent}, whose path has a space or a symbol.\n"
-            "Name a plainer folder in CELLBENCH_CACHE."
-        )
-    say("Building the guest's kernel. This happens once, and takes about 4 minutes on 2 cores.")
+    check_cache_path()
+    check_room_to_build(folder)
+    minutes = 1 + math.ceil(BUILD_CPU_MINUTES / core_count())  # one to fetch and unpack
+    mention(f"Building the guest's kernel. This happens once, and takes about {minutes} minutes.")
     scratch = folder / "scratch"
     source = scratch / "source"
     source.mkdir(parents=True)
     tarball = _source_tarball(scratch)
-    run_tool(["tar", "--extract", "--strip-components=1", "--no-same-owner", "-f", tarball], source)
+    _unpack(tarball, source)
     for patch in _patches():
         run_tool(["patch", "-p1", "--batch", "--forward", "--input", patch], source)
     _configure(source)

@@ -9,7 +9,7 @@ from cellbench.errors import BadInput, SetupError
 from cellbench.guest.kernel import kernel
 from cellbench.guest.tools import COMPILER, core_count, find_programs, run_tool
 from cellbench.places import data_folder
-from cellbench.terminal import say
+from cellbench.terminal import mention, say
 
 LINK_MODULE = "cellbench_link"
 # Exports are off so that two builds of one source can be loaded together.
@@ -26,7 +26,7 @@ class CompileError(BadInput):
 def _module(name: str, files: Mapping[str, str], flags: str, key: str) -> Path:
     def build(folder: Path) -> None:
         find_programs(COMPILER)
-        say(f"Building the module {name}.")
+        mention(f"Building the module {name}.")
         for file, text in files.items():
             (folder / file).write_text(text, errors="surrogateescape")
         objects = " ".join(file[:-1] + "o" for file in files if file.endswith(".c"))

@@ -4,7 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from cellbench.errors import SetupError
@@ -15,18 +15,39 @@ KERNEL_TOOLS = COMPILER | {"bc": "bc", "bison": "bison", "flex": "flex", "patch"
 KERNEL_TOOLS |= {"perl": "perl-base", "xz": "xz-utils"}
 
 
-def find_programs(packages: Mapping[str, str]) -> dict[str, str]:
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+def check_platform() -> None:
+    system, processor = platform.system(), platform.machine()
+    if (system, processor) != ("Linux", "x86_64"):
         raise SetupError(
-            "The guest is User-Mode Linux, which runs only on Linux on a real x86-64 processor."
+            f"This is {system} on {processor}. Runs need Linux on a real x86-64 processor, since "
+            "the guest is User-Mode Linux.\nTraces, reports and notebooks work here: run the "
+            "experiment on such a machine, and copy its result folder."
         )
+
+
+def install_advice(packages: Iterable[str]) -> str:
+    names = " ".join(dict.fromkeys(packages))
+    if not Path("/etc/debian_version").exists():
+        return f"Install what Debian calls: {names}"
+    sudo = "sudo " if os.getuid() else ""
+    return f"To install:\n  {sudo}apt-get update && {sudo}apt-get install {names}"
+
+
+def _has_c_library(gcc: str) -> bool:
+    """gcc can be installed without it. It answers with a whole path only for a file that it has."""
+    return run_tool([gcc, "-print-file-name=libc.a"], Path("/")).startswith("/")
+
+
+def find_programs(packages: Mapping[str, str]) -> dict[str, str]:
+    """The path of each program, or else one error that names all that is missing."""
+    check_platform()
     search = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
     found = {program: shutil.which(program, path=search) or "" for program in packages}
-    if missing := [program for program in packages if not found[program]]:
-        raise SetupError(
-            f"Missing: {', '.join(missing)}. To install:\n"
-            f"  sudo apt-get install {' '.join(packages[program] for program in missing)}"
-        )
+    missing = {program: packages[program] for program in packages if not found[program]}
+    if "gcc" in packages and not (found["gcc"] and _has_c_library(found["gcc"])):
+        missing["the static C library"] = "libc6-dev"
+    if missing:
+        raise SetupError(f"Missing: {', '.join(missing)}. {install_advice(missing.values())}")
     return found
 
 
@@ -47,6 +68,7 @@ def run_tool(
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",
+        close_fds=False,  # only the cache's locks are inheritable
     ) as process:
         for line in process.stdout or ():
             lines.append(line)
