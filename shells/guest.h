@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "interface.h"
 
@@ -21,6 +22,8 @@ struct list {
 struct job {
 	struct list modules;	 /* NAME [PARAMETER=VALUE ...], loaded from NAME.ko */
 	struct list flows;	 /* "tcp ALGORITHM" or "udp SCHEDULE-FILE" */
+	char *program;		 /* the algorithm of a user's program, which then is flow 0 */
+	bool has_server, has_terminal;
 	char *down, *up;	 /* options of the two paths between server and client */
 	char *shells;		 /* Mahimahi's nested command line, if it is the link */
 	char *tap;		 /* options of the path that notes what reaches mm-link */
@@ -53,6 +56,7 @@ void connect_server_and_client(int *server, int *client);
 void tune_tcp(int namespace, const struct job *job);
 void attach_path(int namespace, const char *device_prefix, const char *options);
 void lengthen_device_queues(int namespace);
+void route_only_to_server(int namespace, char *device);
 void save_counters(int namespace, const char *name);
 
 /* mahimahi.c */
@@ -62,8 +66,23 @@ struct shells {
 };
 
 void start_shells(struct shells *shells, int client, char *command_line);
+void await_empty_queue(uint64_t latest_ns);
 _Noreturn void hold_shells_open(void);
 _Noreturn void run_iptables_as_root(char **argv);
+
+/* program.c */
+void start_program(const struct job *job, int server, int client);
+void open_to_program(int namespace, const struct job *job);
+void run_client(const struct job *job, int namespace, uint64_t start_ns);
+void end_program(void);
+
+/* user.c */
+void show_user_files(void);
+pid_t start_as_user(const char *arguments_path, int namespace, const int streams[3]);
+
+/* terminal.c */
+void open_terminal(int streams[3]);
+void fit_terminal(void);
 
 /* traffic.c */
 void start_flows(const struct job *job, int server, int client, uint64_t start_ns);

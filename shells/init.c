@@ -38,9 +38,28 @@ static void rewind_randomness(void)
 	close(fd);
 }
 
+static void prepare_path(const struct job *job, int server, int client)
+{
+	attach_path(server, NULL, job->down);
+	attach_path(client, NULL, job->up);
+	tune_tcp(server, job);
+}
+
+/* The window closes when the client ends, and then the link is left to settle. */
+static void follow_client(const struct job *job, int receivers, uint64_t start_ns, uint64_t end_ns)
+{
+	open_to_program(receivers, job);
+	if (job->shells)
+		route_only_to_server(receivers, "ingress");
+	run_client(job, receivers, start_ns + FLOW_LAG_NS);
+	sleep_until(monotonic_ns() + (job->drain_ms + 3) * NS_PER_MS);
+	if (job->shells)
+		await_empty_queue(end_ns);
+}
+
 static void run(const struct job *job)
 {
-	uint64_t start_ns = TRACE_START_NS;
+	uint64_t start_ns = TRACE_START_NS, end_ns;
 	int server, client, receivers;
 	struct shells shells = { 0 };
 
@@ -48,15 +67,21 @@ static void run(const struct job *job)
 	rewind_randomness();
 	connect_server_and_client(&server, &client);
 	receivers = client;
+	if (job->program) {
+		prepare_path(job, server, client);
+		start_program(job, server, client);
+		/* A slow server puts the start off by whole seconds. */
+		while (start_ns < monotonic_ns() + TRACE_START_NS / 2)
+			start_ns += TRACE_START_NS;
+	}
 	if (job->shells) {
 		start_shells(&shells, client, job->shells);
 		attach_path(shells.loss, "link-", job->tap);
 		receivers = shells.link;
 		start_ns = shells.base_ns + job->lead_in_ms * NS_PER_MS;
 	}
-	attach_path(server, NULL, job->down);
-	attach_path(client, NULL, job->up);
-	tune_tcp(server, job);
+	if (!job->program)
+		prepare_path(job, server, client);
 	tune_tcp(receivers, job);
 
 	rewind_randomness(); /* again, so that an algorithm draws alike on both engines */
@@ -66,7 +91,11 @@ static void run(const struct job *job)
 		.kind = COMMAND_START,
 		.start = { start_ns, job->duration_ms, job->sample_interval_ms },
 	});
-	sleep_until(start_ns + (job->duration_ms + job->drain_ms + 2) * NS_PER_MS);
+	end_ns = start_ns + (job->duration_ms + job->drain_ms + 2) * NS_PER_MS;
+	if (job->program)
+		follow_client(job, receivers, start_ns, end_ns);
+	else
+		sleep_until(end_ns);
 
 	save_counters(server, "server");
 	save_counters(client, "client");
@@ -75,6 +104,8 @@ static void run(const struct job *job)
 		save_counters(shells.loss, "mm-loss");
 		save_counters(shells.link, "mm-link");
 	}
+	if (job->program)
+		end_program();
 }
 
 int main(int argc, char **argv)

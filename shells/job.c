@@ -18,6 +18,12 @@ static void take(struct job *job, const char *key, char *text)
 		append(&job->modules, text);
 	else if (!strcmp(key, "flow"))
 		append(&job->flows, text);
+	else if (!strcmp(key, "program"))
+		job->program = text;
+	else if (!strcmp(key, "has_server"))
+		job->has_server = atoi(text);
+	else if (!strcmp(key, "has_terminal"))
+		job->has_terminal = atoi(text);
 	else if (!strcmp(key, "down"))
 		job->down = text;
 	else if (!strcmp(key, "up"))

@@ -136,6 +136,32 @@ void start_shells(struct shells *shells, int client, char *command_line)
 	lengthen_device_queues(shells->link);
 }
 
+/* Any packet that waits leaves with the next opportunity, so two in a row prove that none does. */
+static bool log_shows_empty_queue(int log)
+{
+	char tail[64] = "", *last;
+	off_t size = must(lseek(log, 0, SEEK_END), "find the end of mm-link's log");
+
+	must(pread(log, tail, sizeof(tail) - 1, size - sizeof(tail) + 1), "read mm-link's log");
+	last = strrchr(tail, '#');
+	if (!last || strpbrk(last, "+-"))
+		return false;
+	*last = '\0';
+	last = strrchr(tail, '#');
+	return last && !strpbrk(last, "+-");
+}
+
+/* Call it once nothing more can arrive. The trace plays on, and ends with a burst at the latest. */
+void await_empty_queue(uint64_t latest_ns)
+{
+	int log = must(open("/down.log", O_RDONLY), "/down.log");
+
+	while (monotonic_ns() < latest_ns && !log_shows_empty_queue(log))
+		sleep_until(monotonic_ns() + 10 * NS_PER_MS);
+	sleep_until(monotonic_ns() + 2 * NS_PER_MS); /* for the last departure to be delivered */
+	close(log);
+}
+
 /* The innermost command. Init makes the receivers' sockets in this process's namespace. */
 void hold_shells_open(void)
 {

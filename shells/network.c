@@ -6,6 +6,7 @@
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
 #include <net/if.h>
+#include <net/route.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -147,6 +148,22 @@ void lengthen_device_queues(int namespace)
 		control_device(device->if_name, SIOCSIFTXQLEN,
 			       (struct ifreq){ .ifr_qlen = LONGEST_BURST_PACKETS });
 	if_freenameindex(devices);
+}
+
+/* Otherwise the shells would answer for the whole internet, with packets that no book holds. */
+void route_only_to_server(int namespace, char *device)
+{
+	struct sockaddr_in server = { .sin_family = AF_INET, .sin_addr = { inet_addr(SERVER_ADDRESS) } };
+	struct rtentry route = { .rt_dst.sa_family = AF_INET };
+	int fd;
+
+	enter_namespace(namespace);
+	fd = must(socket(AF_INET, SOCK_DGRAM, 0), "make a socket");
+	must(ioctl(fd, SIOCDELRT, &route), "delete the default route");
+	route = (struct rtentry){ .rt_flags = RTF_UP | RTF_HOST, .rt_dev = device };
+	memcpy(&route.rt_dst, &server, sizeof(server));
+	must(ioctl(fd, SIOCADDRT, &route), "add a route to the server");
+	close(fd);
 }
 
 void save_counters(int namespace, const char *name)

@@ -141,7 +141,7 @@ void start_flows(const struct job *job, int server, int client, uint64_t start_n
 	static struct flow flows[MAX_FLOWS];
 
 	zeros = mmap(NULL, BYTES_PER_CALL, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	for (int i = 0; i < job->flows.count; i++) {
+	for (int i = job->program ? 1 : 0; i < job->flows.count; i++) {
 		char *argument = job->flows.items[i];
 		bool is_tcp = !strcmp(strsep(&argument, " "), "tcp");
 		struct flow *flow = &flows[i];

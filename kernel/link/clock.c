@@ -16,7 +16,7 @@ struct host_file *books;
 static struct host_file *pulse; /* grows as virtual time passes, for the runner's watchdog */
 static struct hrtimer timer;
 static u64 start_ns;
-static u32 next_ms;
+static u32 next_ms, end_ms;
 
 u64 clock_now_ns(void)
 {
@@ -29,11 +29,24 @@ static enum hrtimer_restart tick(struct hrtimer *unused)
 		host_file_write(pulse, ".", 1);
 		host_file_flush(pulse);
 	}
+	if (real_time && next_ms <= end_ms)
+		real_time_await(next_ms);
+	if (real_time || next_ms % PULSE_MS == 0)
+		streams_wake_readers();
 	if (next_ms)
 		flows_look(next_ms - 1);
 	paths_tick(next_ms++);
 	hrtimer_add_expires_ns(&timer, NSEC_PER_MSEC);
 	return HRTIMER_RESTART;
+}
+
+static void finish_early(void)
+{
+	u32 by_ms = end_ms - min(end_ms, next_ms);
+
+	end_ms -= by_ms;
+	flows_shorten(by_ms);
+	paths_shorten(by_ms);
 }
 
 static ssize_t obey(struct file *file, const char __user *data, size_t bytes, loff_t *offset)
@@ -42,6 +55,14 @@ static ssize_t obey(struct file *file, const char __user *data, size_t bytes, lo
 
 	if (bytes != sizeof(command) || copy_from_user(&command, data, bytes))
 		return -EINVAL;
+	if (command.kind == COMMAND_WATCH_PROGRAM) {
+		flows_watch_program();
+		return bytes;
+	}
+	if (command.kind == COMMAND_FINISH) {
+		finish_early();
+		return bytes;
+	}
 	if (command.kind != COMMAND_START)
 		return flows_watch(command.watch.flow, command.watch.fd,
 				   command.kind == COMMAND_WATCH_SENDER) ?: bytes;
@@ -49,6 +70,7 @@ static ssize_t obey(struct file *file, const char __user *data, size_t bytes, lo
 	if (start_ns || command.start.monotonic_ns <= ktime_get_ns())
 		return -ETIME;
 	start_ns = command.start.monotonic_ns;
+	end_ms = command.start.duration_ms;
 	flows_start(command.start.duration_ms, command.start.sample_interval_ms);
 	hrtimer_start(&timer, start_ns, HRTIMER_MODE_ABS_SOFT);
 	return bytes;
@@ -64,7 +86,8 @@ static int __init cellbench_init(void)
 	timer.function = tick;
 	if (!proc_create(CELLBENCH_CONTROL, 0200, NULL, &control_ops))
 		return -ENOMEM;
-	return register_qdisc(&path_qdisc_ops);
+	real_time_init();
+	return streams_init() ?: register_qdisc(&path_qdisc_ops);
 }
 
 module_init(cellbench_init);

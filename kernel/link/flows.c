@@ -14,6 +14,7 @@ struct flow {
 static struct flow flows[MAX_FLOWS];
 static u32 flow_count, end_ms, interval_ms;
 static struct host_file *samples;
+static struct net *program_net; /* of its server; NULL without a program */
 
 void flows_start(u32 duration_ms, u32 sample_interval_ms)
 {
@@ -39,6 +40,26 @@ int flows_watch(u32 flow, int fd, bool is_sender)
 		flows[flow].receiver = socket->sk;
 	flow_count = max(flow_count, flow + 1);
 	return 0;
+}
+
+void flows_watch_program(void)
+{
+	program_net = current->nsproxy->net_ns;
+}
+
+bool flows_have_program(void)
+{
+	return program_net;
+}
+
+bool flows_is_watched(u32 flow)
+{
+	return flow < MAX_FLOWS && flows[flow].sender;
+}
+
+void flows_shorten(u32 by_ms)
+{
+	end_ms -= by_ms;
 }
 
 static u32 time_spent_ms(const struct tcp_sock *tp, enum tcp_chrono state)
@@ -98,6 +119,16 @@ static void write_books(u32 index)
 			 time_spent_ms(tp, TCP_CHRONO_SNDBUF_LIMITED));
 }
 
+/* A program's sockets are its own affair, so its records only keep its place. */
+static void look_at_program(u32 finished_ms, bool is_last)
+{
+	if (interval_ms && (is_last || finished_ms % interval_ms == 0))
+		host_file_write(samples, &(struct sample){ .time_ms = finished_ms }, sizeof(struct sample));
+	if (is_last)
+		host_file_printf(books, "flow 0 algorithm=%s\n",
+				 rcu_dereference_raw(program_net->ipv4.tcp_congestion_control)->name);
+}
+
 /* Call once everything that belongs to the millisecond has happened. */
 void flows_look(u32 finished_ms)
 {
@@ -105,6 +136,8 @@ void flows_look(u32 finished_ms)
 
 	if (!finished_ms || finished_ms > end_ms)
 		return;
+	if (program_net)
+		look_at_program(finished_ms, is_last);
 	for (u32 i = 0; i < flow_count; i++) {
 		struct flow *flow = &flows[i];
 

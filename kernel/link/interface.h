@@ -9,10 +9,23 @@
 #define CELLBENCH_CONTROL "cellbench" /* under /proc; takes one command per write */
 
 /* Flow n uses this port plus n on the server's side. NAT leaves that side alone. */
-#define FIRST_FLOW_PORT 5000
+#define FIRST_FLOW_PORT 61000 /* above the ephemeral ports, and those that programs choose */
 #define MAX_FLOWS 250
 
-enum command_kind { COMMAND_START, COMMAND_WATCH_SENDER, COMMAND_WATCH_RECEIVER };
+/* A program's devices under /dev, in the order of the module's parameter stream_fds. */
+enum stream_index {
+	STREAM_INPUT, STREAM_OUTPUT, STREAM_ERRORS, STREAM_SERVER_LOG, STREAM_SIGNALS, STREAM_COUNT
+};
+
+#define STREAM_NAMES { "host-input", "host-output", "host-errors", "host-server-log", "host-signals" }
+
+enum command_kind {
+	COMMAND_START,
+	COMMAND_WATCH_SENDER,
+	COMMAND_WATCH_RECEIVER,
+	COMMAND_WATCH_PROGRAM, /* flow 0 is a program, whose server is in the caller's namespace */
+	COMMAND_FINISH,	       /* the window ends with the next tick, if not before */
+};
 
 struct command {
 	__u32 kind;

@@ -14,11 +14,25 @@ u64 clock_now_ns(void);
 /* path.c */
 extern struct Qdisc_ops path_qdisc_ops;
 void paths_tick(u32 now_ms);
+void paths_shorten(u32 by_ms);
 
 /* flows.c */
 void flows_start(u32 duration_ms, u32 sample_interval_ms);
 int flows_watch(u32 flow, int fd, bool is_sender);
 void flows_look(u32 finished_ms);
+void flows_watch_program(void);
+bool flows_have_program(void);
+bool flows_is_watched(u32 flow);
+void flows_shorten(u32 by_ms);
+
+/* streams.c */
+int streams_init(void);
+void streams_wake_readers(void);
+
+/* real_time.c */
+extern bool real_time;
+void real_time_init(void);
+void real_time_await(u32 now_ms);
 
 /* capture.c */
 void capture_start(void);

@@ -37,6 +37,7 @@ struct link_path {
 	bool running;
 	u64 entered, entered_with_data, arrived, left, dropped, lost, strays;
 	u32 longest_wait_ms;
+	u64 left_bytes, this_ms_bytes, busiest_ms_bytes;
 };
 
 static LIST_HEAD(paths);
@@ -53,7 +54,7 @@ static u32 arrival_ms(const struct sk_buff *skb)
 }
 
 /* Returns MAX_FLOWS or more for a packet of no flow. TCP and UDP keep their ports alike. */
-static u32 flow_of(const struct link_path *path, const struct sk_buff *skb)
+static u32 flow_by_port(const struct link_path *path, const struct sk_buff *skb)
 {
 	const struct iphdr *ip = ip_hdr(skb);
 	const __be16 *ports = (const void *)ip + ip_hdrlen(skb);
@@ -62,6 +63,20 @@ static u32 flow_of(const struct link_path *path, const struct sk_buff *skb)
 	    (ip->protocol != IPPROTO_TCP && ip->protocol != IPPROTO_UDP))
 		return MAX_FLOWS;
 	return ntohs(ports[path->options.is_uplink]) - FIRST_FLOW_PORT;
+}
+
+/* A program is flow 0, and owns every packet that is not of a bulk flow beside it. */
+static u32 flow_of(const struct link_path *path, const struct sk_buff *skb)
+{
+	const struct iphdr *ip = ip_hdr(skb);
+	u32 flow;
+
+	if (!flows_have_program())
+		return flow_by_port(path, skb);
+	if (ip->protocol != IPPROTO_TCP || ip_is_fragment(ip))
+		return 0;
+	flow = flow_by_port(path, skb);
+	return flows_is_watched(flow) ? flow : 0;
 }
 
 static bool carries_tcp_data(const struct sk_buff *skb)
@@ -112,6 +127,7 @@ static void leave(struct link_path *path, struct sk_buff *skb)
 	if (path->options.captures && path->options.is_uplink)
 		capture_packet(skb);
 	path->left++;
+	path->left_bytes += link_size(skb);
 	path->qdisc->q.qlen++;
 	__skb_queue_tail(&path->leaving, skb);
 }
@@ -121,6 +137,8 @@ static void after_link(struct link_path *path, struct sk_buff *skb)
 	u32 wait_ms = path->now_ms - arrival_ms(skb);
 
 	path->longest_wait_ms = max(path->longest_wait_ms, wait_ms);
+	path->this_ms_bytes += link_size(skb);
+	path->busiest_ms_bytes = max(path->busiest_ms_bytes, path->this_ms_bytes);
 	if (path->options.ce_threshold_ms && wait_ms > path->options.ce_threshold_ms)
 		INET_ECN_set_ce(skb);
 	if (!path->options.is_uplink)
@@ -189,9 +207,10 @@ static void finish(struct link_path *path)
 
 	path->running = false;
 	host_file_printf(books,
-			 "path %s entered=%llu entered_with_data=%llu left=%llu dropped=%llu lost=%llu inside=%llu strays=%llu longest_wait_ms=%u\n",
+			 "path %s entered=%llu entered_with_data=%llu left=%llu dropped=%llu lost=%llu inside=%llu strays=%llu longest_wait_ms=%u left_bytes=%llu busiest_ms_bytes=%llu duration_ms=%u\n",
 			 path->options.name, path->entered, path->entered_with_data, path->left,
-			 path->dropped, path->lost, inside, path->strays, path->longest_wait_ms);
+			 path->dropped, path->lost, inside, path->strays, path->longest_wait_ms,
+			 path->left_bytes, path->busiest_ms_bytes, path->options.duration_ms);
 	host_file_flush(books);
 	capture_flush();
 	if (path->log)
@@ -205,6 +224,7 @@ static void advance(struct link_path *path, u32 now_ms)
 
 	path->running = true;
 	path->now_ms = now_ms;
+	path->this_ms_bytes = 0;
 	if (path->slots)
 		host_file_read(path->slots, &path->slot, sizeof(path->slot));
 	budget_bytes = (u64)path->slot.opportunities * OPPORTUNITY_BYTES;
@@ -226,6 +246,14 @@ void paths_tick(u32 now_ms)
 		else if (path->running)
 			finish(path);
 	}
+}
+
+void paths_shorten(u32 by_ms)
+{
+	struct link_path *path;
+
+	list_for_each_entry(path, &paths, all)
+		path->options.duration_ms -= by_ms;
 }
 
 /* Always reports success: a sender must learn of a drop from the network, not from its own host. */

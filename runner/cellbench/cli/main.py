@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from cellbench.cli import algorithms, run, trace
+from cellbench.cli import algorithms, run, shell, trace
 from cellbench.errors import CellbenchError
 from cellbench.terminal import say
 
 app = typer.Typer(pretty_exceptions_enable=False, no_args_is_help=True, add_completion=False)
 for command in (run.run, run.report, run.build):
     app.command()(command)
+app.command(context_settings=shell.SETTINGS)(shell.shell)
 app.add_typer(trace.app, name="trace")
 app.add_typer(algorithms.app, name="algorithms")
 

@@ -25,7 +25,7 @@ MEMORY_LIMITS = (
 @dataclass
 class Books:
     paths: dict[str, dict[str, int]]
-    flows: list[dict[str, int]]
+    flows: list[dict[str, int]]  # a program's is empty
     algorithms: list[str]  # as read back from each flow's socket
     parameters: dict[str, dict[str, str]]  # as read back from each module
     counters: dict[str, dict[str, int]]  # of each namespace
@@ -53,13 +53,16 @@ def require_equal(first: str, first_count: int, second: str, second_count: int) 
 def check_books(run: Run, books: Books, tally: Tally) -> None:
     """Raises RunFailed at the first thing that does not add up."""
     _check_algorithms(run, books)
-    _check_no_other_drops(books)
-    _check_no_limit_reached(run, books)
+    if run.program:
+        _check_beside_program(books)
+    else:
+        _check_no_other_drops(books)
+        _check_no_limit_reached(run, books)
     _check_packets(books, tally)
     if (delivered := sum(tally.delivered_bytes)) > run.capacity_bytes:
         raise RunFailed(f"books: throughput of {delivered} bytes is above the capacity")
     for flow, delivered in zip(books.flows, tally.delivered_bytes, strict=True):
-        if flow["received_bytes"] > delivered:
+        if flow and flow["received_bytes"] > delivered:
             raise RunFailed(f"books: goodput of {flow['received_bytes']} bytes is above throughput")
 
 
@@ -82,11 +85,22 @@ def _check_packets(books: Books, tally: Tally) -> None:
     down, up = books.paths["down"], books.paths["up"]
     logged = int(sum(tally.packets[fate].sum() for fate in Fate))
     require_equal("packets into down", down["entered"], "packets with a known fate", logged)
-    sent = sum(flow["data_segments"] for flow in books.flows)
-    require_equal("segments sent by TCP", sent, "segments into down", down["entered_with_data"])
+    if all(books.flows):
+        sent = sum(flow["data_segments"] for flow in books.flows)
+        require_equal("segments sent by TCP", sent, "segments into down", down["entered_with_data"])
     for name, path, end in (("down", down, "client"), ("up", up, "server")):
         received = books.counters[end]["path.rx_packets"]
         require_equal(f"packets out of {name}", path["left"], f"into the {end}", received)
+
+
+def _check_beside_program(books: Books) -> None:
+    """What a program's own sockets refuse is its affair. What the guest loses is not."""
+    for place, counters in books.counters.items():
+        for name, count in counters.items():
+            if count and name.endswith((*DEVICE_DROPS, "TCPMemoryPressures")):
+                raise RunFailed(f"a drop outside the modelled link: {name} is {count} in {place}")
+    if any(flow["socket_closed"] for flow in books.flows[1:]):
+        raise RunFailed("the connection of the flow beside the program was closed")
 
 
 def _check_no_other_drops(books: Books) -> None:

@@ -16,6 +16,7 @@ from cellbench.traces.model import OPPORTUNITY_BPS
 LARGEST_ACK_BYTES = 84  # with every TCP option, as the link counts it
 LARGEST_WINDOW_BYTES = 900_000_000
 NO_LIMIT_BYTES = 2**32 - 1
+PROGRAM_UPLINK_BPS = 1_200_000_000  # a program sends more than ACKs, and in bursts
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ def generated_uplink_opportunities(run: Run) -> int:
     """Each millisecond, enough for twice the ACKs of the downlink's busiest one."""
     assert run.down.rate_bps is not None
     packets = float(run.down.rate_bps.values.max()) / OPPORTUNITY_BPS + 1 + len(run.flows)
-    return math.ceil(2 * packets * LARGEST_ACK_BYTES / PACKET_BYTES)
+    least = PROGRAM_UPLINK_BPS // OPPORTUNITY_BPS if run.program else 0
+    return max(least, math.ceil(2 * packets * LARGEST_ACK_BYTES / PACKET_BYTES))
 
 
 def memory_mb(run: Run) -> int:

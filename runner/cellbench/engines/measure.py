@@ -1,6 +1,8 @@
 """A run's figures, one set for each flow. docs/results.md defines them."""
 
 import math
+from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -26,12 +28,14 @@ def _longest_outage_ms(run: Run) -> int:
 
 
 def measure(run: Run, books: Books, tally: Tally) -> list[Figures]:
-    def mbps(size_bytes: int) -> float:
+    def mbps(size_bytes: float) -> float:
         return size_bytes * 8 / run.duration_ms / 1000
 
     outage_ms = _longest_outage_ms(run)
     figures = []
-    for index, flow in enumerate(books.flows):
+    for index, counted in enumerate(books.flows):
+        # Nothing is known of a program's sockets.
+        flow: Mapping[str, float] = counted or defaultdict(lambda: math.nan)
         packets = {fate: int(counts[index]) for fate, counts in tally.packets.items()}
         figures.append(
             {

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,18 @@ class Direction:
 
 
 @dataclass(frozen=True)
+class Program:
+    """A user's commands, as flow 0. That flow's algorithm is the default of their TCP sockets."""
+
+    client: tuple[str, ...]
+    server: str | None  # for sh -c
+    folder: Path
+    compute_limit_ms: int  # of processor time, for each second of virtual time
+    as_root: bool = False
+    real_time: bool = False
+
+
+@dataclass(frozen=True)
 class Run:
     """Its window is the times 0 to duration_ms, which are offset_ms and on in each trace."""
 
@@ -53,6 +66,7 @@ class Run:
     reorders: bool = False  # may packets overtake when the delay falls?
     ce_threshold_ms: int | None = None
     autotunes: bool = False  # socket buffers grow as Linux sees fit, rather than never binding
+    program: Program | None = None  # with one, the window ends early if its client does
 
     def describe(self) -> str:
         """The same text exactly when the same guest would measure the same."""

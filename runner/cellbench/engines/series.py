@@ -17,6 +17,7 @@ STARTUP, DRAIN, PROBE_BW, PROBE_RTT = range(4)
 V2_RECORD_BYTES = 52
 REPORTS_V2_MODE = 0x80
 MBPS_PER_BYTE_PER_S = 8e-6
+SOCKET_COUNTS = ["goodput_mbps", "cwnd", "in_flight", "retransmissions", "receiver_limited_ms"]
 
 
 def _names(codes: NDArray[np.generic], names: tuple[str, ...], valid: NDArray[np.bool]) -> object:
@@ -97,4 +98,7 @@ def time_series(run: Run, tally: Tally, root: Path) -> pd.DataFrame:
         "receiver_limited_ms": growth("receiver_limited_ms").ravel(),
         "tcp_state": _names(samples["tcp_state"], TCP_STATES, connected),
     }
-    return pd.DataFrame(columns | _bbr_columns(samples))
+    series = pd.DataFrame(columns | _bbr_columns(samples))
+    if run.program:
+        series[SOCKET_COUNTS] = series[SOCKET_COUNTS].where(series["flow"] > 0)
+    return series

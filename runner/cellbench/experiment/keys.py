@@ -137,3 +137,7 @@ _KEYS = (
     Key("link_log", _truth, False, "Keep an mm-link log of each run.", False),
 )
 KEYS = {key.name: key for key in _KEYS}
+# Of a workload or a shell, rather than of an experiment.
+COMPUTE_LIMIT = Key(
+    "compute_limit", _duration, "20s", "Processor time allowed for each second of virtual time."
+)

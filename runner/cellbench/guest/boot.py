@@ -9,8 +9,9 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from cellbench.errors import RunFailed
@@ -36,6 +37,15 @@ class Stopped(Exception):
     """The caller asked the guest to stop."""
 
 
+@dataclass(frozen=True)
+class Hosting:
+    """What a guest needs besides, when it runs a user's program."""
+
+    fds: Sequence[int]  # stay open in it
+    wall_clock_start_ns: int
+    watchdog: Callable[[int], None]  # is given the guest's process id often, and raises to end it
+
+
 @contextmanager
 def guest_root() -> Iterator[Path]:
     """An empty folder that becomes the guest's root: open to all its users, not to the host's."""
@@ -54,7 +64,12 @@ def guest_log(root: Path) -> str:
 
 
 def boot(
-    root: Path, job: Sequence[str], seed: int, memory_mb: int, stop: threading.Event | None = None
+    root: Path,
+    job: Sequence[str],
+    seed: int,
+    memory_mb: int,
+    stop: threading.Event | None = None,
+    hosting: Hosting | None = None,
 ) -> None:
     """Returns once init has done the whole job, and raises RunFailed otherwise."""
     (root / "job").write_text("\n".join(job) + "\n")
@@ -63,7 +78,8 @@ def boot(
     # The guest signals its whole process group as it exits, and would outlive a killed parent.
     command = [find_programs({"setpriv": "util-linux"})["setpriv"], "--pdeathsig", "KILL"]
     command += [str(kernel().image), f"mem={memory_mb}M", f"random.seed={seed}"]
-    command += ["time-travel=inf-cpu", f"time-travel-start={WALL_CLOCK_START_NS}"]
+    start_ns = hosting.wall_clock_start_ns if hosting else WALL_CLOCK_START_NS
+    command += ["time-travel=inf-cpu", f"time-travel-start={start_ns}"]
     # No path names the folder, since the kernel's command line splits at spaces.
     command += ["uml_dir=.", "umid=uml", "hostfs=/proc/self/cwd", "init=/init"]
     command += ["root=/dev/root", "rootfstype=hostfs", "rw"]
@@ -80,11 +96,20 @@ def boot(
             stdout=console,
             stderr=console,
             start_new_session=True,
+            pass_fds=hosting.fds if hosting else (),
+            restore_signals=not hosting,  # a closed pipe must end the program, not the kernel
         ) as guest,
     ):
         try:
             with suppress(ProcessLookupError):
                 resource.prlimit(guest.pid, resource.RLIMIT_CORE, (0, 0))
+                # The kernel holds a file open on the host for each that is open in the guest.
+                most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+                resource.prlimit(guest.pid, resource.RLIMIT_NOFILE, (most_files, most_files))
+            while hosting and not _exits_within(guest, POLL_S):
+                if stop and stop.is_set():
+                    raise Stopped
+                hosting.watchdog(guest.pid)
             ended = _wait_while_time_passes(guest, root / "link.pulse", stop)
             if not ended:
                 os.kill(guest.pid, signal.SIGSEGV)  # makes the kernel print where it is

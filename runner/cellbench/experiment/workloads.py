@@ -1,0 +1,72 @@
+"""Workloads: a user's client and server, which stand among `algorithms` under a name."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from cellbench.algorithms.catalog import lookup
+from cellbench.algorithms.choose import Variants, choose
+from cellbench.algorithms.model import Algorithm
+from cellbench.engines.run import Buffer, Program, Run
+from cellbench.errors import BadInput, at, suggest
+from cellbench.experiment.keys import COMPUTE_LIMIT
+
+WORKLOAD_KEYS = ("client", "server", "algorithm", COMPUTE_LIMIT.name)
+GUESTS_OWN_FOLDERS = ("/dev", "/proc", "/sys")
+# Never reached by ACKs and requests; it keeps an upload from filling the guest's memory.
+GENERATED_UPLINK_BUFFER = Buffer(bytes=10_000_000)
+
+
+def with_program(run: Run, program: Program) -> Run:
+    """Its sockets are tuned as on any Linux: unlimited ones would swallow all that it writes."""
+    up = run.up if run.up.rate_bps else replace(run.up, buffer=GENERATED_UPLINK_BUFFER)
+    return replace(run, program=program, autotunes=True, up=up)
+
+
+def visible_folder(folder: Path) -> Path:
+    folder = folder.resolve()
+    if any(folder.is_relative_to(hidden) for hidden in GUESTS_OWN_FOLDERS):
+        raise BadInput(
+            f"A program cannot work in {folder}: the guest has its own "
+            f"{', '.join(GUESTS_OWN_FOLDERS)}. Use another folder."
+        )
+    return folder
+
+
+def _command(table: Mapping[str, object], key: str) -> str:
+    text = table.get(key)
+    if not isinstance(text, str) or not text.strip() or "\0" in text:
+        raise BadInput(f"{key}: give one command for sh, in quotes: {key} = './my-{key} --fast'.")
+    return text
+
+
+def _algorithms(given: object, variants: Variants, folder: Path) -> list[Algorithm]:
+    texts = given if isinstance(given, list) else [given]
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise BadInput('give a name in quotes, or a list of them: ["cubic", "bbr"].')
+    return [algorithm for text in texts for algorithm in choose(text, variants, folder)]
+
+
+def read_workload(
+    name: str, table: Mapping[str, object], variants: Variants, folder: Path
+) -> tuple[Program, list[Algorithm]]:
+    """The program, and each algorithm that its TCP is to use, labelled as the workload."""
+    if lookup(name) or name in variants:
+        raise BadInput(f"an algorithm has this name. Choose another, such as my_{name}.")
+    for key in table:
+        if key not in WORKLOAD_KEYS:
+            raise BadInput(f"{key}: a workload has no such key. {suggest(key, WORKLOAD_KEYS)}")
+    with at(COMPUTE_LIMIT.name):
+        limit_ms = COMPUTE_LIMIT.parse(table.get(COMPUTE_LIMIT.name, COMPUTE_LIMIT.default))
+    program = Program(
+        client=("/bin/sh", "-c", _command(table, "client")),
+        server=_command(table, "server") if "server" in table else None,
+        folder=visible_folder(folder),
+        compute_limit_ms=limit_ms,
+    )
+    with at("algorithm"):
+        algorithms = _algorithms(table.get("algorithm", "cubic"), variants, folder)
+    is_swept = len(algorithms) > 1
+    return program, [
+        replace(each, label=f"{name}({each.label})" if is_swept else name) for each in algorithms
+    ]

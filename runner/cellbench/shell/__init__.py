@@ -1,0 +1,1 @@
+"""One command behind one emulated link: what `cellbench shell` does."""

@@ -1,0 +1,41 @@
+"""From the flags of `cellbench shell` to its one Run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from cellbench.engines.execute import ENGINES
+from cellbench.engines.run import Program
+from cellbench.errors import BadInput
+from cellbench.experiment.plan import Planned, plan_experiment
+from cellbench.experiment.read import read_experiment
+from cellbench.experiment.workloads import with_program
+from cellbench.terminal import say
+
+DEFAULTS = {"traces": "12Mbit/s", "algorithms": "cubic", "interval": "off"}
+# The link is laid out in advance, so even a command that ends by itself needs a limit.
+LIMIT_MS, REAL_TIME_LIMIT_MS = 600_000, 3_600_000
+
+
+def plan_shell(
+    given: Mapping[str, str], program: Program, flag_of: Callable[[str], str]
+) -> Planned:
+    """Without a duration, it takes the usual limit, or as much of it as the engine can replay."""
+    keys = DEFAULTS | {"duration": "1ms"} | dict(given)
+    for name in ("traces", "algorithms"):
+        if "," in keys[name] and "(" not in keys[name] and "." not in keys[name]:
+            raise BadInput(f"{flag_of(name)}: a shell takes one, not a list. Name just one.")
+    plan = plan_experiment(read_experiment(None, keys, place_of=flag_of))
+    if len(plan.runs) > 1:
+        flags = " or ".join(flag_of(name) for name in ("traces", "uplink") if name in given)
+        raise BadInput(
+            f"{flags}: that is {len(plan.traces)} traces, and a shell has one link. "
+            f"Name one, such as {list(plan.traces)[-1]}."
+        )
+    for note in plan.notes:
+        say(note)
+    run = with_program(plan.runs[0].run, program)
+    if "duration" not in given:
+        run = replace(run, duration_ms=REAL_TIME_LIMIT_MS if program.real_time else LIMIT_MS)
+        while ENGINES[run.engine].refusal(run):
+            run = replace(run, duration_ms=run.duration_ms // 2)
+    return replace(plan.runs[0], run=run)

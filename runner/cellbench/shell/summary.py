@@ -1,0 +1,38 @@
+"""What a shell says before and after its command, on standard error."""
+
+import math
+
+from cellbench.engines.books import Books
+from cellbench.engines.measure import Figures
+from cellbench.engines.run import Run
+from cellbench.experiment.plan import Planned
+
+
+def opening(planned: Planned) -> str:
+    run, labels = planned.run, planned.labels
+    assert run.program is not None
+    trace = labels["trace"] + " (SYNTHETIC)" * labels["synthetic"]
+    pace = ", held back to the wall clock" if run.program.real_time else ""
+    return (
+        f"cellbench: {trace}, uplink {labels['uplink']}, RTT {labels['rtt_ms']:.4g} ms, "
+        f"{run.flows[0].label}, {run.engine} engine.\n"
+        f"cellbench: time is virtual{pace}; the program's computing takes none of it."
+    )
+
+
+def summary(run: Run, books: Books, figures: Figures) -> str:
+    down = (
+        f"{figures['throughput_mbps']:.2f} of {figures['capacity_mbps']:.2f} Mbit/s, "
+        f"{figures['packets_sent']:.0f} packets sent, {figures['drops']:.0f} dropped"
+    )
+    if not math.isnan(mean_ms := figures["queue_delay_mean_ms"]):
+        down += f", queuing delay mean {mean_ms:.1f} ms, p95 {figures['queue_delay_p95_ms']:.0f} ms"
+    path = books.paths["up"]
+    up = f"{path['left_bytes'] * 8 / run.duration_ms / 1000:.2f} Mbit/s, "
+    up += f"{path['left']} packets delivered"
+    if run.engine == "fast":  # mm-link does not tell what it drops
+        up += f", {path['dropped'] + path['lost']} dropped"
+    return (
+        f"cellbench: the link over {run.duration_ms / 1000:.3f} s of virtual time\n"
+        f"  downlink: {down}\n  uplink:   {up}"
+    )
