@@ -8,7 +8,7 @@ run: setup
 	$(BIN)/cellbench run $(EXPERIMENT)
 
 test: setup
-	tools/install-packages tshark
+	tools/install-packages tshark curl iperf3 iputils-ping ngtcp2-client ngtcp2-server openssl
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -4,6 +4,7 @@ import pandas as pd
 
 # Within what the engines should agree: a share of the reference's figure, or at least an amount.
 ENGINE_BOUNDS = {"goodput_mbps": (0.02, 0.0), "queue_delay_mean_ms": (0.10, 1.0)}
+ENGINE_BOUNDS |= {"throughput_mbps": (0.02, 0.0)}  # a workload has no goodput
 
 
 def compare_engines(runs: pd.DataFrame) -> pd.DataFrame:

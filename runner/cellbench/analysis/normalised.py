@@ -7,6 +7,7 @@ COMPARISON = ["case", "setting", "group"]
 NORMALISED = ["throughput_norm", "queue_delay_mean_norm", "queue_delay_p95_norm"]
 ABSOLUTE = ["capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mean_ms"]
 ABSOLUTE += ["queue_delay_p95_ms", "signal_delay_p95_ms", "rtt_mean_ms", "retransmit_pct"]
+ABSOLUTE += ["window_s"]
 SETTINGS = ["engine", "against", "rtt_ms", "buffer_bytes", "loss_pct", "duration_s"]
 ABOUT_TRACE = ["recording", "resolution", "synthetic"]
 

@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Protocol
@@ -13,10 +13,11 @@ from cellbench.engines.fast import Fast
 from cellbench.engines.job import Stages, memory_mb
 from cellbench.engines.link_log import write_link_log
 from cellbench.engines.mahimahi import Mahimahi
-from cellbench.engines.measure import Figures, measure
+from cellbench.engines.measure import measure
 from cellbench.engines.run import Run, Watch
 from cellbench.engines.series import time_series
 from cellbench.engines.tally import Tally
+from cellbench.engines.workload import run_workload
 from cellbench.guest.boot import boot, guest_log, guest_root
 from cellbench.guest.modules import link_module
 from cellbench.guest.programs import programs
@@ -58,13 +59,18 @@ def run_id(run: Run) -> str:
 
 def execute(
     run: Run, watch: Watch, out: Path, stop: threading.Event | None = None
-) -> list[Figures]:
+) -> list[Mapping[str, float | str]]:
     """Leaves the guest's log in `out` even when it raises RunFailed."""
     engine = ENGINES[run.engine]
     with guest_root() as root:
         job = engine.prepare(run, watch, root)
+        caution = ""
         try:
-            boot(root, job, run.seed, memory_mb(run), stop)
+            if run.program:
+                outcome = run_workload(run, job, root, out, stop)
+                run, caution = outcome.run, "; ".join(outcome.cautions)
+            else:
+                boot(root, job, run.seed, memory_mb(run), stop)
         finally:
             (out / LOG).write_text(guest_log(root))
         books, tally = read_books(root), Tally(run, watch.interval_ms)
@@ -78,4 +84,4 @@ def execute(
             shutil.copyfile(root / "server.pcap", out / PCAP)
         if watch.link_log:
             write_link_log(run, engine.packets(run, books, root), out / LINK_LOG)
-        return measure(run, books, tally)
+        return [{**figures, "caution": caution} for figures in measure(run, books, tally)]

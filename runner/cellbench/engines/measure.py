@@ -56,6 +56,7 @@ def measure(run: Run, books: Books, tally: Tally) -> list[Figures]:
                 "receiver_limited_ms": flow["receiver_limited_ms"],
                 "sender_limited_ms": flow["sender_limited_ms"],
                 "longest_outage_ms": outage_ms,
+                "window_s": run.duration_ms / 1000,
             }
         )
     return figures

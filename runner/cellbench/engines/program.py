@@ -12,7 +12,6 @@ from pathlib import Path
 from cellbench.engines.books import Books, read_books
 from cellbench.engines.job import generated_uplink_opportunities, memory_mb
 from cellbench.engines.run import PACKET_BYTES, Program, Run
-from cellbench.errors import RunFailed
 from cellbench.guest.boot import Hosting, boot
 from cellbench.guest.modules import LINK_MODULE
 from cellbench.guest.spinning import SpinWatch
@@ -44,6 +43,7 @@ class Surroundings:
 class Outcome:
     run: Run  # cut to the window in which the client ran
     client_status: int | None  # None: it was still running at the end
+    server_status: int | None  # a server that fails ends the run
     cautions: list[str]  # reasons why the link's figures are not the whole story
 
 
@@ -94,7 +94,7 @@ def _cautions(run: Run, books: Books, events: Mapping[str, int]) -> list[str]:
 def run_program(
     run: Run, job: list[str], root: Path, around: Surroundings, stop: threading.Event | None
 ) -> Outcome:
-    """`job` is what an engine prepared in `root`. A server that fails raises RunFailed."""
+    """`job` is what an engine prepared in `root`."""
     program = run.program
     assert program is not None
     _lay_out(program, around.environment, root)
@@ -116,8 +116,7 @@ def run_program(
 
     lines = (root / "outcome").read_text().splitlines()
     events = {name: int(number) for name, number in map(str.split, lines)}
-    if status := events.get("server_status"):
-        raise RunFailed(f"the server failed with status {status}")
     books = read_books(root)
     window = replace(run, duration_ms=books.paths["down"]["duration_ms"])
-    return Outcome(window, events.get("client_status"), _cautions(run, books, events))
+    statuses = events.get("client_status"), events.get("server_status")
+    return Outcome(window, *statuses, _cautions(run, books, events))

@@ -10,11 +10,12 @@ from cellbench.algorithms.choose import choose
 from cellbench.algorithms.model import Algorithm
 from cellbench.cache import digest
 from cellbench.engines.execute import ENGINES
-from cellbench.engines.run import Direction, Run, Watch
+from cellbench.engines.run import Direction, Program, Run, Watch
 from cellbench.errors import BadInput, at
 from cellbench.experiment import path
 from cellbench.experiment.keys import MAX_RUNS
 from cellbench.experiment.read import Experiment, Settings
+from cellbench.experiment.workloads import WORKLOAD_NOTE, read_workload, with_program
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.model import Steps, Trace
 
@@ -86,6 +87,7 @@ class _Case:
         ]
         self.traces = list({(trace.name, trace.group): trace for trace in found}.values())
         self.axes = {key: self._choices(key) for key in SETTING_KEYS}
+        self.programs: dict[str, Program] = {}  # by the label of a workload's algorithm
         self.algorithms = self._algorithms()
 
     def _value(self, key: str) -> Any:
@@ -103,10 +105,23 @@ class _Case:
         return traces
 
     def _choose(self, key: str, text: str) -> list[Algorithm]:
+        if text in self.experiment.workloads:
+            return self._workload(key, text)
         is_variant = text in self.experiment.variants
         with at(self.settings[key].place):
             folder = self.experiment.folder if is_variant else self.settings[key].folder
             return choose(text, self.experiment.variants, folder)
+
+    def _workload(self, key: str, name: str) -> list[Algorithm]:
+        if key != "algorithms":
+            raise BadInput(
+                f"{self.settings[key].place}: the workload {name} can only be the flow under "
+                "test. Name it in `algorithms`, and an algorithm here."
+            )
+        program, algorithms = read_workload(name, self.experiment)
+        self.programs |= {algorithm.label: program for algorithm in algorithms}
+        self.plan.notes[WORKLOAD_NOTE] = None
+        return algorithms
 
     def _algorithms(self) -> list[Algorithm]:
         by_label: dict[str, Algorithm] = {}
@@ -225,6 +240,8 @@ class _Case:
                 ce_threshold_ms=value["ce_threshold"],
                 autotunes=value["socket_buffers"] == "auto",
             )
+            if program := self.programs.get(algorithm.label):
+                run = with_program(run, program)
             looped = any(not 0 <= offset_ms <= period - run.duration_ms for period in periods_ms)
             yield Planned(run, self.watch, labels | {"repeat": repeat, "looped": looped})
 

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from cellbench.experiment.keys import KEYS
 from cellbench.places import data_folder
 
 MAX_FILE_BYTES = 1_000_000
+TABLES = ("variant", "case", "workload")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Experiment:
     name: str
     cases: dict[str, Settings]  # without named cases, the one case is ""
     variants: dict[str, dict[str, object]]
-    folder: Path  # of the file, and so of the variants' sources
+    folder: Path  # of the file, and so of the variants' sources and the workloads' commands
+    workloads: dict[str, dict[str, object]]
 
 
 def _check(table: Mapping[str, object], place_of: Callable[[str], str], folder: Path) -> Settings:
@@ -45,7 +47,7 @@ def _check(table: Mapping[str, object], place_of: Callable[[str], str], folder: 
     for name, entry in table.items():
         with at(place_of(name)):
             if name not in KEYS:
-                raise BadInput(f"there is no such key. {suggest(name, [*KEYS, 'variant', 'case'])}")
+                raise BadInput(f"there is no such key. {suggest(name, [*KEYS, *TABLES])}")
             written = tuple(entry) if isinstance(entry, list | tuple) else (entry,)
             written = tuple(str(each) if isinstance(each, Path) else each for each in written)
             if not written or (len(written) > 1 and not KEYS[name].takes_list):
@@ -106,14 +108,14 @@ def _read_file(path: Path) -> Experiment:
             f"{path} is not TOML: {error}.\n"
             'Each line is key = value, with plain quotes around text and quantities: rtt = "40ms".'
         ) from None
-    variants, cases = _named_tables(table, "variant", path), _named_tables(table, "case", path)
+    variants, cases, workloads = (_named_tables(table, key, path) for key in TABLES)
     folder = path.parent / str(table.pop("folder", "."))
     shared = _check(table, _places_in(path, text, ""), folder)
     settings = {
         name: shared | _check(case, _places_in(path, text, name), folder)
         for name, case in cases.items()
     }
-    return Experiment(path.stem, settings or {"": shared}, variants, folder)
+    return Experiment(path.stem, settings or {"": shared}, variants, folder, workloads)
 
 
 def read_experiment(
@@ -127,13 +129,14 @@ def read_experiment(
     if path or "traces" not in given:
         base = _read_file(_find_file(path) if path else data_folder("experiments") / "default.toml")
     else:
-        base = Experiment("run", {"": {}}, {}, Path())
+        base = Experiment("run", {"": {}}, {}, Path(), {})
     for name in chosen_cases:
         if not name or name not in base.cases:
             hint = "It has none." if "" in base.cases else suggest(name, base.cases)
             raise BadInput(f'the experiment has no case "{name}". {hint}')
 
     defaults = {name: key.default for name, key in KEYS.items() if key.default is not None}
+    defaults |= {"algorithms": list(base.workloads)} if base.workloads else {}
     cases = {
         name: _check(defaults, str, Path()) | base.cases[name] | given
         for name in chosen_cases or base.cases
@@ -149,4 +152,4 @@ def read_experiment(
     # Other settings get another folder, so that they never replace a file's own results.
     changes = [(name, each.written) for name, each in sorted(given.items())]
     suffix = f"-{digest(repr((changes, chosen_cases)))[:6]}" if given or chosen_cases else ""
-    return Experiment(base.name + suffix, cases, base.variants, base.folder)
+    return replace(base, name=base.name + suffix, cases=cases)

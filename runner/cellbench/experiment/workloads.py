@@ -1,5 +1,6 @@
 """Workloads: a user's client and server, which stand among `algorithms` under a name."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +10,14 @@ from cellbench.algorithms.choose import Variants, choose
 from cellbench.algorithms.model import Algorithm
 from cellbench.engines.run import Buffer, Program, Run
 from cellbench.errors import BadInput, at, suggest
-from cellbench.experiment.keys import COMPUTE_LIMIT
+from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS
+from cellbench.experiment.read import Experiment
 
 WORKLOAD_KEYS = ("client", "server", "algorithm", COMPUTE_LIMIT.name)
+WORKLOAD_NOTE = (
+    "Workloads run anew each time, in virtual time: their computing takes none of it. "
+    'Their runs have socket_buffers = "auto".'
+)
 GUESTS_OWN_FOLDERS = ("/dev", "/proc", "/sys")
 # Never reached by ACKs and requests; it keeps an upload from filling the guest's memory.
 GENERATED_UPLINK_BUFFER = Buffer(bytes=10_000_000)
@@ -44,16 +50,25 @@ def _algorithms(given: object, variants: Variants, folder: Path) -> list[Algorit
     texts = given if isinstance(given, list) else [given]
     if not texts or not all(isinstance(text, str) for text in texts):
         raise BadInput('give a name in quotes, or a list of them: ["cubic", "bbr"].')
-    return [algorithm for text in texts for algorithm in choose(text, variants, folder)]
+    return [algorithm for text in texts for algorithm in choose(str(text), variants, folder)]
 
 
-def read_workload(
+def read_workload(name: str, experiment: Experiment) -> tuple[Program, list[Algorithm]]:
+    """The program, and each algorithm that its TCP is to use, labelled as the workload."""
+    with at(f"workload.{name}"):
+        return _workload(name, experiment.workloads[name], experiment.variants, experiment.folder)
+
+
+def _workload(
     name: str, table: Mapping[str, object], variants: Variants, folder: Path
 ) -> tuple[Program, list[Algorithm]]:
-    """The program, and each algorithm that its TCP is to use, labelled as the workload."""
     if lookup(name) or name in variants:
         raise BadInput(f"an algorithm has this name. Choose another, such as my_{name}.")
+    if not re.fullmatch(r"[\w-]+", name):
+        raise BadInput("this name will not do. Use letters, digits, _ and - only.")
     for key in table:
+        if key in KEYS:
+            raise BadInput(f"{key} is a key of the experiment. Move it above the first [table].")
         if key not in WORKLOAD_KEYS:
             raise BadInput(f"{key}: a workload has no such key. {suggest(key, WORKLOAD_KEYS)}")
     with at(COMPUTE_LIMIT.name):

@@ -25,5 +25,6 @@ def resolved_toml(experiment: Experiment) -> str:
     cases = {name: _table(settings, folder) for name, settings in experiment.cases.items()}
     table: dict[str, object] = {"folder": str(folder), **cases.pop("", {})}
     table |= {"variant": experiment.variants} if experiment.variants else {}
+    table |= {"workload": experiment.workloads} if experiment.workloads else {}
     table |= {"case": cases} if cases else {}
     return tomli_w.dumps(table)

@@ -134,8 +134,16 @@ def _show_failures(results: Results) -> None:
         )
 
 
+def _show_cautions(results: Results) -> None:
+    runs = results.runs[(results.runs["flow"] == 0) & (results.runs["caution"] != "")]
+    for name, rows in runs.groupby("algorithm", sort=False):
+        say(f"\nRuns of {name} with a caution in runs.csv: {len(rows)}. The first:")
+        say(f"  {rows['caution'].iloc[0]}.")
+
+
 def show_results(results: Results) -> None:
     _show_summary(results)
     _show_cross_check(results)
+    _show_cautions(results)
     if len(results.failures):
         _show_failures(results)

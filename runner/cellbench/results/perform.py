@@ -96,6 +96,11 @@ def _pin(cores: "queue.SimpleQueue[int]") -> None:
 
 def perform(plan: Plan, store: Store, jobs: int) -> None:
     identities = [run_id(planned.run) for planned in plan.runs]
+    # No id can cover all that a user's program reads. Its old results go before any run starts,
+    # so that an interruption cannot leave them among new ones.
+    for identity, planned in zip(identities, plan.runs, strict=True):
+        if planned.run.program:
+            store.forget(identity)
     missing = {
         identity: planned
         for identity, planned in zip(identities, plan.runs, strict=True)

@@ -104,6 +104,10 @@ class Store:
         except (OSError, ValueError, AttributeError):
             return None
 
+    def forget(self, run_id: str) -> None:
+        if self.run_folder(run_id).exists():
+            shutil.rmtree(self.run_folder(run_id))
+
     @contextmanager
     def new_result(self, run_id: str) -> Iterator[tuple[Path, Json]]:
         """A folder and a record to fill. The record is moved in last, so it marks a whole run."""

@@ -10,13 +10,13 @@ MEASURED = (
     *("capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mean_ms"),
     *("queue_delay_p95_ms", "rtt_mean_ms", "retransmit_pct", "drops", "queue_drops"),
     *("random_drops", "packets_sent", "ce_marks", "signal_delay_p95_ms", "queue_wait_at_end_ms"),
-    *("longest_outage_ms", "receiver_limited_ms", "sender_limited_ms"),
+    *("longest_outage_ms", "receiver_limited_ms", "sender_limited_ms", "window_s"),
 )
 RUN_COLUMNS = (
     *("run", "engine", "trace", "group", "algorithm", "flow", "seed", "rtt_ms", "buffer_bytes"),
     *("loss_pct", "duration_s", *MEASURED, "status", "error", "case", "setting", "against"),
     *("parameters", "repeat", "offset_s", "looped", "recording", "resolution", "synthetic"),
-    *("uplink", "reorder", "ce_threshold_ms", "socket_buffers", "added_stage"),
+    *("uplink", "reorder", "ce_threshold_ms", "socket_buffers", "added_stage", "caution"),
 )
 
 
@@ -28,7 +28,7 @@ def runs_table(store: Store, entries: list[Json]) -> pd.DataFrame:
         names = [flow["algorithm"] for flow in entry["flows"]]
         for index, flow in enumerate(entry["flows"]):
             row = {"flow": index, "against": " ".join(names[:index] + names[index + 1 :])}
-            row |= {"status": result["status"], "error": result.get("error", "")}
+            row |= {"status": result["status"], "error": result.get("error", ""), "caution": ""}
             figures = result["flows"][index] if result["status"] == "ok" else {}
             rows.append(entry["columns"] | flow | row | figures)
     swept = {name: None for entry in entries for name in entry["columns"] if name[:6] == "swept_"}

@@ -76,6 +76,8 @@ def run_shell(planned: Planned) -> int:
             with lent_console(is_raw=has_terminal) as console:
                 around = Surroundings(console.streams, environment, has_terminal, lags.warn_once)
                 outcome = run_program(run, job, root, around, console.stop)
+            if outcome.server_status:
+                raise RunFailed(f"the server failed with status {outcome.server_status}.")
             _sum_up(outcome, root)
         except Stopped:
             return SIGNALLED_STATUS + console.last_signal
