@@ -2,11 +2,6 @@
 
 import csv
 import json
-import os
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -119,42 +114,3 @@ def test_a_folder_of_format_1_opens_whole():
     assert results.runs["capacity_mbps"].tolist() == [12.032, 12.032]
     assert results.summary["throughput_norm"].max() == 1
     assert results.series(results.runs["run"][0])["time_s"].tolist() == [0.5, 1]
-
-
-def guests_under(folder):
-    def works_there(process):
-        try:
-            return str(folder) in str((process / "cwd").readlink())
-        except OSError:
-            return False
-
-    return [process for process in Path("/proc").glob("[0-9]*") if works_there(process)]
-
-
-def wait_for(condition):
-    for _ in range(1200):
-        if condition():
-            return
-        time.sleep(0.05)
-    pytest.fail("it did not happen within a minute")
-
-
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_no_guest_outlives_its_runner(command, here, sent):
-    (scratch := here / "scratch").mkdir()
-    keys = ["run", "--traces", "100Mbit/s", "--duration", "1h", "--out", "out"]
-    with subprocess.Popen(
-        [Path(sys.executable).with_name("cellbench"), *keys],
-        env=os.environ | {"TMPDIR": str(scratch)},
-        stderr=subprocess.PIPE,
-    ) as runner:
-        try:
-            wait_for(lambda: guests_under(scratch))
-            assert "Another cellbench is writing" in command(*keys).stderr
-        finally:
-            runner.send_signal(sent)
-        assert b"Traceback" not in runner.communicate()[1]
-    assert runner.returncode != 0
-    wait_for(lambda: not guests_under(scratch))
-    assert sent == signal.SIGKILL or not any(scratch.iterdir())
-    assert cellbench.load("out").runs["status"].tolist() == ["missing"] * 5

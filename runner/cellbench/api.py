@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from cellbench.errors import BadInput
 from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import Experiment, read_experiment
 from cellbench.experiment.write import resolved_toml
-from cellbench.guest.tools import core_count
 from cellbench.report.console import describe_plan
 from cellbench.report.write import write_report
 from cellbench.results.load import Results
-from cellbench.results.perform import index_of, perform, set_up
-from cellbench.results.store import Store, write_atomically
+from cellbench.results.perform import check_means, index_of, perform, set_up
+from cellbench.results.store import store_for, write_atomically
 
 __all__ = ["Results", "load", "run", "run_experiment"]
 
@@ -23,31 +21,33 @@ def run(
     *,
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     cases: Sequence[str] = (),
     **keys: object,
 ) -> Results:
     """Runs an experiment: a file, the experiment's keys as arguments, or a file changed by them.
 
     Results go to `out`, by default a folder under results/. Runs that are there already are kept.
+    `scheduler` is the address of a Dask cluster to do the runs.
     Failed runs raise nothing: see `Results.failures`.
     """
     experiment = read_experiment(Path(file) if file else None, keys, cases)
-    return run_experiment(experiment, Path(out) if out else None, jobs)
+    return run_experiment(experiment, Path(out) if out else None, jobs, scheduler)
 
 
-def run_experiment(experiment: Experiment, out: Path | None, jobs: int | None) -> Results:
-    if jobs is not None and jobs < 1:
-        raise BadInput(f"jobs: {jobs} will not do. Give 1 or more.")
-    store = Store(out or Path("results", experiment.name))
-    store.check_is_ours()
+def run_experiment(
+    experiment: Experiment, out: Path | None, jobs: int | None, scheduler: str | None = None
+) -> Results:
+    store = store_for(experiment.name, out)
     plan = plan_experiment(experiment)
+    check_means(plan, jobs, scheduler)
     describe_plan(plan)
     set_up(plan)
     index = index_of(plan)
     with store.lock():
         store.write_index(index)
         write_atomically(store.folder / "experiment.toml", resolved_toml(experiment))
-        perform(plan, store, jobs or core_count())
+        perform(plan, store, jobs, scheduler)
         results = Results(store.folder)
         write_report(results)
     return results

@@ -1,5 +1,6 @@
 """Quantities as people type them. Each carries a unit, and arithmetic on them is exact."""
 
+import math
 import re
 from collections.abc import Mapping
 from fractions import Fraction
@@ -76,3 +77,16 @@ def parse_percent(text: object) -> Fraction:
 
 def format_ms(time_ms: int) -> str:
     return f"{time_ms // 1000}s" if time_ms % 1000 == 0 and time_ms else f"{time_ms}ms"
+
+
+def format_seconds(time_s: float) -> str:
+    """Roughly, as befits an estimate."""
+    if time_s < 100:
+        return f"{math.ceil(time_s)} s"
+    return f"{time_s / 60:.0f} min" if time_s < 6000 else f"{time_s / 3600:.1f} h"
+
+
+def format_bytes(size_bytes: float) -> str:
+    unit = next((unit for unit in ("GB", "MB") if size_bytes >= BYTES_PER[unit]), "KB")
+    size = size_bytes / BYTES_PER[unit]
+    return f"{size:.{1 if size < 10 else 0}f} {unit}"

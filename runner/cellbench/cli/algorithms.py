@@ -9,7 +9,7 @@ import typer
 from rich import box
 from rich.table import Table
 
-from cellbench.algorithms.catalog import catalog, find_entry
+from cellbench.cli.options import AsJson, print_json
 from cellbench.errors import BadInput
 from cellbench.terminal import print_table, results_console
 
@@ -17,8 +17,14 @@ app = typer.Typer(help="List, inspect and copy congestion controls.", no_args_is
 
 
 @app.command("list")
-def list_algorithms() -> None:
+def list_algorithms(as_json: AsJson = False) -> None:
     """The built-in algorithms and their sources."""
+    from cellbench.algorithms.catalog import catalog
+
+    if as_json:
+        entries = catalog().values()
+        print_json([{"name": e.name, "source": e.origin, "about": e.about} for e in entries])
+        return
     table = Table("name", "source", "what it is", box=box.SIMPLE_HEAD, show_edge=False)
     for entry in catalog().values():
         table.add_row(entry.name, entry.origin, entry.about)
@@ -65,6 +71,8 @@ def copy(
     new_name: Annotated[str, typer.Argument(help="The copy is written to NEW_NAME.c.")],
 ) -> None:
     """Write an algorithm's whole source to one file, as a start for your own."""
+    from cellbench.algorithms.catalog import find_entry
+
     path = Path(new_name.removesuffix(".c") + ".c")
     code = find_entry(name).code()
     # cellbench registers a module under its file's name in any case; this keeps the text true.

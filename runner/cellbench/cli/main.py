@@ -1,30 +1,43 @@
 """The entry point. Exit status: 0 done, 1 some run or the set-up failed, 2 bad input."""
 
+import errno
 import signal
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from cellbench.cli import algorithms, run, shell, trace
+from cellbench.cli import algorithms, init, run, shell, trace, upkeep
+from cellbench.cli.options import Quiet
 from cellbench.errors import CellbenchError
 from cellbench.terminal import say
 
-app = typer.Typer(pretty_exceptions_enable=False, no_args_is_help=True, add_completion=False)
-for command in (run.run, run.report, run.build):
+app = typer.Typer(
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+for command in (run.run, run.report, init.init, init.schema, upkeep.doctor, upkeep.build):
     app.command()(command)
 app.command(context_settings=shell.SETTINGS)(shell.shell)
 app.add_typer(trace.app, name="trace")
 app.add_typer(algorithms.app, name="algorithms")
+app.add_typer(upkeep.guest, name="guest")
+app.add_typer(upkeep.cache, name="cache")
 
 
 @app.callback(invoke_without_command=True)
 def cellbench(
     show_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    quiet: Quiet = False,
 ) -> None:
-    """Which TCP congestion control does best on a cellular network?"""
+    """Which TCP congestion control does best on a cellular network?
+
+    Example: cellbench run --traces 12Mbit/s --algorithms cubic,bbr2 --rtt 40ms
+    """
     if show_version:
+        from importlib.metadata import version  # not above, since --help would wait for it
+
         typer.echo(f"cellbench {version('cellbench')}")
         raise typer.Exit
 
@@ -33,11 +46,14 @@ def main() -> None:
     # A stop from Docker or a scheduler cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments = sys.argv[1:]
+    is_run = next((each for each in arguments if not each.startswith("-")), "") == "run"
     try:
-        app(run.with_switch_values(arguments) if arguments[:1] == ["run"] else arguments)
+        app(run.with_switch_values(arguments) if is_run else arguments, prog_name="cellbench")
     except CellbenchError as error:
         say(str(error))
         sys.exit(error.exit_status)
     except OSError as error:
         say(f"{error.filename or 'cellbench'}: {error.strerror or error}.")
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            say("Make room, and give the same command again: it does only what is missing.")
         sys.exit(1)

@@ -1,22 +1,24 @@
-"""cellbench run, report and build."""
+"""cellbench run and report."""
 
 import inspect
+import json
 import os
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cellbench.cli.options import AsJson, Quiet, flag, print_json
 from cellbench.experiment.keys import KEYS, Key
+from cellbench.experiment.schema import examples
+from cellbench.terminal import mention, results_console, say
 from cellbench.units import TRUTHS
 
 if TYPE_CHECKING:
+    from cellbench.experiment.read import Experiment
     from cellbench.results.load import Results
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def _split(text: str) -> list[str]:
@@ -30,21 +32,69 @@ def _split(text: str) -> list[str]:
     return items
 
 
-def _finish(results: "Results") -> None:
-    from cellbench.report.console import show_results
-    from cellbench.terminal import say
+def _as_json(results: "Results") -> dict[str, object]:
+    tables = {name: getattr(results, name) for name in ("summary", "cross_check", "failures")}
+    return {"folder": str(results.folder)} | {
+        name: json.loads(table.to_json(orient="records", double_precision=15))
+        for name, table in tables.items()
+    }
 
-    show_results(results)
-    say(f"\nTables and figures are in {results.folder}.")
+
+def _finish(results: "Results", as_json: bool) -> None:
+    from cellbench.report.console import show_results
+
+    if as_json:
+        print_json(_as_json(results))
+    else:
+        show_results(results)
+    mention(f"\nTables and figures are in {results.folder}.")
+    if (results.runs["status"] == "failed").all():
+        say("Every run failed. To check this machine: cellbench doctor")
     raise typer.Exit(1 if len(results.failures) else 0)
+
+
+def _dry_run(
+    experiment: "Experiment",
+    out: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    as_json: bool,
+) -> None:
+    from cellbench.experiment.plan import plan_experiment
+    from cellbench.report.console import describe_plan, list_plan
+    from cellbench.results.estimate import estimate
+    from cellbench.results.perform import check_means
+    from cellbench.results.store import store_for
+
+    store, plan = store_for(experiment.name, out), plan_experiment(experiment)
+    check_means(plan, jobs, scheduler)
+    describe_plan(plan)
+    expected = estimate(plan, store, jobs)
+    if as_json:
+        print_json(asdict(expected))
+    else:
+        list_plan(plan)
+        results_console.print(f"\n{expected.describe()}")
+    if scheduler:
+        say("That time is for this machine alone. The cluster was not asked.")
 
 
 def run(
     file: Annotated[Path | None, typer.Argument(help="An experiment in TOML.")] = None,
     out: Annotated[Path | None, typer.Option(help="Default: a folder in results/.")] = None,
-    jobs: Annotated[int | None, typer.Option(help="Runs at once. Default: the cores.")] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(help="The most runs at once. Default: what cores and memory allow."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Send the runs to this Dask cluster.")
+    ] = None,
     case: Annotated[list[str] | None, typer.Option(help="Run only these cases.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the runs.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check and list the runs; estimate time and disk.")
+    ] = False,
+    as_json: AsJson = False,
+    quiet: Quiet = False,
     **flags: list[str] | None,
 ) -> None:
     """Run an experiment: a file, flags, or a file changed by flags. Commas make a sweep.
@@ -61,25 +111,44 @@ def run(
         if given
     }
     cases = [name for text in case or () for name in text.split(",")]
-    experiment = read_experiment(file, overrides, cases, _flag)
+    experiment = read_experiment(file, overrides, cases, flag)
+    if dry_run:
+        _dry_run(experiment, out, jobs, scheduler, as_json)
+        return
 
     from cellbench.api import run_experiment
-    from cellbench.experiment.plan import plan_experiment
-    from cellbench.report.console import describe_plan, list_plan
 
-    if dry_run:
-        plan = plan_experiment(experiment)
-        describe_plan(plan)
-        list_plan(plan)
-    else:
-        _finish(run_experiment(experiment, out, jobs))
+    try:
+        results = run_experiment(experiment, out, jobs, scheduler)
+    except KeyboardInterrupt:
+        say("Stopped. Finished runs are kept, and the same command does the rest.")
+        raise
+    _finish(results, as_json)
+
+
+def _completions(key: Key, typed: str) -> list[str]:
+    """Values for the shell to offer after the last comma."""
+    values = [str(each).lower() if isinstance(each, bool) else str(each) for each in examples(key)]
+    if key.name in ("algorithms", "against"):
+        from cellbench.algorithms.catalog import catalog
+
+        values = list(catalog())
+    earlier = typed[: typed.rfind(",") + 1]
+    return [earlier + value for value in values]
 
 
 def _option(key: Key) -> inspect.Parameter:
     default = ",".join(key.default) if isinstance(key.default, list) else key.default
     text = f"{key.help} Default: {default}." if default else key.help
-    spellings = dict.fromkeys([_flag(key.name), f"--{key.name}"])
-    option = typer.Option(None, *spellings, help=text, metavar="VALUE", rich_help_panel="Keys")
+    spellings = dict.fromkeys([flag(key.name), f"--{key.name}"])
+    option = typer.Option(
+        None,
+        *spellings,
+        help=text,
+        metavar="VALUE",
+        rich_help_panel="Keys",
+        autocompletion=lambda incomplete: _completions(key, incomplete),
+    )
     kind = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(key.name, kind, default=option, annotation=list[str] | None)
 
@@ -100,27 +169,22 @@ def with_switch_values(arguments: list[str]) -> list[str]:
     return completed
 
 
-def report(folder: Annotated[Path, typer.Argument(help="A result folder.")]) -> None:
-    """Make the tables and figures again from a folder's stored runs."""
+def report(
+    folder: Annotated[Path, typer.Argument(help="A result folder.")],
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """Make the tables and figures again from a folder's stored runs.
+
+    Example: cellbench report results/default
+    """
     from cellbench.api import load
     from cellbench.report.write import write_report
+    from cellbench.results.store import Store
 
-    results = load(folder)
-    write_report(results)
-    _finish(results)
-
-
-def build() -> None:
-    """Build the guest and every built-in algorithm, and fetch Mahimahi. Runs do so as needed."""
-    from cellbench.algorithms.catalog import catalog
-    from cellbench.algorithms.parameters import parameters_of
-    from cellbench.engines.execute import ENGINES, apparatus_id
-    from cellbench.guest.kernel import kernel
-    from cellbench.terminal import say
-
-    for engine in ENGINES.values():
-        engine.set_up()
-    apparatus_id()
-    for entry in catalog().values():
-        parameters_of(entry.algorithm())
-    say(f"The guest is ready: Linux {kernel().version}.")
+    store = Store(folder)
+    store.read_index()  # so that no lock is left in a folder that is not ours
+    with store.lock():
+        results = load(folder)
+        write_report(results)
+    _finish(results, as_json)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from cellbench.cli.options import flag
 from cellbench.errors import BadInput, at
 from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS
 
@@ -15,10 +16,6 @@ SETTINGS = {"allow_interspersed_args": False}
 
 def _link(text: str) -> object:
     return typer.Option(help=text, metavar="VALUE", rich_help_panel="The link")
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def shell(
@@ -76,4 +73,4 @@ def shell(
         real_time=real_time or (not command and is_interactive()),
     )
     given = {key: text for key, text in context.params.items() if key in KEYS and text is not None}
-    raise typer.Exit(run_shell(plan_shell(given, program, _flag)))
+    raise typer.Exit(run_shell(plan_shell(given, program, flag)))

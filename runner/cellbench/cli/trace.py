@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from cellbench.cli.options import AsJson
 from cellbench.errors import BadInput, at, suggest
 from cellbench.terminal import results_console, say
 from cellbench.units import parse_ms
@@ -25,7 +26,6 @@ Name = Annotated[str, Argument(metavar="TRACE", help=_TRACE_HELP)]
 Out = Annotated[
     Path, Argument(help="A name ending in .json gets cellbench's form; any other, Mahimahi's.")
 ]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 RateUnit = Annotated[str | None, Option(help="For a file that names none, such as kbit/s.")]
 TimeUnit = Annotated[str | None, Option(help="For a file that names none, such as ms.")]
 

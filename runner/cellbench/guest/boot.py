@@ -7,7 +7,6 @@ import select
 import shutil
 import signal
 import subprocess
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from cellbench.errors import RunFailed
 from cellbench.guest.kernel import kernel
 from cellbench.guest.programs import programs
 from cellbench.guest.tools import find_programs
+from cellbench.scratch import temporary_folder
 
 # Virtual time stands still while guest code runs, so a loop never ends by itself. A guest is
 # stuck once it has used this much processor time, or waited this long, within one pulse.
@@ -49,7 +49,7 @@ class Hosting:
 @contextmanager
 def guest_root() -> Iterator[Path]:
     """An empty folder that becomes the guest's root: open to all its users, not to the host's."""
-    with tempfile.TemporaryDirectory(prefix="cellbench-") as private:
+    with temporary_folder() as private:
         root = Path(private, "root")
         root.mkdir()
         root.chmod(0o755)

@@ -10,7 +10,7 @@ from rich.table import Table
 from cellbench.engines.execute import LOG
 from cellbench.experiment.plan import Plan
 from cellbench.results.load import Results
-from cellbench.terminal import print_table, results_console, say
+from cellbench.terminal import mention, print_table, results_console, say
 
 MAX_LISTED = 200
 MAX_FAILURES_SHOWN = 10
@@ -40,7 +40,7 @@ def describe_plan(plan: Plan) -> None:
     minutes = sum(run.duration_ms for run in main) / 60_000
     reruns = len(plan.runs) - len(main)
     extra = f", and {reruns} more for the cross-check" if reruns else ""
-    say(f"{len(main)} runs, {minutes:.3g} emulated minutes{extra}.")
+    mention(f"{len(main)} runs, {minutes:.3g} emulated minutes{extra}.")
 
 
 def list_plan(plan: Plan) -> None:

@@ -1,27 +1,27 @@
-"""Does the runs of a plan that its folder does not hold yet, several at a time."""
+"""Does the runs of a plan that its folder does not hold yet, here or on a cluster."""
 
-import os
-import queue
-import threading
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import asdict
+import re
+from dataclasses import replace
 from importlib.metadata import version
+from importlib.util import find_spec
 
-from cellbench.engines.execute import ENGINES, LINK_LOG, PCAP, SERIES, execute, run_id
-from cellbench.engines.run import PACKET_BYTES, Run
-from cellbench.errors import RunFailed
+from cellbench.engines.execute import ENGINES, LINK_LOG, PCAP, SERIES, run_id
+from cellbench.errors import BadInput, SetupError
 from cellbench.experiment.plan import Plan, Planned
 from cellbench.guest.kernel import kernel
+from cellbench.results.cost import cost
+from cellbench.results.local import run_here
 from cellbench.results.store import Json, Store
-from cellbench.terminal import Counter, say
+from cellbench.terminal import Counter, mention
 
 
 def set_up(plan: Plan) -> None:
     """Builds and fetches all that the plan needs, so that a fault shows before the first run."""
-    for algorithm in {flow for planned in plan.runs for flow in planned.run.flows}:
-        algorithm.module()
+    # Engines go first, so that a missing package shows before minutes of compiling.
     for engine in {planned.run.engine for planned in plan.runs}:
         ENGINES[engine].set_up()
+    for algorithm in {flow for planned in plan.runs for flow in planned.run.flows}:
+        algorithm.module()
 
 
 def _index_entry(planned: Planned) -> Json:
@@ -73,58 +73,71 @@ def _is_stored(store: Store, identity: str, planned: Planned) -> bool:
     return same_interval and all(file.exists() for file in files)
 
 
-def _do(store: Store, identity: str, planned: Planned, stop: threading.Event) -> None:
-    with store.new_result(identity) as (folder, result):
-        result |= {"watch": asdict(planned.watch), "description": planned.run.describe()}
-        try:
-            result |= {"status": "ok", "flows": execute(planned.run, planned.watch, folder, stop)}
-        except RunFailed as error:
-            result |= {"status": "failed", "error": str(error), "flows": []}
+def distinct_runs(plan: Plan) -> dict[str, Planned]:
+    """By id. A run that two cases share is done once, and watched as closely as either asks."""
+    runs: dict[str, Planned] = {}
+    for planned in plan.runs:
+        identity = run_id(planned.run)
+        ours, theirs = planned.watch, runs.setdefault(identity, planned).watch
+        if ours != theirs:
+            both = replace(
+                ours,
+                interval_ms=min(filter(None, (ours.interval_ms, theirs.interval_ms)), default=None),
+                pcap=ours.pcap or theirs.pcap,
+                link_log=ours.link_log or theirs.link_log,
+            )
+            runs[identity] = replace(planned, watch=both)
+    return runs
 
 
-def _cost(run: Run) -> float:
-    """Roughly, in packets through the fast engine; a boot or 3 idle seconds are like thousands."""
-    work = run.capacity_bytes / PACKET_BYTES + run.duration_ms / 3
-    return 50_000 + work * (1 if run.engine == "fast" else 80)
+def missing_runs(runs: dict[str, Planned], store: Store) -> dict[str, Planned]:
+    """No id can cover all that a user's program reads, so its runs are always missing."""
+    return {
+        identity: planned
+        for identity, planned in runs.items()
+        if planned.run.program or not _is_stored(store, identity, planned)
+    }
 
 
-def _pin(cores: "queue.SimpleQueue[int]") -> None:
-    """A guest and its processes wake each other all the time, which is far quicker on one core."""
-    if not cores.empty():
-        os.sched_setaffinity(0, {cores.get()})
+def check_means(plan: Plan, jobs: int | None, scheduler: str | None) -> None:
+    """Refuses a way of running that cannot work, before anything is built or written."""
+    if jobs is not None and jobs < 1:
+        raise BadInput(f"jobs: {jobs} will not do. Give 1 or more.")
+    if scheduler is None:
+        return
+    if not re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", scheduler):
+        raise BadInput(f'scheduler: "{scheduler}" is no address. Write it like tcp://HOST:8786.')
+    if any(planned.run.program for planned in plan.runs):
+        raise BadInput(
+            "scheduler: a workload runs this machine's programs and files, which a worker does "
+            "not have. Run it without --scheduler."
+        )
+    if not find_spec("distributed"):
+        raise SetupError("--scheduler needs Dask. Install cellbench with its extra `cluster`.")
 
 
-def perform(plan: Plan, store: Store, jobs: int) -> None:
-    identities = [run_id(planned.run) for planned in plan.runs]
-    # No id can cover all that a user's program reads. Its old results go before any run starts,
-    # so that an interruption cannot leave them among new ones.
-    for identity, planned in zip(identities, plan.runs, strict=True):
+def perform(plan: Plan, store: Store, jobs: int | None, scheduler: str | None) -> None:
+    distinct = distinct_runs(plan)
+    missing = missing_runs(distinct, store)
+    # A program's old results go first, so that an interruption cannot leave them among new ones.
+    for identity, planned in missing.items():
         if planned.run.program:
             store.forget(identity)
-    missing = {
-        identity: planned
-        for identity, planned in zip(identities, plan.runs, strict=True)
-        if not _is_stored(store, identity, planned)
-    }
-    if kept := len(set(identities)) - len(missing):
-        say(f"{kept} runs are in {store.folder} already; {len(missing)} to do.")
+    if kept := len(distinct) - len(missing):
+        mention(f"{kept} runs are in {store.folder} already; {len(missing)} to do.")
+    if not missing:
+        return
     # The longest go first, so that no core idles at the end.
-    costs = {identity: _cost(planned.run) for identity, planned in missing.items()}
-    order = sorted(costs, key=costs.__getitem__, reverse=True)
+    costs = {identity: cost(planned.run) for identity, planned in missing.items()}
+    runs = {each: missing[each] for each in sorted(costs, key=costs.__getitem__, reverse=True)}
+    with Counter("Runs", len(runs), sum(costs.values())) as counter:
 
-    cores: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for core in os.sched_getaffinity(0):
-        cores.put(core)
-    stop = threading.Event()
-    with (
-        ThreadPoolExecutor(jobs, initializer=_pin, initargs=(cores,)) as pool,
-        Counter("Runs", len(missing), sum(costs.values())) as counter,
-    ):
-        try:
-            tasks = {pool.submit(_do, store, each, missing[each], stop): each for each in order}
-            for done in as_completed(tasks):
-                done.result()
-                counter.advance(costs[tasks[done]])
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+        def on_done(identity: str) -> None:
+            counter.advance(costs[identity])
+
+        if scheduler:
+            from cellbench.cluster.send import run_on_cluster  # Dask is optional
+
+            run_on_cluster(runs, store, jobs, on_done, scheduler)
+        else:
+            run_here(runs, store, jobs, on_done)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cellbench.errors import BadInput
+from cellbench.scratch import PREFIX, temporary_folder
 
 FORMAT_VERSION = 1
 INDEX, RESULT = "results.json", "result.json"
@@ -20,8 +21,11 @@ Json = dict[str, Any]
 
 def write_atomically(path: Path, text: str) -> None:
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8", errors="replace")
-    partial.replace(path)
+    try:
+        partial.write_text(text, encoding="utf-8", errors="replace")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _without_nan(value: Any) -> Any:
@@ -90,8 +94,10 @@ class Store:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise BadInput(
-                    f"Another cellbench is writing to {self.folder}. Wait, or use another --out."
+                    f"Another cellbench is writing to {self.folder}. Wait, or use another folder."
                 ) from None
+            for leftover in self.folder.glob(f"{PREFIX}*"):  # as after a power cut
+                shutil.rmtree(leftover, ignore_errors=True)
             yield
         finally:
             os.close(descriptor)
@@ -112,16 +118,22 @@ class Store:
     def new_result(self, run_id: str) -> Iterator[tuple[Path, Json]]:
         """A folder and a record to fill. The record is moved in last, so it marks a whole run."""
         final = self.run_folder(run_id)
-        partial = final.with_name(f".{run_id}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        try:
+        final.parent.mkdir(parents=True, exist_ok=True)
+        with temporary_folder(self.folder) as private:
+            (partial := private / run_id).mkdir()
             result: Json = {}
             yield partial, result
-            final.mkdir(exist_ok=True)
+            _write_json(partial / RESULT, result)
+            if not final.exists():
+                partial.rename(final)
+                return
+            # Done again, to watch more or after a failure. Other files there are not ours to lose.
             (final / RESULT).unlink(missing_ok=True)
-            for file in partial.iterdir():
+            for file in sorted(partial.iterdir(), key=lambda file: file.name == RESULT):
                 file.replace(final / file.name)
-            _write_json(final / RESULT, result)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
+
+
+def store_for(experiment_name: str, out: Path | None) -> Store:
+    store = Store(out or Path("results", experiment_name))
+    store.check_is_ours()
+    return store

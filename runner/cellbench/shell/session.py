@@ -12,6 +12,7 @@ from cellbench.engines.tally import Tally
 from cellbench.errors import RunFailed
 from cellbench.experiment.plan import Planned
 from cellbench.guest.boot import Stopped, guest_root
+from cellbench.machine import current_core
 from cellbench.shell.console import is_interactive, lent_console
 from cellbench.shell.summary import opening, summary
 from cellbench.terminal import say
@@ -44,7 +45,7 @@ class _Lags:
 
 def _stay_on_this_core() -> None:
     """A guest and its processes wake each other all the time, which is far quicker on one core."""
-    core = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[36])
+    core = current_core()
     if core in os.sched_getaffinity(0):
         os.sched_setaffinity(0, {core})
 

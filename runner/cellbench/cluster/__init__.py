@@ -1,0 +1,1 @@
+"""Runs on a Dask cluster. Only `send` and `work` need the extra `cluster`."""

@@ -1,0 +1,99 @@
+"""A run as it travels: a small pickle that names its traces, sources and modules by hash."""
+
+import io
+import pickle
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from cellbench.algorithms.model import Algorithm
+from cellbench.algorithms.source import Source
+from cellbench.cache import cached_folder, digest
+from cellbench.engines.run import Run
+from cellbench.places import cache_folder
+from cellbench.traces.model import Steps
+
+INLINE_STEPS = 16  # as short as this, a series is no larger than its name
+PICKLED = "received"
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Names one file of a worker's cache."""
+
+    kind: str
+    key: str
+    name: str = "pickle"
+
+    @property
+    def path(self) -> Path:
+        return cache_folder() / self.kind / self.key / self.name
+
+
+@dataclass(frozen=True)
+class Packed:
+    pickled: bytes
+    parcels: frozenset[Parcel]
+
+
+class Packer:
+    """Packs runs, and remembers what is in each parcel that they name."""
+
+    def __init__(self) -> None:
+        self._contents: dict[Parcel, Steps | Source | Path] = {}
+
+    def pack(self, run: Run) -> Packed:
+        named: dict[Parcel, Steps | Source | Path] = {}
+
+        class Pickler(pickle.Pickler):
+            def persistent_id(self, part: object) -> str | None:
+                if isinstance(part, Algorithm) and (module := part.module()):
+                    named[Parcel("modules", module.parent.name, module.name)] = module
+                if isinstance(part, Steps) and len(part.values) > INLINE_STEPS:
+                    key = part.checksum
+                elif isinstance(part, Source):
+                    key = digest(part.checksum, str(part.is_ours))
+                else:
+                    return None
+                named[Parcel(PICKLED, key)] = part
+                return key
+
+        Pickler(file := io.BytesIO()).dump(run)
+        self._contents |= named
+        return Packed(file.getvalue(), frozenset(named))
+
+    def content(self, parcel: Parcel) -> bytes:
+        part = self._contents[parcel]
+        return part.read_bytes() if isinstance(part, Path) else pickle.dumps(part)
+
+
+def lacking(parcels: Iterable[Parcel]) -> list[Parcel]:
+    return [parcel for parcel in parcels if not parcel.path.exists()]
+
+
+def receive(contents: Mapping[Parcel, bytes]) -> None:
+    """A module lands where a build would have put it, so a worker need compile nothing."""
+
+    def write(parcel: Parcel, folder: Path) -> None:
+        (folder / parcel.name).write_bytes(contents[parcel])
+
+    for parcel in contents:
+        cached_folder(parcel.kind, parcel.key, partial(write, parcel))
+        parcel.path.stat()  # a damaged cache must raise, or the parcel would be sent for ever
+
+
+@lru_cache(maxsize=32)
+def _opened(key: str) -> Any:
+    return pickle.loads(Parcel(PICKLED, key).path.read_bytes())
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, key: str) -> Any:
+        return _opened(key)
+
+
+def unpack(packed: Packed) -> Run:
+    run: Run = _Unpickler(io.BytesIO(packed.pickled)).load()
+    return run

@@ -1,0 +1,83 @@
+"""A JSON Schema of the experiment file, for editors. Each key's own parser says what it takes."""
+
+import re
+from typing import Any
+
+from cellbench.errors import BadInput
+from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS, Key
+
+Schema = dict[str, Any]
+
+# A key takes a JSON type if it takes one of these.
+_SAMPLES = {"boolean": (True, False), "number": (2, 1, 0)}
+
+
+def _takes(key: Key, value: object) -> bool:
+    try:
+        key.parse(value)
+    except BadInput:
+        return False
+    return True
+
+
+def examples(key: Key) -> list[object]:
+    """The default, and the words of the key's help that are values of it."""
+    defaults = key.default if isinstance(key.default, list) else [key.default]
+    takes_any_text = _takes(key, "any text")
+    words = [] if takes_any_text else re.findall(r"[\w.%/]*[\w%]", key.help)
+    found = [True, False] if isinstance(key.default, bool) else [*defaults, *words]
+    return [each for each in dict.fromkeys(found) if each is not None and _takes(key, each)]
+
+
+def _of_key(key: Key) -> Schema:
+    kinds = [kind for kind, samples in _SAMPLES.items() if any(_takes(key, s) for s in samples)]
+    value: Schema = {"type": ["string", *kinds], "examples": examples(key)}
+    listed = {"type": "array", "items": value, "minItems": 1}
+    schema = {
+        "description": key.help + " A list is a sweep." * key.takes_list,
+        "anyOf": [value, listed if key.takes_list else listed | {"maxItems": 1}],
+    }
+    return schema if key.default is None else schema | {"default": key.default}
+
+
+def _text(description: str) -> Schema:
+    return {"type": "string", "description": description}
+
+
+def _table(description: str, properties: Schema, is_open: bool = False) -> Schema:
+    """An open table may hold other keys too."""
+    table = {"type": "object", "description": description, "properties": properties}
+    return table | {"additionalProperties": is_open}
+
+
+def _named(table: Schema) -> Schema:
+    return {"type": "object", "description": table["description"], "additionalProperties": table}
+
+
+def experiment_schema() -> Schema:
+    keys = {name: {"$ref": f"#/definitions/{name}"} for name in KEYS}
+    algorithm = {"description": "A built-in algorithm, a variant or a C file."}
+    flow = _table("One flow, [flow.NAME].", {"algorithm": algorithm, "rtt": keys["rtt"]}, True)
+    expect = _table("A claim that the results must bear out, [expect.NAME].", {}, True)
+    variant = {"base": _text("The algorithm that it tunes."), "source": _text("Or a C file.")}
+    workload = {
+        "client": _text("A command for sh, behind the link."),
+        "server": _text("A command for sh, beyond the link, at $MAHIMAHI_BASE."),
+        "algorithm": algorithm,
+        COMPUTE_LIMIT.name: _of_key(COMPUTE_LIMIT),
+    }
+    settings = keys | {"flow": _named(flow), "expect": _named(expect)}
+    settings |= {"quick": _table("Keys that replace the others in a quick run.", keys, True)}
+    top = settings | {
+        "folder": _text("Where relative paths start. Default: this file's folder."),
+        "case": _named(_table("A case, [case.NAME], inherits the keys above it.", settings)),
+        "variant": _named(
+            _table("An algorithm with module parameters of its own, [variant.NAME].", variant, True)
+        ),
+        "workload": _named(_table("Your own programs, [workload.NAME].", workload)),
+    }
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        **_table("A cellbench experiment.", top),
+        "definitions": {name: _of_key(key) for name, key in KEYS.items()},
+    }

@@ -1,0 +1,45 @@
+"""The commented experiment that `cellbench init` writes."""
+
+import json
+import tomllib
+
+from cellbench.experiment.keys import KEYS
+from cellbench.experiment.schema import examples
+
+_OPENING = """\
+# To check it and see what it will take:  cellbench run {file} --dry-run
+# To run it:                              cellbench run {file}
+# A list is a sweep, and a quantity always carries its unit.
+
+algorithms = ["cubic", "bbr", "bbr2"]  # cellbench algorithms list
+traces = ["stationary@first=2", "12Mbit/s"]  # cellbench trace list; or a file of your own
+stand_ins = true  # without a network, marked synthetic traces replace those that cannot be had
+buffer = "1.5MB"  # the bottleneck's queue; also "100p" or "2bdp"
+duration = "30s"
+repeats = 2  # each starts elsewhere in the trace
+"""
+_TABLES = """\
+# Tables go last. A variant is one more name for `algorithms`, with any module parameters.
+# [variant.tolerant]
+# base = "bbr2"
+# loss_thresh = "20%"
+
+# Cases inherit the keys above, and --case picks some of them.
+# [case.lossy]
+# loss = "1%"
+"""
+
+
+def starter(file_name: str, schema_name: str) -> str:
+    """Every key that the opening leaves out follows as a comment, with its default or an example."""
+    opening = _OPENING.format(file=file_name)
+    others = []
+    for key in KEYS.values():
+        if key.name in tomllib.loads(opening):
+            continue
+        values = [key.default] if key.default is not None else examples(key)
+        if values:
+            others.append(f"# {key.name} = {json.dumps(values[0])}  # {key.help}")
+        else:
+            others.append(f"# {key.name}: {key.help}")
+    return "\n".join([f"#:schema ./{schema_name}", opening, *others, "", _TABLES])

@@ -1,0 +1,52 @@
+"""Does runs on this machine, several at a time."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from cellbench.experiment.plan import Planned
+from cellbench.machine import usable_cores
+from cellbench.results.attempt import attempt
+from cellbench.results.cost import Pace
+from cellbench.results.seats import Seats, needed_mb
+from cellbench.results.store import Store
+from cellbench.terminal import say
+
+
+def run_here(
+    runs: Mapping[str, Planned], store: Store, jobs: int | None, on_done: Callable[[str], None]
+) -> None:
+    """Memory may allow fewer than `jobs` at once. By default there is one for each core."""
+    cores, seats, pace, stop = usable_cores(), Seats(), Pace(), threading.Event()
+    jobs = jobs or cores
+    share_of_core = min(1, cores / min(jobs, len(runs)))
+    first_too_big = threading.Lock()
+
+    def do(identity: str) -> float | None:
+        """The seconds that it took, if they say something about other runs."""
+        run, watch = runs[identity].run, runs[identity].watch
+        need_mb = needed_mb(run)
+        if need_mb > seats.budget_mb and first_too_big.acquire(blocking=False):
+            say(
+                f"A run may need {need_mb} MB of memory, and {seats.budget_mb} MB are free. "
+                "Such runs go one at a time, and fail if memory runs out."
+            )
+        with seats.seat(need_mb, stop):
+            start_s = time.monotonic()
+            with store.new_result(identity) as (folder, result):
+                result |= attempt(run, watch, folder, stop)
+            is_typical = result["status"] == "ok" and not run.program
+            return time.monotonic() - start_s if is_typical else None
+
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            tasks = {pool.submit(do, identity): identity for identity in runs}
+            for done in as_completed(tasks):
+                if took_s := done.result():
+                    pace.learn(runs[tasks[done]].run, took_s * share_of_core)
+                on_done(tasks[done])
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+            pace.save()

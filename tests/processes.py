@@ -1,0 +1,94 @@
+"""Real processes for tests: starting them, watching them, and giving them mounts of their own."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from cellbench.guest.kernel import kernel
+from cellbench.guest.modules import link_module
+from cellbench.guest.programs import programs
+from cellbench.places import cache_folder
+
+BIN = Path(sys.executable).parent
+TABLES = ("runs.csv", "traces.csv", "summary.csv")
+
+
+def wait_for(condition):
+    for _ in range(6000):
+        if found := condition():
+            return found
+        time.sleep(0.02)
+    pytest.fail("it did not happen within two minutes")
+
+
+@contextmanager
+def started(program, *arguments, cwd=None, log=subprocess.PIPE, **environment):
+    with subprocess.Popen(
+        [BIN / program, *arguments],
+        cwd=cwd,
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        stdout=subprocess.DEVNULL,
+        stderr=log,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def guests_under(folder):
+    """The ids of the processes that work in the folder."""
+
+    def works_there(process):
+        try:
+            return (process / "cwd").readlink().is_relative_to(folder)
+        except OSError:
+            return False
+
+    return [int(process.name) for process in Path("/proc").glob("[0-9]*") if works_there(process)]
+
+
+def stored_runs(out):
+    """Each whole run, with when it was stored."""
+    return {file.parent.name: file.stat().st_mtime_ns for file in out.glob("runs/*/result.json")}
+
+
+def tables(out):
+    return {name: (out / name).read_text() for name in TABLES}
+
+
+def with_own_mounts(script):
+    """Runs sh where it may mount things that nobody else sees."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        pytest.skip("this user may not make a mount namespace")
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    environment |= {"CELLBENCH_CACHE": str(cache_folder())}
+    return subprocess.run(
+        [*unshare, "sh", "-ec", script], env=environment, capture_output=True, text=True
+    )
+
+
+def cache_with_guest(cache):
+    """A cache of its own that borrows the kernel, init and the link, and holds no algorithm."""
+    for folder in (kernel().folder, programs(), link_module().parent):
+        borrowed = cache / folder.relative_to(cache_folder())
+        borrowed.parent.mkdir(parents=True, exist_ok=True)
+        borrowed.mkdir()
+        for entry in folder.iterdir():
+            (borrowed / entry.name).symlink_to(entry)
+    return cache
+
+
+def path_with_only(folder, *names):
+    folder.mkdir()
+    for name in names:
+        (folder / name).symlink_to(shutil.which(name))
+    return str(folder)
