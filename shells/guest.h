@@ -21,16 +21,18 @@ struct list {
 
 struct job {
 	struct list modules;	 /* NAME [PARAMETER=VALUE ...], loaded from NAME.ko */
-	struct list flows;	 /* "tcp ALGORITHM" or "udp SCHEDULE-FILE" */
+	struct list flows;	 /* KEY=VALUE ..., for the fields of struct flow */
+	struct list qdiscs;	 /* SIDE HANDLE PARENT KIND OPTIONS-IN-HEX, attached after the paths */
 	char *program;		 /* the algorithm of a user's program, which then is flow 0 */
 	bool has_server, has_terminal;
 	char *down, *up;	 /* options of the two paths between server and client */
 	char *shells;		 /* Mahimahi's nested command line, if it is the link */
 	char *tap;		 /* options of the path that notes what reaches mm-link */
 	unsigned int lead_in_ms; /* silence at the start of mm-link's traces */
-	unsigned int duration_ms, drain_ms, sample_interval_ms;
+	unsigned int duration_ms, warm_up_ms, drain_ms, sample_interval_ms;
+	unsigned int initial_window; /* in packets; 0: Linux's own */
 	bool ecn;
-	bool autotunes; /* socket buffers grow as Linux sees fit, and so may bind */
+	unsigned int socket_bytes; /* buffers grow to this as Linux sees fit; 0: they never bind */
 };
 
 /* system.c */
@@ -55,6 +57,8 @@ void enter_namespace(int namespace);
 void connect_server_and_client(int *server, int *client);
 void tune_tcp(int namespace, const struct job *job);
 void attach_path(int namespace, const char *device_prefix, const char *options);
+void attach_qdisc(int server, int client, const char *line);
+void set_initial_window(int namespace, const char *peer, uint32_t packets);
 void lengthen_device_queues(int namespace);
 void route_only_to_server(int namespace, char *device);
 void save_counters(int namespace, const char *name);
@@ -85,6 +89,6 @@ void open_terminal(int streams[3]);
 void fit_terminal(void);
 
 /* traffic.c */
-void start_flows(const struct job *job, int server, int client, uint64_t start_ns);
+void start_flows(const struct job *job, int server, int client, uint64_t zero_ns);
 
 #endif

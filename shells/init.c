@@ -42,6 +42,12 @@ static void prepare_path(const struct job *job, int server, int client)
 {
 	attach_path(server, NULL, job->down);
 	attach_path(client, NULL, job->up);
+	for (int i = 0; i < job->qdiscs.count; i++)
+		attach_qdisc(server, client, job->qdiscs.items[i]);
+	if (job->initial_window) {
+		set_initial_window(server, CLIENT_ADDRESS, job->initial_window);
+		set_initial_window(client, SERVER_ADDRESS, job->initial_window);
+	}
 	tune_tcp(server, job);
 }
 
@@ -78,6 +84,8 @@ static void run(const struct job *job)
 		start_shells(&shells, client, job->shells);
 		attach_path(shells.loss, "link-", job->tap);
 		receivers = shells.link;
+		enter_namespace(receivers);
+		tell_link(&(struct command){ .kind = COMMAND_WATCH_SHELLS });
 		start_ns = shells.base_ns + job->lead_in_ms * NS_PER_MS;
 	}
 	if (!job->program)
@@ -89,7 +97,7 @@ static void run(const struct job *job)
 	start_flows(job, server, receivers, start_ns + FLOW_LAG_NS);
 	tell_link(&(struct command){
 		.kind = COMMAND_START,
-		.start = { start_ns, job->duration_ms, job->sample_interval_ms },
+		.start = { start_ns, job->duration_ms, job->warm_up_ms, job->sample_interval_ms },
 	});
 	end_ns = start_ns + (job->duration_ms + job->drain_ms + 2) * NS_PER_MS;
 	if (job->program)

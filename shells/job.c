@@ -18,6 +18,8 @@ static void take(struct job *job, const char *key, char *text)
 		append(&job->modules, text);
 	else if (!strcmp(key, "flow"))
 		append(&job->flows, text);
+	else if (!strcmp(key, "qdisc"))
+		append(&job->qdiscs, text);
 	else if (!strcmp(key, "program"))
 		job->program = text;
 	else if (!strcmp(key, "has_server"))
@@ -42,8 +44,12 @@ static void take(struct job *job, const char *key, char *text)
 		job->sample_interval_ms = atoi(text);
 	else if (!strcmp(key, "ecn"))
 		job->ecn = atoi(text);
-	else if (!strcmp(key, "autotunes"))
-		job->autotunes = atoi(text);
+	else if (!strcmp(key, "socket_bytes"))
+		job->socket_bytes = atoi(text);
+	else if (!strcmp(key, "initial_window"))
+		job->initial_window = atoi(text);
+	else if (!strcmp(key, "warm_up_ms"))
+		job->warm_up_ms = atoi(text);
 	else
 		fail("job: unknown key %s", key);
 }

@@ -11,12 +11,15 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "guest.h"
 #include "netlink.h"
 
 #define DEVICE "path"
+#define PATH_HANDLE 0x10000
+#define NEVER_FULL_BYTES 2000000000
 #define LONGEST_BURST_PACKETS 32767 /* the most that the kernel allows */
 
 void enter_namespace(int namespace)
@@ -93,14 +96,21 @@ void connect_server_and_client(int *server, int *client)
 	bring_up(*client, CLIENT_ADDRESS);
 }
 
+/* Least, first and most bytes. Only what is in flight takes memory. */
+static void size_buffers(const char *setting, unsigned int usual_first, unsigned int most)
+{
+	char sizes[40];
+
+	snprintf(sizes, sizeof(sizes), "4096 %u %u", most ? MIN(usual_first, most) : NEVER_FULL_BYTES,
+		 most ?: NEVER_FULL_BYTES);
+	write_text(setting, sizes);
+}
+
 void tune_tcp(int namespace, const struct job *job)
 {
 	enter_namespace(namespace);
-	/* Least, first and most bytes. Only what is in flight takes memory. */
-	write_text("/proc/sys/net/ipv4/tcp_rmem",
-		   job->autotunes ? "4096 131072 2000000000" : "4096 2000000000 2000000000");
-	write_text("/proc/sys/net/ipv4/tcp_wmem",
-		   job->autotunes ? "4096 16384 2000000000" : "4096 2000000000 2000000000");
+	size_buffers("/proc/sys/net/ipv4/tcp_rmem", 131072, job->socket_bytes);
+	size_buffers("/proc/sys/net/ipv4/tcp_wmem", 16384, job->socket_bytes);
 	write_text("/proc/sys/net/ipv4/tcp_no_metrics_save", "1");
 	write_text("/proc/sys/net/ipv4/tcp_ecn", job->ecn ? "1" : "2");
 	/* No outage makes a flow give up. */
@@ -123,18 +133,67 @@ static unsigned int find_device(const char *prefix)
 	return index;
 }
 
+static struct nlmsghdr *qdisc_request(const char *device, uint32_t handle, uint32_t parent,
+				      const char *kind)
+{
+	struct nlmsghdr *request = netlink_request(RTM_NEWQDISC);
+
+	*(struct tcmsg *)netlink_add(request, sizeof(struct tcmsg)) = (struct tcmsg){
+		.tcm_ifindex = find_device(device), .tcm_handle = handle, .tcm_parent = parent
+	};
+	netlink_add_text(request, TCA_KIND, kind);
+	return request;
+}
+
 /* Without a prefix, attaches to the namespace's end of the veth pair. */
 void attach_path(int namespace, const char *device_prefix, const char *options)
 {
-	struct nlmsghdr *request = netlink_request(RTM_NEWQDISC);
-	struct tcmsg *qdisc = netlink_add(request, sizeof(*qdisc));
+	struct nlmsghdr *request;
 
+	if (!options)
+		return;
 	enter_namespace(namespace);
-	qdisc->tcm_ifindex = find_device(device_prefix ?: DEVICE);
-	qdisc->tcm_parent = TC_H_ROOT;
-	netlink_add_text(request, TCA_KIND, CELLBENCH_QDISC);
+	request = qdisc_request(device_prefix ?: DEVICE, PATH_HANDLE, TC_H_ROOT, CELLBENCH_QDISC);
 	netlink_add_text(request, TCA_OPTIONS, options);
 	netlink_submit(request, "attach a path");
+}
+
+void attach_qdisc(int server, int client, const char *line)
+{
+	unsigned char options[NETLINK_BYTES / 4];
+	unsigned int handle, parent, count = 0;
+	struct nlmsghdr *request;
+	char side[8], kind[16];
+	int at = 0;
+
+	if (sscanf(line, "%7s %x %x %15s %n", side, &handle, &parent, kind, &at) != 4)
+		fail("job: a bad qdisc");
+	while (count < sizeof(options) && sscanf(line + at + 2 * count, "%2hhx", &options[count]) == 1)
+		count++;
+	enter_namespace(strcmp(side, "up") ? server : client);
+	request = qdisc_request(DEVICE, handle, parent, kind);
+	netlink_add_attribute(request, TCA_OPTIONS, options, count);
+	netlink_submit(request, kind);
+}
+
+void set_initial_window(int namespace, const char *peer, uint32_t packets)
+{
+	struct nlmsghdr *request = netlink_request(RTM_NEWROUTE);
+	uint32_t address = inet_addr(peer), device;
+	struct nlattr *metrics;
+
+	enter_namespace(namespace);
+	device = find_device(DEVICE);
+	*(struct rtmsg *)netlink_add(request, sizeof(struct rtmsg)) = (struct rtmsg){
+		.rtm_family = AF_INET, .rtm_dst_len = 32, .rtm_table = RT_TABLE_MAIN,
+		.rtm_scope = RT_SCOPE_LINK, .rtm_type = RTN_UNICAST,
+	};
+	netlink_add_attribute(request, RTA_DST, &address, sizeof(address));
+	netlink_add_attribute(request, RTA_OIF, &device, sizeof(device));
+	metrics = netlink_open(request, RTA_METRICS);
+	netlink_add_attribute(request, RTAX_INITCWND, &packets, sizeof(packets));
+	netlink_close(request, metrics);
+	netlink_submit(request, "set the initial window");
 }
 
 /* A TUN device holds 500 packets, and drops the rest of a burst where no log shows it. */

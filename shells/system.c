@@ -85,8 +85,10 @@ void sleep_until(uint64_t monotonic_ns)
 
 void tell_link(const struct command *command)
 {
-	int fd = must(open("/proc/" CELLBENCH_CONTROL, O_WRONLY), "open the link's control file");
+	static int fd;
 
-	must(write(fd, command, sizeof(*command)), "command the link");
-	close(fd);
+	if (!fd)
+		fd = must(open("/proc/" CELLBENCH_CONTROL, O_WRONLY | O_CLOEXEC), "find the link");
+	/* A plain write would lock the file, and a command may take long. */
+	must(pwrite(fd, command, sizeof(*command), 0), "command the link");
 }

@@ -1,166 +1,96 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * The flows. The client opens each at trace time 0, since only the inside of
- * nested shells can, and the server then sends.
- */
+/* Starts the flows. The client opens each, since only the inside of nested shells can. */
 #include <arpa/inet.h>
-#include <netinet/tcp.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-#include "guest.h"
+#include "flow.h"
 
-/* Every system call is a trip through ptrace, so each moves a great deal. */
-#define BYTES_PER_CALL (16 << 20)
-/* Enough unsent data that the sender is never short, without copying gigabytes ahead. */
-#define UNSENT_BYTES (1 << 20)
-/*
- * These two make the receiver acknowledge every second segment, at once. It would
- * acknowledge each one while its window grew, and wait for a reader that lagged.
- */
-#define WINDOW_BYTES 900000000
-#define UNREAD_BYTES (1 << 20)
-#define IP_UDP_HEADER_BYTES 28
+#define STACK_BYTES (128 << 10)
 
-struct flow {
-	unsigned int index;
-	const char *argument;
-	int server_fd, client_fd;
-	struct sockaddr_in address;
-	uint64_t start_ns;
-	bool autotunes;
-};
-
-static char *zeros;
-
-static void watch(enum command_kind kind, const struct flow *flow, int fd)
+static void take(struct flow *flow, const char *key, char *text)
 {
-	tell_link(&(struct command){ .kind = kind, .watch = { flow->index, fd } });
-}
+#define NUMBER(field) { #field, &flow->field }
+	const struct { const char *key; uint64_t *value; } numbers[] = {
+		NUMBER(start_ms), NUMBER(stop_ms), NUMBER(cap_bytes_per_s), NUMBER(bytes),
+		NUMBER(transfers), NUMBER(pause_ms), NUMBER(segment_ms), NUMBER(most_buffered_ms),
+		NUMBER(udp_bps),
+	};
+#undef NUMBER
 
-static void set_option(int fd, int level, int name, int value)
-{
-	must(setsockopt(fd, level, name, &value, sizeof(value)), "set a socket option");
-}
-
-static void connect_at_start(struct flow *flow)
-{
-	sleep_until(flow->start_ns);
-	must(connect(flow->client_fd, &flow->address, sizeof(flow->address)), "connect");
-}
-
-_Noreturn static void *send_stream(void *argument)
-{
-	struct flow *flow = argument;
-	int fd = must(accept(flow->server_fd, NULL, NULL), "accept");
-
-	watch(COMMAND_WATCH_SENDER, flow, fd);
-	for (;;)
-		must(send(fd, zeros, BYTES_PER_CALL, MSG_NOSIGNAL), "send");
-}
-
-static void *receive_stream(void *argument)
-{
-	struct flow *flow = argument;
-
-	connect_at_start(flow);
-	if (!flow->autotunes) {
-		/* TCP sets its own clamp from the first segment, so ours must come after that. */
-		must(recv(flow->client_fd, zeros, 1, MSG_TRUNC), "receive");
-		set_option(flow->client_fd, SOL_TCP, TCP_WINDOW_CLAMP, WINDOW_BYTES);
-		set_option(flow->client_fd, SOL_SOCKET, SO_RCVLOWAT, UNREAD_BYTES);
+	for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++) {
+		if (!strcmp(key, numbers[i].key)) {
+			*numbers[i].value = strtoull(text, NULL, 10);
+			return;
+		}
 	}
-	while (must(recv(flow->client_fd, zeros, BYTES_PER_CALL, MSG_TRUNC | MSG_WAITALL), "receive"))
-		;
-	fail("flow %u was closed", flow->index);
-}
-
-/* Each line of the schedule is a time in ms and an IP length in bytes. */
-static void *send_schedule(void *argument)
-{
-	struct flow *flow = argument;
-	FILE *schedule = fopen(flow->argument, "r");
-	struct sockaddr_in client;
-	socklen_t length = sizeof(client);
-	unsigned int time_ms, ip_bytes;
-
-	if (!schedule)
-		fail("there is no schedule %s", flow->argument);
-	must(recvfrom(flow->server_fd, NULL, 0, 0, &client, &length), "await the client");
-	while (fscanf(schedule, "%u %u", &time_ms, &ip_bytes) == 2) {
-		sleep_until(flow->start_ns + time_ms * NS_PER_MS);
-		must(sendto(flow->server_fd, zeros, ip_bytes - IP_UDP_HEADER_BYTES, 0, &client, length),
-		     "send");
-	}
-	return NULL;
-}
-
-_Noreturn static void *receive_datagrams(void *argument)
-{
-	struct flow *flow = argument;
-
-	connect_at_start(flow);
-	must(send(flow->client_fd, NULL, 0, 0), "greet the server");
-	for (;;)
-		must(recv(flow->client_fd, NULL, 0, 0), "receive");
-}
-
-/* Both ends run the algorithm, because some choose how the receiver echoes ECN. */
-static void prepare_tcp(const struct flow *flow)
-{
-	const char *name = flow->argument;
-
-	if (setsockopt(flow->server_fd, SOL_TCP, TCP_CONGESTION, name, strlen(name)) ||
-	    setsockopt(flow->client_fd, SOL_TCP, TCP_CONGESTION, name, strlen(name)))
-		fail("no congestion control %s is registered", name);
-	set_option(flow->server_fd, SOL_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES);
-	must(listen(flow->server_fd, 1), "listen");
-	watch(COMMAND_WATCH_SENDER, flow, flow->server_fd);
-	watch(COMMAND_WATCH_RECEIVER, flow, flow->client_fd);
-}
-
-static int socket_in(int namespace, int type)
-{
-	enter_namespace(namespace);
-	return must(socket(AF_INET, type, 0), "make a socket");
+	if (!strcmp(key, "algorithm"))
+		flow->algorithm = text;
+	else if (!strcmp(key, "ladder"))
+		flow->ladder = text;
+	else if (!strcmp(key, "schedule"))
+		flow->schedule = text;
+	else if (!strcmp(key, "is_upward"))
+		flow->is_upward = atoi(text);
+	else if (!strcmp(key, "is_smooth"))
+		flow->is_smooth = atoi(text);
+	else
+		fail("job: a flow has no %s", key);
 }
 
 static void start_thread(void *(*work)(void *), struct flow *flow)
 {
+	pthread_attr_t attributes;
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, work, flow))
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	if (pthread_create(&thread, &attributes, work, flow))
 		fail("cannot start a thread");
 }
 
-void start_flows(const struct job *job, int server, int client, uint64_t start_ns)
+static int socket_in(int namespace, const struct flow *flow)
+{
+	enter_namespace(namespace);
+	return must(socket(AF_INET, (flow->algorithm ? SOCK_STREAM : SOCK_DGRAM) | SOCK_CLOEXEC, 0),
+		    "make a socket");
+}
+
+void start_flows(const struct job *job, int server, int client, uint64_t zero_ns)
 {
 	static struct flow flows[MAX_FLOWS];
 
-	zeros = mmap(NULL, BYTES_PER_CALL, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (int i = job->program ? 1 : 0; i < job->flows.count; i++) {
-		char *argument = job->flows.items[i];
-		bool is_tcp = !strcmp(strsep(&argument, " "), "tcp");
 		struct flow *flow = &flows[i];
+		char *items = job->flows.items[i];
 
 		*flow = (struct flow){
 			.index = i,
-			.argument = argument,
-			.server_fd = socket_in(server, is_tcp ? SOCK_STREAM : SOCK_DGRAM),
-			.client_fd = socket_in(client, is_tcp ? SOCK_STREAM : SOCK_DGRAM),
+			.autotunes = job->socket_bytes,
+			.bytes = ENDLESS,
+			.transfers = 1,
 			.address.sin_family = AF_INET,
 			.address.sin_port = htons(FIRST_FLOW_PORT + i),
 			.address.sin_addr = { inet_addr(SERVER_ADDRESS) },
-			.start_ns = start_ns,
-			.autotunes = job->autotunes,
+			.zero_ns = zero_ns,
 		};
+		while (items) {
+			char *text = strsep(&items, " ");
+			const char *key = strsep(&text, "=");
+
+			take(flow, key, text);
+		}
+		sem_init(&flow->all_received, 0, 0);
+		flow->server_fd = socket_in(server, flow);
+		flow->client_fd = socket_in(client, flow); /* last: the client's thread makes more */
 		must(bind(flow->server_fd, &flow->address, sizeof(flow->address)), "bind");
-		if (is_tcp)
-			prepare_tcp(flow);
-		start_thread(is_tcp ? send_stream : send_schedule, flow);
-		start_thread(is_tcp ? receive_stream : receive_datagrams, flow);
+		if (flow->algorithm) {
+			prepare_stream(flow, flow->server_fd, true);
+			prepare_stream(flow, flow->client_fd, false);
+			must(listen(flow->server_fd, 1), "listen");
+		}
+		start_thread(flow->algorithm ? serve_streams : serve_datagrams, flow);
+		start_thread(flow->algorithm ? open_streams : open_datagrams, flow);
 	}
 }

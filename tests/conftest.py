@@ -13,6 +13,11 @@ from cellbench.algorithms.catalog import catalog
 COMMAND = Path(sys.executable).with_name("cellbench")
 
 
+@pytest.fixture(params=["fast", "mahimahi"])
+def each_engine(request):
+    return request.param
+
+
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -1,7 +1,6 @@
 """Normalisation and Mahimahi's measures, on tables small enough to work out by hand."""
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,9 @@ from pytest import approx
 
 from cellbench.analysis.cross_check import compare_engines
 from cellbench.analysis.normalised import normalise, summarise
-from cellbench.engines.tally import Tally, mean_of, p95_of
+from cellbench.engines.flow import Flow
+from cellbench.engines.run import Run
+from cellbench.engines.tally import Tally
 from cellbench.guest.records import PACKET, Fate
 from cellbench.results.tables import RUN_COLUMNS
 
@@ -102,9 +103,9 @@ def test_the_tally_follows_mahimahis_definitions_in_any_chunks(steps, chunks):
     arrivals = np.cumsum([gap for gap, _ in steps])
     ends = np.maximum.accumulate(arrivals + [wait for _, wait in steps])
     packets = np.array(
-        [(0, a, e, 100, 0, Fate.DEPARTED) for a, e in zip(arrivals, ends, strict=True)], PACKET
+        [(0, a, e, 100, 0, Fate.DEPARTED, 0) for a, e in zip(arrivals, ends, strict=True)], PACKET
     )
-    tally = Tally(SimpleNamespace(flows=[0], duration_ms=int(ends[-1])))
+    tally = Tally(Run("fast", (Flow(None),), None, None, int(ends[-1])))
     for chunk in np.array_split(packets, chunks):
         tally.add(chunk)
 
@@ -112,6 +113,6 @@ def test_the_tally_follows_mahimahis_definitions_in_any_chunks(steps, chunks):
     signal = sorted(
         ends[arrivals >= now].min() - now for now in range(arrivals[0], arrivals[-1] + 1)
     )
-    assert mean_of(tally.delay_histograms[0]) == approx(np.mean(delays))
-    assert p95_of(tally.delay_histograms[0]) == delays[int(0.95 * len(delays))]
-    assert p95_of(tally.signal_delay_histogram) == signal[int(0.95 * len(signal))]
+    assert tally.delays[0].mean_ms == approx(np.mean(delays))
+    assert tally.delays[0].p95_ms == delays[int(0.95 * len(delays))]
+    assert tally.signal_delay_p95_ms(False) == signal[int(0.95 * len(signal))]

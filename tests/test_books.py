@@ -9,7 +9,9 @@ import pytest
 from cellbench.algorithms.catalog import catalog
 from cellbench.engines import execute
 from cellbench.engines.books import check_books, read_books
-from cellbench.engines.run import Buffer, Direction, Run, Watch
+from cellbench.engines.direction import Buffer, Direction
+from cellbench.engines.flow import Flow
+from cellbench.engines.run import Run, Watch
 from cellbench.engines.tally import Tally
 from cellbench.errors import RunFailed
 from cellbench.guest.boot import boot, guest_root
@@ -20,7 +22,7 @@ def make_run(engine):
     delay, no_loss = Steps.constant(20), Steps.constant(0)
     down = Direction(Steps.constant(12e6), delay, no_loss, Buffer(packets=20))
     cubic = replace(catalog()["cubic"].algorithm(), parameters=(("beta", 700),))
-    return Run(engine, (cubic,), down, Direction(None, delay, no_loss, Buffer()), 1500)
+    return Run(engine, (Flow(cubic),), down, Direction(None, delay, no_loss, Buffer()), 1500)
 
 
 @pytest.fixture(scope="module", params=["fast", "mahimahi"])
@@ -60,7 +62,7 @@ def test_true_books_pass(finished):
     [
         (("paths", "down", "inside", 1), "packets into down.*out, dropped or inside"),
         (("paths", "up", "lost", 1), "packets into up"),
-        (("paths", "down", "entered_with_data", -1), "segments sent by TCP"),
+        (("flows", 0, "data_segments", 1), "segments sent by TCP"),
         (("paths", "up", "strays", 1), "outside the modelled link: strays"),
         (("paths", "up", "longest_wait_ms", 2), "generated uplink was a bottleneck"),
         (("counters", "client", "path.rx_packets", -1), "packets out of down"),
@@ -95,7 +97,7 @@ def test_a_false_tally_fails_the_run(finished):
         tally.departed_bytes *= 2
 
     def mislay(tally):
-        tally.packets[0] -= 1
+        tally.logged[0, 0, 0] -= 1
 
     run, root = finished
     with pytest.raises(RunFailed, match="above the capacity"):
@@ -130,7 +132,7 @@ def test_a_packet_lost_between_shells_fails_the_run(finished, entry, complaint):
 )
 def test_a_false_link_log_fails_the_run(finished, tmp_path, old, new, complaint):
     run, root = finished
-    for name in ("down.log", "down.packets", "tap.packets"):
+    for name in ("down.log", "down.packets", "tap.packets", "received.flows"):
         shutil.copy(root / name, tmp_path)
     (tmp_path / "down.log").write_text((root / "down.log").read_text().replace(old, new, 1))
     with pytest.raises(RunFailed, match=complaint):
@@ -155,8 +157,7 @@ def test_a_guest_out_of_memory_fails_its_run(run, monkeypatch):
 
 def test_a_real_socket_limit_fails_the_run(run, edited_copy):
     start = "static void tcp_westwood_init(struct sock *sk)\n{"
-    limit = "\n\tsk->sk_sndbuf = 20000;\n\tsk->sk_userlocks |= SOCK_SNDBUF_LOCK;"
-    results = run(
-        algorithms=edited_copy("westwood", "cramped", start, start + limit), may_fail=True
-    )
+    limit = "\n\tsk->sk_sndbuf = 80000;\n\tsk->sk_userlocks |= SOCK_SNDBUF_LOCK;"
+    cramped = edited_copy("westwood", "cramped", start, start + limit)
+    results = run(algorithms=cramped, traces="100Mbit/s", may_fail=True)
     assert "socket limit was reached: the sender's buffer" in results.runs["error"][0]

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from cellbench.algorithms.catalog import catalog
+from cellbench.engines.direction import Buffer, Direction, Queue
 from cellbench.engines.execute import ENGINES
+from cellbench.engines.flow import Datagrams, Flow
 from cellbench.engines.link_log import base_ms
 from cellbench.engines.mahimahi import LEAD_IN_MS
-from cellbench.engines.run import Buffer, Direction, Run, Watch
+from cellbench.engines.run import Run, Watch
 from cellbench.guest.boot import boot, guest_root
 from cellbench.guest.records import Fate, read_packets
 from cellbench.traces.library import Lookup, find_traces
@@ -27,9 +28,9 @@ def bursts_of_mixed_sizes():
 
 
 def send(run, schedule, root, mahimahi_trace=None):
-    """Runs the engine's own job, with datagrams on a schedule in place of TCP."""
+    """Runs the engine's own job, with datagrams on a schedule."""
     job = ENGINES[run.engine].prepare(run, Watch(), root)
-    job[job.index("flow tcp reno")] = "flow udp /schedule"
+    job = [f"{line} schedule=/schedule" if line.startswith("flow ") else line for line in job]
     (root / "schedule").write_text("".join(f"{time} {size}\n" for time, size in schedule))
     if mahimahi_trace:
         (root / "down.trace").write_text(mahimahi_trace)
@@ -43,17 +44,28 @@ def logged_events(log):
     return [event for event in events if event[1] <= DURATION_MS]
 
 
-@pytest.mark.parametrize("buffer", [Buffer(bytes=30_000), Buffer(packets=25), Buffer()])
-def test_same_arrivals_give_the_same_departures(buffer, tmp_path):
+@pytest.mark.parametrize(
+    ("buffer", "queue", "least_drops"),
+    [
+        (Buffer(bytes=30_000), Queue(), 100),
+        (Buffer(packets=25), Queue(), 100),
+        (Buffer(), Queue(), 0),
+        (Buffer(bytes=30_000), Queue("drophead"), 100),
+        (Buffer(packets=25), Queue("drophead"), 100),
+        (Buffer(), Queue("codel", 5, 100), 30),
+        (Buffer(packets=60), Queue("codel", 20, 40), 100),
+    ],
+)
+def test_same_arrivals_give_the_same_departures(buffer, queue, least_drops, tmp_path):
     text = "".join(f"{time}\n" for time in TRACE)
     (tmp_path / "looping").write_text(text)
     [trace] = find_traces("looping", Lookup(tmp_path))
     delay, no_loss = Steps.constant(DELAY_MS), Steps.constant(0)
     down, up = (
-        Direction(trace.rate_bps, delay, no_loss, buffer),
+        Direction(trace.rate_bps, delay, no_loss, buffer, queue),
         Direction(None, delay, no_loss, Buffer()),
     )
-    run = Run("mahimahi", (catalog()["reno"].algorithm(),), down, up, DURATION_MS, LEAD_IN_MS)
+    run = Run("mahimahi", (Flow(None, Datagrams(1)),), down, up, DURATION_MS, LEAD_IN_MS)
 
     # mm-link gets the file itself, so that it does its own looping.
     with guest_root() as root:
@@ -74,4 +86,4 @@ def test_same_arrivals_give_the_same_departures(buffer, tmp_path):
     assert len(arrivals) == 1520
     assert len(departures) > 800
     drops = (packets["fate"] == Fate.DROPPED).sum()
-    assert drops > 100 if buffer.size_bytes else drops == 0
+    assert drops > least_drops if least_drops else drops == 0

@@ -288,7 +288,8 @@ def jitter_widens_the_window(watch, trace_file):
     no_exit=("else if (v3_of(sk)->full_bw_now)", "else if (0)"),
     no_growth=(
         "if (bbr->sample_bw >= scale(bbr->full_bw, PARAM(full_bw_thresh)))",
-        "if (!bbr->full_bw_reached && bbr->sample_bw >= scale(bbr->full_bw, PARAM(full_bw_thresh)))",
+        "if (!bbr->full_bw_reached && "
+        "bbr->sample_bw >= scale(bbr->full_bw, PARAM(full_bw_thresh)))",
     ),
 )
 def bbr3_leaves_up_on_a_plateau(watch):

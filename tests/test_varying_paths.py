@@ -30,9 +30,9 @@ def captured(results):
 
 @on_both_engines
 def test_each_direction_has_its_own_delay(one_run, trace_file, engine):
-    """Down 10 then 50 ms, up 5 then 25 ms. The links and a queue of 2 packets add 1 to 4 ms."""
+    """Down 10 then 50 ms, up 5 then 25 ms. The links add 1 to 4 ms."""
     down, up = {"delay_ms": {2000: 10, 6000: 50}}, {"delay_ms": {4000: 5, 6000: 25}}
-    keys = {"traces": trace_file(down=down, up=up), "buffer": "2p", "duration": "6s"}
+    keys = {"traces": trace_file(down=down, up=up), "pacing_cap": "6Mbit/s", "duration": "6s"}
     row, series = one_run(**keys, engine=engine)
     for time_s, rtt_ms in ((2.0, 15), (4.0, 55), (6.0, 75)):
         assert 1 <= series["rtt_ms"][time_s] - rtt_ms <= 5
@@ -51,10 +51,10 @@ def test_loss_strikes_only_in_its_own_steps(one_run, trace_file, engine):
 
 @on_both_engines
 def test_acks_can_be_lost_too(run, trace_file, engine):
-    trace = trace_file(up={"loss_pct": {1000: 0, 1100: 100, 9000: 0}})
+    trace = trace_file(up={"loss_pct": {1000: 0, 1020: 100, 9000: 0}})
     results = run(traces=trace, algorithms="cubic", engine=engine, duration="2s", pcap=True)
     times_s = np.array([time for time, _ in captured(results)[1]])
-    assert np.diff(times_s[times_s > 0.5]).max() == approx(0.1, abs=0.004)
+    assert np.diff(times_s[times_s > 0.5]).max() == approx(0.02, abs=0.004)
     assert results.runs["drops"][0] == 0
 
 
@@ -129,25 +129,12 @@ def test_the_subway_outage_of_23_s_is_shown(run, public_traces):
     [("loss_based-poor", 10.02, 49.9), ("experience_based-good", 1.20, 67.3)],
 )
 def test_replayed_akamai_profiles_have_their_loss_and_rtt(
-    run, edited_copy, public_traces, profile, loss_pct, rtt_ms
+    run, public_traces, profile, loss_pct, rtt_ms
 ):
-    """The profile's means are over time, so the probe must send evenly, whatever it loses.
+    """The profile's means are over time, so each probe sends evenly, 200 packets a second.
 
-    It paces 200 packets a second. The links are made so fast that they add only 2 ms.
+    The links are made so fast that they add only 2 ms.
     """
-    hook = "	.cong_avoid	= tcp_reno_cong_avoid,"
-    source = edited_copy("westwood", "even", hook, "\t.cong_control = pace,\n\t.tso_segs = one,")
-    ops = "static struct tcp_congestion_ops"
-    functions = """
-static void pace(struct sock *sk, u32 ack, int flag, const struct rate_sample *rs)
-{
-	tcp_snd_cwnd_set(tcp_sk(sk), 1000);
-	sk->sk_pacing_rate = 200 * 1448;
-	sk->sk_pacing_status = SK_PACING_NEEDED;
-}
-static u32 one(struct sock *sk, unsigned int mss) { return 1; }
-"""
-    Path(source).write_text(Path(source).read_text().replace(ops, functions + ops))
     [trace] = find_traces(f"akamai/{profile}", Lookup())
     with Path("fast.json").open("wb") as file:
         fast = Steps.constant(100e6)
@@ -158,12 +145,12 @@ static u32 one(struct sock *sk, unsigned int mss) { return 1; }
             file,
         )
 
-    [row] = run(
-        algorithms=source, traces="fast.json", duration="300s", reorder=True
-    ).runs.itertuples()
-    assert row.packets_sent == approx(60_000, rel=0.05)
-    assert 100 * row.drops / row.packets_sent == approx(loss_pct, rel=0.12)
-    assert row.rtt_mean_ms == approx(rtt_ms + 2, rel=0.12)
+    keys = {"traces": "fast.json", "duration": "300s", "reorder": True}
+    [udp] = run('flow.probe.udp = "2.4Mbit/s"', **keys).runs.itertuples()
+    assert udp.packets_sent == approx(60_000, rel=0.001)
+    assert 100 * udp.drops / udp.packets_sent == approx(loss_pct, rel=0.06)
+    [tcp] = run(algorithms="bbr", pacing_cap="2.4Mbit/s", loss="0%", **keys).runs.itertuples()
+    assert tcp.rtt_mean_ms == approx(rtt_ms + 2, rel=0.12)
 
 
 @on_both_engines

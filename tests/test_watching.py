@@ -1,6 +1,5 @@
 """Time series, captures and link logs: right, and without effect on what they show."""
 
-import os
 import subprocess
 
 import pytest
@@ -65,7 +64,7 @@ def test_asking_for_more_reruns_a_stored_run(run, here):
     results = run(algorithms="cubic", out="out", interval="1s", pcap=True)
     identity = results.runs["run"][0]
     assert len(results.series(identity)) == 5
-    assert "server.pcap" in os.listdir(results.run_folder(identity))
+    assert (results.run_folder(identity) / "server.pcap").exists()
 
 
 def test_the_first_bbr_shows_its_modes_and_others_show_none(one_run):

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The module's one timer. It ticks each millisecond of trace time whether or not
+ * The module's clock. It ticks each millisecond of trace time whether or not
  * anything is due or being watched, so watching cannot move any other event.
  */
 #include <linux/hrtimer.h>
@@ -23,9 +23,20 @@ u64 clock_now_ns(void)
 	return ktime_get_ns() - start_ns;
 }
 
+void clock_wake_at(struct hrtimer *sleeper, u64 time_ns)
+{
+	if (!hrtimer_is_queued(sleeper) || hrtimer_get_expires_ns(sleeper) > start_ns + time_ns)
+		hrtimer_start(sleeper, start_ns + time_ns, HRTIMER_MODE_ABS_SOFT);
+}
+
 static enum hrtimer_restart tick(struct hrtimer *unused)
 {
-	if (next_ms % PULSE_MS == 0) {
+	static bool has_rested;
+
+	/* Time also creeps on in a loop that waits for it, which must not pass for progress. */
+	has_rested |= is_idle_task(current) || flows_have_program();
+	if (next_ms % PULSE_MS == 0 && has_rested) {
+		has_rested = false;
 		host_file_write(pulse, ".", 1);
 		host_file_flush(pulse);
 	}
@@ -49,31 +60,43 @@ static void finish_early(void)
 	paths_shorten(by_ms);
 }
 
+static int start(const struct start *start)
+{
+	if (start_ns || start->monotonic_ns <= ktime_get_ns())
+		return -ETIME;
+	start_ns = start->monotonic_ns;
+	end_ms = start->duration_ms;
+	flows_start(start);
+	hrtimer_start(&timer, start_ns, HRTIMER_MODE_ABS_SOFT);
+	return 0;
+}
+
 static ssize_t obey(struct file *file, const char __user *data, size_t bytes, loff_t *offset)
 {
 	struct command command;
 
 	if (bytes != sizeof(command) || copy_from_user(&command, data, bytes))
 		return -EINVAL;
-	if (command.kind == COMMAND_WATCH_PROGRAM) {
+	switch (command.kind) {
+	case COMMAND_START:
+		return start(&command.start) ?: bytes;
+	case COMMAND_WATCH_SENDER:
+	case COMMAND_WATCH_RECEIVER:
+		return flows_watch(command.watch.flow, command.watch.fd,
+				   command.kind == COMMAND_WATCH_SENDER) ?: bytes;
+	case COMMAND_SEND:
+		return send_zeros(command.send.fd, command.send.bytes) ?: bytes;
+	case COMMAND_WATCH_PROGRAM:
 		flows_watch_program();
 		return bytes;
-	}
-	if (command.kind == COMMAND_FINISH) {
+	case COMMAND_WATCH_SHELLS:
+		ledger_watch_receivers();
+		return bytes;
+	case COMMAND_FINISH:
 		finish_early();
 		return bytes;
 	}
-	if (command.kind != COMMAND_START)
-		return flows_watch(command.watch.flow, command.watch.fd,
-				   command.kind == COMMAND_WATCH_SENDER) ?: bytes;
-
-	if (start_ns || command.start.monotonic_ns <= ktime_get_ns())
-		return -ETIME;
-	start_ns = command.start.monotonic_ns;
-	end_ms = command.start.duration_ms;
-	flows_start(command.start.duration_ms, command.start.sample_interval_ms);
-	hrtimer_start(&timer, start_ns, HRTIMER_MODE_ABS_SOFT);
-	return bytes;
+	return -EINVAL;
 }
 
 static const struct proc_ops control_ops = { .proc_write = obey };
@@ -86,8 +109,9 @@ static int __init cellbench_init(void)
 	timer.function = tick;
 	if (!proc_create(CELLBENCH_CONTROL, 0200, NULL, &control_ops))
 		return -ENOMEM;
+	flows_init();
 	real_time_init();
-	return streams_init() ?: register_qdisc(&path_qdisc_ops);
+	return sender_init() ?: streams_init() ?: register_qdisc(&path_qdisc_ops);
 }
 
 module_init(cellbench_init);

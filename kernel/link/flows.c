@@ -1,44 +1,82 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reads the flows' sockets: at each interval for the samples, and at the end for the books. */
+/* Reads the flows' sockets: at each interval for the samples, and at set moments for the books. */
 #include <net/tcp.h>
 
 #include "module.h"
 #include "records.h"
 
+/* A flow of transfers has a connection for each. The earlier ones stay, to be counted. */
+struct watched {
+	struct sock *sk;
+	struct watched *earlier;
+};
+
 struct flow {
-	struct sock *sender, *receiver;
+	struct watched *sender, *receiver;
+	u64 received_earlier_bytes;
+	u32 retransmitted_earlier, receiver_limited_earlier_ms;
 	u64 srtt_sum_us;
 	u32 srtt_count;
 };
 
+struct flow_plan flow_plans[MAX_FLOWS];
+u32 flow_count;
 static struct flow flows[MAX_FLOWS];
-static u32 flow_count, end_ms, interval_ms;
+static u32 end_ms, interval_ms, warm_up_ms;
 static struct host_file *samples;
 static struct net *program_net; /* of its server; NULL without a program */
 
-void flows_start(u32 duration_ms, u32 sample_interval_ms)
+void flows_init(void)
 {
-	end_ms = duration_ms;
-	interval_ms = sample_interval_ms;
+	struct host_file *plans = host_file_open("flows", "plans");
+
+	host_file_read(plans, &flow_count, sizeof(flow_count));
+	for (u32 i = 0; i < flow_count; i++)
+		host_file_read(plans, &flow_plans[i], sizeof(flow_plans[i]));
 	samples = host_file_create("flows", "samples");
 }
 
-/* The sender is first given as its listener, and again once that has accepted. */
-int flows_watch(u32 flow, int fd, bool is_sender)
+void flows_start(const struct start *start)
 {
+	end_ms = start->duration_ms;
+	interval_ms = start->sample_interval_ms;
+	warm_up_ms = start->warm_up_ms;
+}
+
+static u32 time_spent_ms(const struct tcp_sock *tp, enum tcp_chrono state)
+{
+	u32 ticks = tp->chrono_stat[state - 1];
+
+	if (tp->chrono_type == state)
+		ticks += tcp_jiffies32 - tp->chrono_start;
+	return jiffies_to_msecs(ticks);
+}
+
+/* The server's end is first given as its listener, which has counted nothing. */
+int flows_watch(u32 index, int fd, bool is_sender)
+{
+	struct watched **end, *watched;
 	struct socket *socket;
+	struct flow *flow;
 	int error;
 
-	if (flow >= MAX_FLOWS)
+	if (index >= flow_count)
 		return -EINVAL;
 	socket = sockfd_lookup(fd, &error); /* the reference is kept for good */
 	if (!socket)
 		return error;
-	if (is_sender)
-		flows[flow].sender = socket->sk;
-	else
-		flows[flow].receiver = socket->sk;
-	flow_count = max(flow_count, flow + 1);
+	watched = kmalloc(sizeof(*watched), GFP_KERNEL | __GFP_NOFAIL);
+	flow = &flows[index];
+	end = is_sender ? &flow->sender : &flow->receiver;
+	if (*end && is_sender) {
+		flow->retransmitted_earlier += tcp_sk((*end)->sk)->total_retrans;
+		flow->receiver_limited_earlier_ms +=
+			time_spent_ms(tcp_sk((*end)->sk), TCP_CHRONO_RWND_LIMITED);
+	} else if (*end) {
+		flow->received_earlier_bytes += tcp_sk((*end)->sk)->bytes_received;
+	}
+	*watched = (struct watched){ socket->sk, *end };
+	*end = watched;
 	return 0;
 }
 
@@ -52,106 +90,118 @@ bool flows_have_program(void)
 	return program_net;
 }
 
-bool flows_is_watched(u32 flow)
-{
-	return flow < MAX_FLOWS && flows[flow].sender;
-}
-
 void flows_shorten(u32 by_ms)
 {
 	end_ms -= by_ms;
 }
 
-static u32 time_spent_ms(const struct tcp_sock *tp, enum tcp_chrono state)
+static u64 received_bytes(const struct flow *flow)
 {
-	u32 ticks = tp->chrono_stat[state - 1];
-
-	if (tp->chrono_type == state)
-		ticks += tcp_jiffies32 - tp->chrono_start;
-	return jiffies_to_msecs(ticks);
+	return flow->received_earlier_bytes + tcp_sk(flow->receiver->sk)->bytes_received;
 }
 
-static void write_sample(u32 index, u32 time_ms)
+static void sample_sender(struct sample *sample, struct sock *sk)
 {
-	struct sock *sk = flows[index].sender;
 	const struct tcp_congestion_ops *algorithm = inet_csk(sk)->icsk_ca_ops;
 	const struct tcp_sock *tp = tcp_sk(sk);
-	struct sample sample = {
-		.time_ms = time_ms,
-		.flow = index,
-		.received_bytes = tcp_sk(flows[index].receiver)->bytes_received,
-	};
+	union tcp_cc_info info;
+	int attribute = 0;
+	size_t bytes = 0;
 
-	if (sk->sk_state == TCP_ESTABLISHED) {
-		union tcp_cc_info info;
-		int attribute = 0;
-		size_t bytes = 0;
+	sample->pacing_bytes_per_s = sk->sk_pacing_status ? sk->sk_pacing_rate : 0;
+	sample->srtt_us = tp->srtt_us >> 3;
+	sample->cwnd = tcp_snd_cwnd(tp);
+	sample->in_flight = tcp_packets_in_flight(tp);
+	sample->tcp_state = inet_csk(sk)->icsk_ca_state;
+	if (algorithm->get_info)
+		bytes = algorithm->get_info(sk, ~0U, &attribute, &info);
+	if (attribute == INET_DIAG_BBRINFO) {
+		sample->bbr_bytes = min(bytes, sizeof(sample->bbr));
+		memcpy(&sample->bbr, &info, sample->bbr_bytes);
+	}
+}
 
-		sample.pacing_bytes_per_s = sk->sk_pacing_status ? sk->sk_pacing_rate : 0;
-		sample.srtt_us = tp->srtt_us >> 3;
-		sample.cwnd = tcp_snd_cwnd(tp);
-		sample.in_flight = tcp_packets_in_flight(tp);
-		sample.retransmitted = tp->total_retrans;
-		sample.receiver_limited_ms = time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED);
-		sample.tcp_state = inet_csk(sk)->icsk_ca_state;
-		if (algorithm->get_info)
-			bytes = algorithm->get_info(sk, ~0U, &attribute, &info);
-		if (attribute == INET_DIAG_BBRINFO) {
-			sample.bbr_bytes = min(bytes, sizeof(sample.bbr));
-			memcpy(&sample.bbr, &info, sample.bbr_bytes);
-		}
+/* The sample of a program or of UDP only keeps its place. */
+static void write_sample(u32 index, u32 time_ms)
+{
+	struct sample sample = { .time_ms = time_ms, .flow = index };
+	const struct flow *flow = &flows[index];
+
+	if (flow->sender) {
+		const struct tcp_sock *tp = tcp_sk(flow->sender->sk);
+
+		sample.received_bytes = received_bytes(flow);
+		sample.retransmitted = flow->retransmitted_earlier + tp->total_retrans;
+		sample.receiver_limited_ms = flow->receiver_limited_earlier_ms +
+					     time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED);
+		if (flow->sender->sk->sk_state == TCP_ESTABLISHED && time_ms <= flow_plans[index].stop_ms)
+			sample_sender(&sample, flow->sender->sk);
 	}
 	host_file_write(samples, &sample, sizeof(sample));
 }
 
-static void write_books(u32 index)
+/* Before it connects, a socket is closed too, but is not shut down. */
+static bool has_failed(const struct sock *sk)
 {
-	const struct flow *flow = &flows[index];
-	const struct tcp_sock *tp = tcp_sk(flow->sender);
-
-	host_file_printf(books,
-			 "flow %u algorithm=%s socket_closed=%d received_bytes=%llu data_segments=%u sent_bytes=%llu retransmitted_bytes=%llu ce_marks=%u srtt_sum_us=%llu srtt_count=%u receiver_limited_ms=%u sender_limited_ms=%u\n",
-			 index, inet_csk(flow->sender)->icsk_ca_ops->name,
-			 flow->sender->sk_state == TCP_CLOSE || flow->receiver->sk_state == TCP_CLOSE,
-			 tcp_sk(flow->receiver)->bytes_received, tp->data_segs_out, tp->bytes_sent,
-			 tp->bytes_retrans, tp->delivered_ce, flow->srtt_sum_us, flow->srtt_count,
-			 time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED),
-			 time_spent_ms(tp, TCP_CHRONO_SNDBUF_LIMITED));
+	return sk->sk_state == TCP_CLOSE && sk->sk_shutdown;
 }
 
-/* A program's sockets are its own affair, so its records only keep its place. */
-static void look_at_program(u32 finished_ms, bool is_last)
+static void write_books(const char *moment, u32 index)
 {
-	if (interval_ms && (is_last || finished_ms % interval_ms == 0))
-		host_file_write(samples, &(struct sample){ .time_ms = finished_ms }, sizeof(struct sample));
-	if (is_last)
-		host_file_printf(books, "flow 0 algorithm=%s\n",
-				 rcu_dereference_raw(program_net->ipv4.tcp_congestion_control)->name);
+	u64 segments = 0, sent_bytes = 0, resent_bytes = 0, marks = 0, receiver_ms = 0, sender_ms = 0;
+	const struct flow *flow = &flows[index];
+
+	if (!flow->sender) {
+		host_file_printf(books, "%s %u algorithm=%s\n", moment, index, program_net && !index ?
+				 rcu_dereference_raw(program_net->ipv4.tcp_congestion_control)->name : "");
+		return;
+	}
+	for (const struct watched *each = flow->sender; each; each = each->earlier) {
+		const struct tcp_sock *tp = tcp_sk(each->sk);
+
+		segments += tp->data_segs_out;
+		sent_bytes += tp->bytes_sent;
+		resent_bytes += tp->bytes_retrans;
+		marks += tp->delivered_ce;
+		receiver_ms += time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED);
+		sender_ms += time_spent_ms(tp, TCP_CHRONO_SNDBUF_LIMITED);
+	}
+	host_file_printf(books,
+			 "%s %u algorithm=%s socket_closed=%d received_bytes=%llu data_segments=%llu sent_bytes=%llu retransmitted_bytes=%llu ce_marks=%llu srtt_sum_us=%llu srtt_count=%u receiver_limited_ms=%llu sender_limited_ms=%llu\n",
+			 moment, index, inet_csk(flow->sender->sk)->icsk_ca_ops->name,
+			 has_failed(flow->sender->sk) || has_failed(flow->receiver->sk),
+			 received_bytes(flow), segments, sent_bytes, resent_bytes, marks,
+			 flow->srtt_sum_us, flow->srtt_count, receiver_ms, sender_ms);
 }
 
 /* Call once everything that belongs to the millisecond has happened. */
 void flows_look(u32 finished_ms)
 {
 	bool is_last = finished_ms == end_ms;
+	bool is_sampled = interval_ms && (is_last || finished_ms % interval_ms == 0);
 
 	if (!finished_ms || finished_ms > end_ms)
 		return;
-	if (program_net)
-		look_at_program(finished_ms, is_last);
 	for (u32 i = 0; i < flow_count; i++) {
 		struct flow *flow = &flows[i];
+		struct sock *sk = flow->sender ? flow->sender->sk : NULL;
 
-		if (!flow->sender || !flow->receiver)
-			continue;
-		if (tcp_sk(flow->sender)->srtt_us) {
-			flow->srtt_sum_us += tcp_sk(flow->sender)->srtt_us >> 3;
+		/* A connection with nothing to send has only an old RTT. */
+		if (sk && tcp_sk(sk)->srtt_us && !tcp_rtx_and_write_queues_empty(sk)) {
+			flow->srtt_sum_us += tcp_sk(sk)->srtt_us >> 3;
 			flow->srtt_count++;
 		}
-		if (interval_ms && (is_last || finished_ms % interval_ms == 0))
+		if (is_sampled)
 			write_sample(i, finished_ms);
+		if (finished_ms == warm_up_ms)
+			write_books("warmed", i);
+		if (finished_ms == flow_plans[i].stop_ms)
+			write_books("stopped", i);
 		if (is_last)
-			write_books(i);
+			write_books("flow", i);
 	}
-	if (is_last)
+	if (is_last) {
 		host_file_flush(samples);
+		host_file_flush(books);
+	}
 }

@@ -8,6 +8,10 @@
 #define CELLBENCH_QDISC "cellbench"
 #define CELLBENCH_CONTROL "cellbench" /* under /proc; takes one command per write */
 
+/* The path's classes */
+#define CLASS_QUEUE 1
+#define CLASS_PACER 2
+
 /* Flow n uses this port plus n on the server's side. NAT leaves that side alone. */
 #define FIRST_FLOW_PORT 61000 /* above the ephemeral ports, and those that programs choose */
 #define MAX_FLOWS 250
@@ -24,21 +28,27 @@ enum command_kind {
 	COMMAND_WATCH_SENDER,
 	COMMAND_WATCH_RECEIVER,
 	COMMAND_WATCH_PROGRAM, /* flow 0 is a program, whose server is in the caller's namespace */
+	COMMAND_WATCH_SHELLS,  /* the caller's namespace is the one inside mm-link */
+	COMMAND_SEND,	       /* returns once TCP has taken that many zeros */
 	COMMAND_FINISH,	       /* the window ends with the next tick, if not before */
 };
 
 struct command {
 	__u32 kind;
 	union {
-		struct {
+		struct start {
 			__u64 monotonic_ns; /* trace time 0 */
-			__u32 duration_ms;
+			__u32 duration_ms, warm_up_ms;
 			__u32 sample_interval_ms; /* 0: no samples */
 		} start;
 		struct {
 			__u32 flow;
 			__s32 fd;
 		} watch;
+		struct {
+			__u64 bytes;
+			__s32 fd;
+		} send;
 	};
 };
 

@@ -9,18 +9,23 @@
  * - A packet departs with the opportunity that pays its last byte.
  * - The opportunities of a millisecond come before its arrivals, so every packet
  *   waits at least 1 ms.
+ *
+ * Smooth service pays by the same rules, but from a budget that grows with each
+ * nanosecond, and of which an idle link keeps up to a burst.
  */
 #ifndef CELLBENCH_LINK_H
 #define CELLBENCH_LINK_H
 
 #include <net/sch_generic.h>
 
-#define OPPORTUNITY_BYTES 1504
+#define FULL_PACKET_BYTES 1504
 
 struct link {
 	struct Qdisc *queue;
 	struct sk_buff *in_transit;
 	u32 unpaid_bytes;
+	u64 credit; /* of smooth service, in millionths of a byte */
+	u64 credited_until_ns;
 };
 
 static inline u32 link_size(const struct sk_buff *skb)
@@ -35,31 +40,46 @@ static inline void link_arrive(struct link *link, struct sk_buff *skb,
 	struct sk_buff *dropped = NULL;
 
 	skb->destructor = on_drop;
-	qdisc_skb_cb(skb)->pkt_len = link_size(skb);
+	skb_clear_hash(skb); /* a router knows a flow by its headers, not by its socket */
+	/* fq_codel and cake limit bytes by truesize, so for now that is the link's size too. */
+	skb->priority = skb->truesize;
+	qdisc_skb_cb(skb)->pkt_len = skb->truesize = link_size(skb);
 	link->queue->enqueue(skb, link->queue, &dropped);
-	kfree_skb_list(dropped);
+	if (dropped)
+		kfree_skb_list(dropped);
+}
+
+/* Returns whether a packet is in transit, after taking one from the queue if need be. */
+static inline bool link_is_busy(struct link *link)
+{
+	struct sk_buff *skb;
+
+	if (!link->in_transit && link->queue->q.qlen && (skb = link->queue->dequeue(link->queue))) {
+		skb->destructor = NULL;
+		link->unpaid_bytes = skb->truesize;
+		skb->truesize = skb->priority;
+		skb->priority = 0;
+		link->in_transit = skb;
+	}
+	return link->in_transit;
 }
 
 /* Spends from the budget, and returns the next packet that it pays off, if any. */
 static inline struct sk_buff *link_serve(struct link *link, u64 *budget_bytes)
 {
-	struct sk_buff *skb = link->in_transit;
+	struct sk_buff *skb;
 	u32 paid_bytes;
 
-	if (!*budget_bytes)
+	if (!*budget_bytes || !link_is_busy(link))
 		return NULL;
-	if (!skb) {
-		skb = link->queue->dequeue(link->queue);
-		if (!skb)
-			return NULL;
-		skb->destructor = NULL;
-		link->unpaid_bytes = link_size(skb);
-	}
 	paid_bytes = min_t(u64, *budget_bytes, link->unpaid_bytes);
 	*budget_bytes -= paid_bytes;
 	link->unpaid_bytes -= paid_bytes;
-	link->in_transit = link->unpaid_bytes ? skb : NULL;
-	return link->unpaid_bytes ? NULL : skb;
+	if (link->unpaid_bytes)
+		return NULL;
+	skb = link->in_transit;
+	link->in_transit = NULL;
+	return skb;
 }
 
 #endif

@@ -6,24 +6,38 @@
 
 #include "host_file.h"
 #include "interface.h"
+#include "records.h"
 
 /* clock.c */
 extern struct host_file *books;
 u64 clock_now_ns(void);
+void clock_wake_at(struct hrtimer *sleeper, u64 time_ns);
+
+/* qdisc.c */
+extern struct Qdisc_ops path_qdisc_ops;
 
 /* path.c */
-extern struct Qdisc_ops path_qdisc_ops;
 void paths_tick(u32 now_ms);
 void paths_shorten(u32 by_ms);
 
+/* ledger.c */
+void ledger_watch_receivers(void);
+void ledger_flush(void);
+
 /* flows.c */
-void flows_start(u32 duration_ms, u32 sample_interval_ms);
+extern struct flow_plan flow_plans[MAX_FLOWS];
+extern u32 flow_count;
+void flows_init(void);
+void flows_start(const struct start *start);
 int flows_watch(u32 flow, int fd, bool is_sender);
 void flows_look(u32 finished_ms);
 void flows_watch_program(void);
 bool flows_have_program(void);
-bool flows_is_watched(u32 flow);
 void flows_shorten(u32 by_ms);
+
+/* sender.c */
+int sender_init(void);
+int send_zeros(int fd, u64 bytes);
 
 /* streams.c */
 int streams_init(void);

@@ -7,9 +7,16 @@
 
 /* NAME.slots: one for each millisecond from 0 to the duration. */
 struct slot {
-	u32 opportunities;
+	u32 budget_bytes; /* to spend now or, with smooth service, until the next slot */
 	u32 delay_ms;
 	u32 loss_ppb;
+};
+
+/* flows.plans: their count as a u32, then one for each flow. */
+struct flow_plan {
+	u32 is_upward;
+	u32 stop_ms;
+	u32 own_delay_ms[2]; /* down and up, beyond the slots' */
 };
 
 enum fate {
@@ -28,6 +35,7 @@ struct packet_record {
 	u16 size;
 	u8 flow;
 	u8 fate;
+	u32 wait_us; /* from arrival to end; it wraps after 71 minutes */
 };
 
 /* flows.samples: one for each flow at each interval. Counters run from the start. */

@@ -9,8 +9,9 @@ from cellbench.experiment.read import Experiment, read_experiment
 from cellbench.experiment.write import resolved_toml
 from cellbench.report.console import describe_plan
 from cellbench.report.write import write_report
+from cellbench.results.index import index_of
 from cellbench.results.load import Results
-from cellbench.results.perform import check_means, index_of, perform, set_up
+from cellbench.results.perform import check_means, perform, set_up
 from cellbench.results.store import store_for, write_atomically
 
 __all__ = ["Results", "load", "run", "run_experiment"]
@@ -23,6 +24,7 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     cases: Sequence[str] = (),
+    quick: bool = False,
     **keys: object,
 ) -> Results:
     """Runs an experiment: a file, the experiment's keys as arguments, or a file changed by them.
@@ -31,7 +33,7 @@ def run(
     `scheduler` is the address of a Dask cluster to do the runs.
     Failed runs raise nothing: see `Results.failures`.
     """
-    experiment = read_experiment(Path(file) if file else None, keys, cases)
+    experiment = read_experiment(Path(file) if file else None, keys, cases, is_quick=quick)
     return run_experiment(experiment, Path(out) if out else None, jobs, scheduler)
 
 

@@ -1,7 +1,7 @@
 """An algorithm, ready to be loaded."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cellbench.algorithms.source import Source
@@ -27,12 +27,6 @@ class Algorithm:
             return None
         source = self.source
         return algorithm_module(self.name, source.code, source.checksum, source.is_ours)
-
-    def beside(self, other: "Algorithm") -> "Algorithm":
-        """This algorithm, renamed if a different one of its name is in the same guest."""
-        if self.name != other.name or self == other:
-            return self
-        return replace(self, name=module_name(f"{self.name}_2"))
 
 
 def module_name(label: str) -> str:

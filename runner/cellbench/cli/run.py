@@ -90,6 +90,7 @@ def run(
         str | None, typer.Option(metavar="ADDRESS", help="Send the runs to this Dask cluster.")
     ] = None,
     case: Annotated[list[str] | None, typer.Option(help="Run only these cases.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Apply the file's quick table.")] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check and list the runs; estimate time and disk.")
     ] = False,
@@ -111,7 +112,7 @@ def run(
         if given
     }
     cases = [name for text in case or () for name in text.split(",")]
-    experiment = read_experiment(file, overrides, cases, flag)
+    experiment = read_experiment(file, overrides, cases, flag, quick)
     if dry_run:
         _dry_run(experiment, out, jobs, scheduler, as_json)
         return

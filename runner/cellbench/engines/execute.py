@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol
 
+import pandas as pd
+
 from cellbench.cache import digest, digest_files
 from cellbench.engines.books import Books, check_books, read_books
 from cellbench.engines.fast import Fast
@@ -17,14 +19,16 @@ from cellbench.engines.measure import measure
 from cellbench.engines.run import Run, Watch
 from cellbench.engines.series import time_series
 from cellbench.engines.tally import Tally
+from cellbench.engines.transfers import read_transfers
 from cellbench.engines.workload import run_workload
 from cellbench.guest.boot import boot, guest_log, guest_root
 from cellbench.guest.modules import link_module
 from cellbench.guest.programs import programs
-from cellbench.guest.records import Records
+from cellbench.guest.records import Records, read_packets
 from cellbench.traces import model
 
 LOG, SERIES, PCAP, LINK_LOG = "guest.log", "series.parquet", "server.pcap", "mm-link.log"
+TRANSFERS = "transfers.parquet"
 
 
 class Engine(Protocol):
@@ -57,6 +61,17 @@ def run_id(run: Run) -> str:
     return digest(apparatus_id(), run.describe())
 
 
+def audit(run: Run, root: Path, interval_ms: int | None = None) -> tuple[Books, Tally]:
+    """Reads what a finished guest left, and raises RunFailed unless it all adds up."""
+    books, tally = read_books(root), Tally(run, interval_ms)
+    for packets in ENGINES[run.engine].packets(run, books, root):
+        tally.add(packets)
+    for packets in read_packets(root / "up.packets") if run.has_upward_flows else ():
+        tally.add(packets, is_upward=True)
+    check_books(run, books, tally)
+    return books, tally
+
+
 def execute(
     run: Run, watch: Watch, out: Path, stop: threading.Event | None = None
 ) -> list[Mapping[str, float | str]]:
@@ -73,15 +88,14 @@ def execute(
                 boot(root, job, run.seed, memory_mb(run), stop)
         finally:
             (out / LOG).write_text(guest_log(root))
-        books, tally = read_books(root), Tally(run, watch.interval_ms)
-        for packets in engine.packets(run, books, root):
-            tally.add(packets)
-        check_books(run, books, tally)
-
+        books, tally = audit(run, root, watch.interval_ms)
+        transfers = read_transfers(root, [flow.stop_ms or run.duration_ms for flow in run.flows])
+        if transfers:
+            pd.DataFrame(transfers).to_parquet(out / TRANSFERS, index=False)
         if watch.interval_ms:
             time_series(run, tally, root).to_parquet(out / SERIES, index=False)
         if watch.pcap:
             shutil.copyfile(root / "server.pcap", out / PCAP)
         if watch.link_log:
             write_link_log(run, engine.packets(run, books, root), out / LINK_LOG)
-        return [{**figures, "caution": caution} for figures in measure(run, books, tally)]
+        return [{**each, "caution": caution} for each in measure(run, books, tally, transfers)]

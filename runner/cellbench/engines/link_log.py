@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cellbench.engines.run import PACKET_BYTES, Run
+from cellbench.engines.direction import PACKET_BYTES
+from cellbench.engines.run import Run
 from cellbench.errors import RunFailed
 from cellbench.guest.records import PACKET, Fate, Records
 
@@ -17,15 +18,18 @@ def base_ms(path: Path) -> int:
         return next(int(line.split()[-1]) for line in log if line.startswith("# base timestamp"))
 
 
-def read_link_log(path: Path, lead_in_ms: int) -> tuple[Records, list[int]]:
+def read_link_log(
+    path: Path, lead_in_ms: int, arriving_flows: Iterable[int], departing_flows: Iterable[int]
+) -> tuple[Records, list[int]]:
     """Each arrival with its fate, and the time of each opportunity; time 0 ends the lead-in.
 
-    The log names no drops. But the queue is first in, first out, and drops at its tail, so
-    an arrival that a later one overtook, or that never left, was dropped.
+    The log names neither flows nor drops. But we saw the flow of each packet on both sides of the
+    link, and its queues are first in, first out: an arrival that was overtaken was dropped.
     """
     packets: list[list[int]] = []
     waiting: deque[list[int]] = deque()
     opportunities_ms, start_ms = [], base_ms(path) + lead_in_ms
+    arriving, departing = iter(arriving_flows), iter(departing_flows)
     with path.open() as log:
         for line in log:
             if line.startswith("#"):
@@ -35,10 +39,12 @@ def read_link_log(path: Path, lead_in_ms: int) -> tuple[Records, list[int]]:
             if event == "#":
                 opportunities_ms.append(time_ms)
             elif event == "+":
-                packets.append([len(packets), time_ms, time_ms, int(size), 0, Fate.DROPPED])
+                flow = next(arriving, 0)
+                packets.append([len(packets), time_ms, time_ms, int(size), flow, Fate.DROPPED, 0])
                 waiting.append(packets[-1])
             else:
-                while waiting and waiting[0][1:4:2] != [time_ms - int(delay[0]), int(size)]:
+                wanted = (time_ms - int(delay[0]), int(size), next(departing, 0))
+                while waiting and (waiting[0][1], waiting[0][3], waiting[0][4]) != wanted:
                     waiting.popleft()
                 if not waiting:
                     raise RunFailed(f"mm-link's log has a departure with no arrival: {line!r}")
@@ -62,8 +68,8 @@ def write_link_log(run: Run, chunks: Iterable[Records], path: Path) -> None:
         # Mahimahi's scripts take the duration from the first and last events, so two empty
         # opportunities mark the window's ends.
         log.write("0 # 0\n")
-        for first_ms, counts in run.downlink_opportunities():
-            for now, count in enumerate(counts.tolist(), first_ms):
+        for first_ms, budgets in run.all_budgets():
+            for now, count in enumerate((budgets // PACKET_BYTES).tolist(), first_ms):
                 log.write(f"{now} # {PACKET_BYTES}\n" * count)
                 for _, since, _, size, *_ in departed[slice(*departure_at[now : now + 2])].tolist():
                     log.write(f"{now} - {size} {now - since}\n")

@@ -12,23 +12,32 @@ import numpy as np
 
 from cellbench.engines import mahimahi_root
 from cellbench.engines.books import Books, require_equal
-from cellbench.engines.job import Stages, common_job, generated_uplink_opportunities, path_line
+from cellbench.engines.direction import LINUX_QUEUES, PACKET_BYTES, Buffer, Direction
+from cellbench.engines.job import Stages, common_job, path_line
 from cellbench.engines.link_log import base_ms, read_link_log
-from cellbench.engines.run import PACKET_BYTES, Buffer, Run, Watch
+from cellbench.engines.run import Run, Watch
+from cellbench.engines.slots import generated_uplink_opportunities
 from cellbench.errors import RunFailed
 from cellbench.guest.records import PACKET, Fate, Records, read_packets
-from cellbench.traces.model import Steps
 
 LEAD_IN_MS = 1000
 SETTLE_MS = 5  # for a packet to cross the shells, each of which may wake a millisecond late
 # mm-link reads a whole trace into the guest's memory, and logs each opportunity.
 MAX_OPPORTUNITIES = 5_000_000
+NO_LIMIT_BYTES = 2_000_000_000
+QUEUE_ARGUMENTS = {"codel": "target={},interval={}", "pie": "qdelay_ref={},max_burst={}"}
 
 
 class Mahimahi:
     def refusal(self, run: Run) -> str | None:
-        if run.ce_threshold_ms is not None:
-            return "mm-link cannot mark ECN (ce_threshold)"
+        if run.down.queue.kind in LINUX_QUEUES:
+            return f"mm-link has no queue {run.down.queue.kind}, which is Linux's"
+        if run.ecn:
+            return "mm-link cannot mark ECN (ecn, ce_threshold)"
+        if run.is_smooth:
+            return "mm-link serves only in slots, not smoothly (service)"
+        if run.has_upward_flows:
+            return "only its downlink is measured, so no flow can go up (direction)"
         if run.capacity_bytes > MAX_OPPORTUNITIES * PACKET_BYTES:
             return f"it replays at most {MAX_OPPORTUNITIES:,} packets of capacity in a run"
         return None
@@ -37,8 +46,12 @@ class Mahimahi:
         """Our module does only what the stock shells cannot."""
         down, up = run.down, run.up
         own_loss = not down.loss_pct.is_constant or bool(up.loss_pct.values.any())
+        own_loss |= bool(down.bursts or down.outages)
+        # mm-loss does not tell when it drops, so a warm-up's drops could not be left out.
+        own_loss |= bool(run.warm_up_ms and down.loss_pct.values.any())
         delays_ms = np.concatenate([down.delay_ms.values, up.delay_ms.values])
         own_delay = bool((delays_ms != np.rint(delays_ms[0])).any())
+        own_delay |= bool(down.jitter) or any(flow.own_rtt_ms for flow in run.flows)
         # Loss comes after delay, so our loss cannot stand outside mm-delay.
         return Stages(link=False, delay=own_delay or own_loss, loss=own_loss)
 
@@ -61,7 +74,7 @@ class Mahimahi:
         shells = [f"/usr/bin/mm-delay {delay_ms}", f"/usr/bin/mm-loss downlink {loss:.12f}"]
         shells += ["/usr/bin/mm-link /up.trace /down.trace --downlink-log=/down.log"]
         shells += ["--uplink-log=/up.log"] if run.up.rate_bps else []
-        shells += _queue("down", run.down.buffer) + _queue("up", run.up.buffer)
+        shells += _queue("down", run.down) + _queue("up", run.up)
         return [
             *common_job(run, watch, self.stages(run), root),
             f"shells {' '.join(shells)} -- /init hold",
@@ -71,21 +84,22 @@ class Mahimahi:
         ]
 
     def packets(self, run: Run, books: Books, root: Path) -> Iterator[Records]:
-        at_link, opportunities_ms = read_link_log(root / "down.log", LEAD_IN_MS)
+        tapped = _all_packets(root / "tap.packets")
+        flows = tapped["flow"].tolist(), (root / "received.flows").read_bytes()
+        at_link, opportunities_ms = read_link_log(root / "down.log", LEAD_IN_MS, *flows)
         offered = sum(0 < time_ms <= run.duration_ms for time_ms in opportunities_ms)
         require_equal(
             "bytes offered by mm-link", offered * PACKET_BYTES, "the trace's", run.capacity_bytes
         )
         _check_shells(books, at_link, is_lossy=self._shell_settings(run)[1] > 0)
-        _check_drops(at_link, run.down.buffer)
+        if run.down.queue.kind == "droptail":
+            _check_drops(at_link, run.down.buffer)
         if run.up.rate_bps and abs(base_ms(root / "up.log") - base_ms(root / "down.log")) > 1:
             raise RunFailed("mm-link began its two traces at different times")
 
-        # The log knows no flows; our tap saw the same packets in the same order.
-        tapped = _all_packets(root / "tap.packets")
         if not np.array_equal(tapped["size"], at_link["size"]):
             raise RunFailed("books: mm-link logged other arrivals than were sent to it")
-        at_link["flow"] = tapped["flow"]
+        _undo_late_drops(at_link, run)
         waited = (at_link["fate"] == Fate.DEPARTED) & (at_link["end_ms"] > run.duration_ms)
         at_link["fate"][waited], at_link["end_ms"][waited] = Fate.QUEUED, run.duration_ms
         at_link["fate"][at_link["arrival_ms"] > run.duration_ms] = Fate.DELAYED
@@ -104,28 +118,43 @@ def _all_packets(path: Path) -> Records:
     return np.concatenate([np.empty(0, PACKET), *read_packets(path)])
 
 
-def _queue(direction: str, buffer: Buffer) -> list[str]:
-    if not buffer.size_bytes:
+def _undo_late_drops(at_link: Records, run: Run) -> None:
+    """A queue that drops near its head went on doing so after the window, while it was emptied."""
+    if run.down.queue.kind not in ("drophead", "codel"):
+        return
+    in_window = at_link[: np.searchsorted(at_link["arrival_ms"], run.duration_ms, side="right")]
+    has_left = (in_window["fate"] == Fate.DEPARTED) & (in_window["end_ms"] <= run.duration_ms)
+    rest, buffer = in_window[np.flatnonzero(has_left).max(initial=-1) + 1 :], run.down.buffer
+    weights = np.ones(len(rest), int) if buffer.packets else rest["size"].astype(int)
+    fits = weights[::-1].cumsum()[::-1] <= (buffer.packets or buffer.bytes or math.inf)
+    if run.down.queue.kind == "drophead":
+        was_queued = fits & (rest["fate"] == Fate.DROPPED)
+    else:  # unless the limit may have turned it away
+        was_queued = fits.all() & (rest["fate"] == Fate.DROPPED)
+    rest["fate"][was_queued], rest["end_ms"][was_queued] = Fate.QUEUED, run.duration_ms
+
+
+def _queue(name: str, direction: Direction) -> list[str]:
+    buffer, queue = direction.buffer, direction.queue
+    if queue.kind == "droptail" and not buffer.size_bytes:
         return []
-    limit = f"packets={buffer.packets}" if buffer.packets else f"bytes={buffer.bytes}"
-    return [f"--{direction}link-queue=droptail", f"--{direction}link-queue-args={limit}"]
+    limit = (
+        f"packets={buffer.packets}" if buffer.packets else f"bytes={buffer.bytes or NO_LIMIT_BYTES}"
+    )
+    more = QUEUE_ARGUMENTS.get(queue.kind, "").format(queue.target_ms, queue.interval_ms)
+    return [f"--{name}link-queue={queue.kind}", f"--{name}link-queue-args={limit},{more}"]
 
 
 def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
-    def unrolled(rate_bps: Steps, burst_packets: int) -> str:
-        counts = run.opportunities(rate_bps, 0, run.duration_ms + 1)
+    def unrolled(is_upward: bool, burst_packets: int) -> str:
+        counts = run.budgets(is_upward, 0, run.duration_ms + 1) // PACKET_BYTES
         times_ms = LEAD_IN_MS + np.repeat(np.arange(len(counts)), counts)
         lines = "".join(f"{time_ms}\n" for time_ms in times_ms.tolist())
         return lines + f"{LEAD_IN_MS + burst_ms}\n" * burst_packets
 
-    assert run.down.rate_bps is not None
     most_queued_bytes = min(run.down.buffer.size_bytes or math.inf, 3 * run.capacity_bytes + 10**6)
-    down = unrolled(run.down.rate_bps, int(most_queued_bytes) // PACKET_BYTES + 2)
-    up = (
-        unrolled(run.up.rate_bps, 1)
-        if run.up.rate_bps
-        else "1\n" * generated_uplink_opportunities(run)
-    )
+    down = unrolled(False, int(most_queued_bytes) // PACKET_BYTES + 2)
+    up = unrolled(True, 1) if run.up.rate_bps else "1\n" * generated_uplink_opportunities(run)
     for name, text in (("down.trace", down), ("up.trace", up)):
         (root / name).write_text(text)
         (root / name).chmod(0o644)

@@ -10,8 +10,10 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from cellbench.engines.books import Books, read_books
-from cellbench.engines.job import generated_uplink_opportunities, memory_mb
-from cellbench.engines.run import PACKET_BYTES, Program, Run
+from cellbench.engines.direction import PACKET_BYTES
+from cellbench.engines.job import memory_mb
+from cellbench.engines.run import Program, Run
+from cellbench.engines.slots import generated_uplink_opportunities
 from cellbench.guest.boot import Hosting, boot
 from cellbench.guest.modules import LINK_MODULE
 from cellbench.guest.spinning import SpinWatch
@@ -81,7 +83,7 @@ def _cautions(run: Run, books: Books, events: Mapping[str, int]) -> list[str]:
             f"{overflows} datagrams were dropped not by the link but by a full socket of the "
             "program. Let it read sooner, or raise its SO_RCVBUF"
         )
-    if run.up.rate_bps is None:
+    if run.up.rate_bps is None and not run.is_smooth:
         room_bytes = (generated_uplink_opportunities(run) - 1) * PACKET_BYTES
         if books.paths["up"]["busiest_ms_bytes"] > room_bytes:
             cautions.append(
@@ -102,7 +104,7 @@ def run_program(
     link = f"module {LINK_MODULE}"
     parameters = f" stream_fds={','.join(map(str, fds))} real_time={int(program.real_time)}"
     job = [line + parameters if line == link else line for line in job]
-    job += [f"program {run.flows[0].name}", f"has_server {int(bool(program.server))}"]
+    job += [f"program {run.algorithms[0].name}", f"has_server {int(bool(program.server))}"]
     job += [f"has_terminal {int(around.has_terminal)}"]
     spin_watch = SpinWatch(root, program.compute_limit_ms)
 

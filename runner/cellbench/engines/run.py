@@ -9,35 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellbench.algorithms.model import Algorithm
-from cellbench.traces.model import Steps, opportunities
+from cellbench.engines.direction import PACKET_BYTES, Direction
+from cellbench.engines.flow import Flow
+from cellbench.traces.model import opportunities, opportunities_before
 
-# Mahimahi counts a packet as its IP length plus 4, so a full one, like an opportunity, is 1504.
-PACKET_BYTES = 1504
 MS_PER_CHUNK = 1 << 18
-
-
-@dataclass(frozen=True)
-class Buffer:
-    """With neither limit, it is unlimited."""
-
-    bytes: int | None = None
-    packets: int | None = None
-
-    @property
-    def size_bytes(self) -> int | None:
-        return self.packets * PACKET_BYTES if self.packets else self.bytes
-
-
-@dataclass(frozen=True)
-class Direction:
-    rate_bps: Steps | None  # None: an uplink that is generated, and never the bottleneck
-    delay_ms: Steps
-    loss_pct: Steps
-    buffer: Buffer
-
-    def describe(self) -> str:
-        series = (self.rate_bps, self.delay_ms, self.loss_pct)
-        return f"{[steps and steps.checksum for steps in series]} {self.buffer}"
+SMOOTH_PARTS = 32  # smooth service is laid out in these parts of an opportunity, of 47 bytes
+AUTOTUNED_BYTES = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -57,20 +35,37 @@ class Run:
     """Its window is the times 0 to duration_ms, which are offset_ms and on in each trace."""
 
     engine: str
-    flows: tuple[Algorithm, ...]  # each sends on the downlink from time 0
+    flows: tuple[Flow, ...]
     down: Direction
     up: Direction
     duration_ms: int
     offset_ms: int = 0
     seed: int = 1
+    warm_up_ms: int = 0  # the figures leave it out
     reorders: bool = False  # may packets overtake when the delay falls?
-    ce_threshold_ms: int | None = None
-    autotunes: bool = False  # socket buffers grow as Linux sees fit, rather than never binding
+    ecn: bool = False
+    ce_threshold_us: int | None = None
+    is_smooth: bool = False  # rather than served in slots of a millisecond
+    burst_bytes: int = 0
+    paces_by_fq: bool = False
+    initial_window: int | None = None
+    socket_bytes: int | None = None  # buffers grow to this as Linux sees fit; None: they never bind
     program: Program | None = None  # with one, the window ends early if its client does
+
+    @property
+    def algorithms(self) -> list[Algorithm]:
+        return list(dict.fromkeys(flow.algorithm for flow in self.flows if flow.algorithm))
+
+    @property
+    def has_upward_flows(self) -> bool:
+        return any(flow.is_upward for flow in self.flows)
+
+    def direction(self, is_upward: bool) -> Direction:
+        return self.up if is_upward else self.down
 
     def describe(self) -> str:
         """The same text exactly when the same guest would measure the same."""
-        flows = [(f.name, f.source and f.source.checksum, f.parameters) for f in self.flows]
+        flows = [flow.describe() for flow in self.flows]
         apart = ("engine", "flows", "down", "up")
         rest = {
             each.name: getattr(self, each.name) for each in fields(self) if each.name not in apart
@@ -82,20 +77,35 @@ class Run:
         for first_ms in range(0, self.duration_ms + 1, MS_PER_CHUNK):
             yield first_ms, min(MS_PER_CHUNK, self.duration_ms + 1 - first_ms)
 
-    def opportunities(self, rate_bps: Steps, first_ms: int, count: int) -> NDArray[np.int64]:
-        """Those at time 0 count as none: no packet can have arrived before them."""
-        if first_ms:
-            return opportunities(rate_bps, self.offset_ms + first_ms - 1, count)
-        return np.concatenate([[0], opportunities(rate_bps, self.offset_ms, count - 1)])
+    def budgets(self, is_upward: bool, first_ms: int, count: int) -> NDArray[np.int64]:
+        """The bytes that the link offers in the millisecond that ends at each of these times.
 
-    def downlink_opportunities(self) -> Iterator[tuple[int, NDArray[np.int64]]]:
-        assert self.down.rate_bps is not None
+        Those at time 0 count as none: no packet can have arrived before them.
+        """
+        rate_bps, parts = self.direction(is_upward).rate_bps, SMOOTH_PARTS if self.is_smooth else 1
+        assert rate_bps is not None
+        counts = opportunities(rate_bps, self.offset_ms + first_ms - 1, count, parts)
+        if not first_ms:
+            counts[0] = 0
+        return counts * (PACKET_BYTES // parts)
+
+    def all_budgets(self, is_upward: bool = False) -> Iterator[tuple[int, NDArray[np.int64]]]:
         for first_ms, count in self.chunks():
-            yield first_ms, self.opportunities(self.down.rate_bps, first_ms, count)
+            yield first_ms, self.budgets(is_upward, first_ms, count)
+
+    def offered_bytes(self, is_upward: bool, from_ms: int = 0) -> int:
+        rate_bps, parts = self.direction(is_upward).rate_bps, SMOOTH_PARTS if self.is_smooth else 1
+        assert rate_bps is not None
+        before, by_end = (
+            opportunities_before(rate_bps, self.offset_ms + time_ms, parts)
+            for time_ms in (from_ms, self.duration_ms)
+        )
+        return (by_end - before) * (PACKET_BYTES // parts)
 
     @cached_property
     def capacity_bytes(self) -> int:
-        return PACKET_BYTES * sum(int(each.sum()) for _, each in self.downlink_opportunities())
+        """Of the directions that carry data."""
+        return sum(map(self.offered_bytes, {flow.is_upward for flow in self.flows}))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cellbench.engines.run import PACKET_BYTES, Run
+from cellbench.engines.measure import UDP_OVERHEAD_BYTES
+from cellbench.engines.run import Run
 from cellbench.engines.tally import Tally
 from cellbench.guest.records import SAMPLE, Records
 
@@ -17,7 +18,7 @@ STARTUP, DRAIN, PROBE_BW, PROBE_RTT = range(4)
 V2_RECORD_BYTES = 52
 REPORTS_V2_MODE = 0x80
 MBPS_PER_BYTE_PER_S = 8e-6
-SOCKET_COUNTS = ["goodput_mbps", "cwnd", "in_flight", "retransmissions", "receiver_limited_ms"]
+TCP_COUNTS = ["cwnd", "in_flight", "retransmissions", "receiver_limited_ms"]
 
 
 def _names(codes: NDArray[np.generic], names: tuple[str, ...], valid: NDArray[np.bool]) -> object:
@@ -60,11 +61,13 @@ def _bbr_columns(samples: Records) -> dict[str, object]:
 
 
 def _capacity_bytes(run: Run, ends_ms: NDArray[np.int64]) -> NDArray[np.float64]:
-    total = np.zeros(len(ends_ms))
-    for first_ms, counts in run.downlink_opportunities():
-        interval = np.searchsorted(ends_ms, first_ms + np.arange(len(counts)))
-        total += np.bincount(interval, counts, len(ends_ms))
-    return total * PACKET_BYTES
+    """By flow and interval."""
+    totals = np.zeros((2, len(ends_ms)))
+    for is_upward in {flow.is_upward for flow in run.flows}:
+        for first_ms, budgets in run.all_budgets(is_upward):
+            interval = (np.maximum(first_ms + np.arange(len(budgets)), 1) - 1) // ends_ms[0]
+            totals[int(is_upward)] += np.bincount(interval, budgets, len(ends_ms))
+    return totals[[int(flow.is_upward) for flow in run.flows]]
 
 
 def time_series(run: Run, tally: Tally, root: Path) -> pd.DataFrame:
@@ -80,14 +83,17 @@ def time_series(run: Run, tally: Tally, root: Path) -> pd.DataFrame:
     def unless_zero(field: str, scale: float) -> object:
         return np.where(samples[field], samples[field] * scale, np.nan)
 
+    is_udp = np.array([[flow.algorithm is None] for flow in run.flows])
+    datagram_bytes = tally.departed_bytes - UDP_OVERHEAD_BYTES * tally.departed_packets
+    received_bytes = np.where(is_udp, datagram_bytes, growth("received_bytes"))
     queue_bytes = (tally.accepted_bytes - tally.departed_bytes).cumsum(axis=1)
     departures = np.where(tally.departed_packets, tally.departed_packets, np.nan)
     columns = {
         "time_s": samples["time_ms"] / 1000,
         "flow": samples["flow"].astype(np.int64),
-        "capacity_mbps": np.tile(_capacity_bytes(run, ends_ms) * mbps_per_byte, len(run.flows)),
+        "capacity_mbps": (_capacity_bytes(run, ends_ms) * mbps_per_byte).ravel(),
         "throughput_mbps": (tally.departed_bytes * mbps_per_byte).ravel(),
-        "goodput_mbps": (growth("received_bytes") * mbps_per_byte).ravel(),
+        "goodput_mbps": (received_bytes * mbps_per_byte).ravel(),
         "queue_bytes": queue_bytes.ravel().astype(np.int64),
         "queue_delay_ms": (tally.delay_sum_ms / departures).ravel(),
         "rtt_ms": unless_zero("srtt_us", 1e-3),
@@ -99,6 +105,9 @@ def time_series(run: Run, tally: Tally, root: Path) -> pd.DataFrame:
         "tcp_state": _names(samples["tcp_state"], TCP_STATES, connected),
     }
     series = pd.DataFrame(columns | _bbr_columns(samples))
-    if run.program:
-        series[SOCKET_COUNTS] = series[SOCKET_COUNTS].where(series["flow"] > 0)
+    if is_udp.any():
+        series[TCP_COUNTS] = series[TCP_COUNTS].mask(series["flow"].map(pd.Series(is_udp[:, 0])))
+    if run.program:  # nothing is known of its sockets
+        unknown = ["goodput_mbps", *TCP_COUNTS]
+        series[unknown] = series[unknown].where(series["flow"] > 0)
     return series

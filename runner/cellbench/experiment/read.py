@@ -9,11 +9,12 @@ from typing import Any
 
 from cellbench.cache import digest
 from cellbench.errors import BadInput, at, suggest
-from cellbench.experiment.keys import KEYS
+from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED, Key
 from cellbench.places import data_folder
 
 MAX_FILE_BYTES = 1_000_000
-TABLES = ("variant", "case", "workload")
+TABLES = ("variant", "case", "workload", "expect")
+QUICK = "quick"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Given:
     values: tuple[Any, ...]
     place: str
     folder: Path  # relative paths start here
+    is_default: bool = False
+
+    def as_default(self, value: object) -> "Given":
+        return replace(self, written=(value,), values=(value,), is_default=True)
 
     @property
     def value(self) -> Any:
@@ -40,22 +45,73 @@ class Experiment:
     variants: dict[str, dict[str, object]]
     folder: Path  # of the file, and so of the variants' sources and the workloads' commands
     workloads: dict[str, dict[str, object]]
+    expectations: dict[str, dict[str, object]]
+    is_quick: bool = False
+
+
+def _given(key: Key, entry: object, place: str, folder: Path) -> Given:
+    written = tuple(entry) if isinstance(entry, list | tuple) else (entry,)
+    # Paths and numpy's numbers, as a program may pass them, are kept as TOML would hold them.
+    written = tuple(
+        each if type(each) in (bool, int, float, dict) else str(each) for each in written
+    )
+    with at(place):
+        if not written or (len(written) > 1 and not key.takes_list):
+            raise BadInput(f"give {'at least' if key.takes_list else 'exactly'} one value.")
+        # Two spellings of one value are one point of a sweep.
+        unique = {key.parse(each): each for each in written}
+    return Given(tuple(unique.values()), tuple(unique), place, folder)
+
+
+def _check_flows(tables: object, place_of: Callable[[str], str], folder: Path) -> Settings:
+    """Each key of each flow becomes a key like flow.short.rtt, and so can be swept."""
+    if not isinstance(tables, dict) or not all(isinstance(each, dict) for each in tables.values()):
+        raise BadInput(
+            f"{place_of('flow')}: each flow needs a name and a table of its own: [flow.NAME]. "
+            "For many alike, set `flows`."
+        )
+    settings = {}
+    for flow, table in tables.items():
+        if not re.fullmatch(r"[\w+-]+", flow) or flow == "against":
+            raise BadInput(
+                f'{place_of("flow")}: "{flow}" will not do as a name. Use letters, digits, _ and -.'
+            )
+        first = _given(FLOW_KEYS["algorithm"], TESTED, place_of(f"flow.{flow}"), folder)
+        settings[f"flow.{flow}.algorithm"] = first.as_default(TESTED)
+        for name, entry in table.items():
+            place = place_of(f"flow.{flow}.{name}")
+            if name not in FLOW_KEYS:
+                moved = "Move it above the first [table]." if name in KEYS else None
+                raise BadInput(
+                    f"{place}: a flow has no such key. {moved or suggest(name, FLOW_KEYS)}"
+                )
+            settings[f"flow.{flow}.{name}"] = _given(FLOW_KEYS[name], entry, place, folder)
+    return settings
 
 
 def _check(table: Mapping[str, object], place_of: Callable[[str], str], folder: Path) -> Settings:
-    settings = {}
+    settings: Settings = {}
     for name, entry in table.items():
-        with at(place_of(name)):
-            if name not in KEYS:
-                raise BadInput(f"there is no such key. {suggest(name, [*KEYS, *TABLES])}")
-            written = tuple(entry) if isinstance(entry, list | tuple) else (entry,)
-            written = tuple(str(each) if isinstance(each, Path) else each for each in written)
-            if not written or (len(written) > 1 and not KEYS[name].takes_list):
-                count = "at least" if KEYS[name].takes_list else "exactly"
-                raise BadInput(f"give {count} one value.")
-            # Two spellings of one value are one point of a sweep.
-            unique = {KEYS[name].parse(each): each for each in written}
-        settings[name] = Given(tuple(unique.values()), tuple(unique), place_of(name), folder)
+        if name == "flow":
+            settings |= _check_flows(entry, place_of, folder)
+        elif name in KEYS:
+            settings[name] = _given(KEYS[name], entry, place_of(name), folder)
+        else:
+            hint = suggest(name, [*KEYS, *TABLES, "flow", QUICK])
+            hint = (
+                "It belongs in a [flow.NAME]." if name in FLOW_KEYS.keys() - {"algorithm"} else hint
+            )
+            raise BadInput(f"{place_of(name)}: there is no such key. {hint}")
+    return settings
+
+
+def _layered(*layers: Settings) -> Settings:
+    """Later layers win, but not with a mere default."""
+    settings: Settings = {}
+    for layer in layers:
+        settings |= {
+            k: each for k, each in layer.items() if k not in settings or not each.is_default
+        }
     return settings
 
 
@@ -75,19 +131,25 @@ def _decode(path: Path) -> str:
 
 
 def _find_file(path: Path) -> Path:
-    """A bare name may be one of the experiments that come with cellbench."""
-    bundled = data_folder("experiments") / f"{path.name.removesuffix('.toml')}.toml"
-    is_bare = path.parent in (Path(), Path("experiments"))
-    return bundled if is_bare and not path.is_file() and bundled.is_file() else path
+    """A name like `default` or `papers/y7` may be of an experiment that comes with cellbench."""
+    name = path.relative_to("experiments") if path.is_relative_to("experiments") else path
+    bundled = data_folder("experiments") / f"{str(name).removesuffix('.toml')}.toml"
+    return bundled if not path.is_file() and bundled.is_file() else path
 
 
-def _places_in(path: Path, text: str, section: str) -> Callable[[str], str]:
+def _places_in(path: Path, text: str, *tables: str) -> Callable[[str], str]:
+    """Finds each part of a key's full name in turn, in a header, a dotted key or a plain one."""
+
     def place_of(name: str) -> str:
-        header = re.search(rf"(?m)^\s*\[\s*case\.[\"']?{re.escape(section)}[\"']?\s*\]", text)
-        pattern = re.compile(rf"(?m)^[ \t\[]*[\"']?{re.escape(name)}[\"']?\s*[=.\]]")
-        found = pattern.search(text, header.end() if header else 0)
-        line = f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
-        return f"{path}{line}: {name}"
+        position = 0
+        for part in (*tables, *name.split(".")):
+            pattern = re.compile(
+                rf"(?m)(?:^|[.{{,])[ \t\[]*[\"']?{re.escape(part)}(?=[\"']?\s*[=.\]])"
+            )
+            if not (found := pattern.search(text, position)):
+                return f"{path}: {name}"
+            position = found.end()
+        return f"{path}, line {text.count(chr(10), 0, position) + 1}: {name}"
 
     return place_of
 
@@ -99,7 +161,18 @@ def _named_tables(table: dict[str, Any], key: str, path: Path) -> dict[str, dict
     return tables
 
 
-def _read_file(path: Path) -> Experiment:
+def _layers(
+    table: dict[str, Any], path: Path, text: str, folder: Path, *names: str
+) -> tuple[Settings, Settings | None]:
+    """A table's own keys, and those of its quick table."""
+    quick = table.pop(QUICK, None)
+    if not isinstance(quick, dict | None):
+        raise BadInput(f"{path}: quick is a table of the keys that --quick changes: [quick].")
+    own = _check(table, _places_in(path, text, *names), folder)
+    return own, quick and _check(quick, _places_in(path, text, *names, QUICK), folder)
+
+
+def _read_file(path: Path, is_quick: bool) -> Experiment:
     text = _decode(path)
     try:
         table = tomllib.loads(text)
@@ -108,14 +181,18 @@ def _read_file(path: Path) -> Experiment:
             f"{path} is not TOML: {error}.\n"
             'Each line is key = value, with plain quotes around text and quantities: rtt = "40ms".'
         ) from None
-    variants, cases, workloads = (_named_tables(table, key, path) for key in TABLES)
+    variants, cases, workloads, expectations = (_named_tables(table, key, path) for key in TABLES)
     folder = path.parent / str(table.pop("folder", "."))
-    shared = _check(table, _places_in(path, text, ""), folder)
+    shared, shared_quick = _layers(table, path, text, folder)
+    layers = {name: _layers(case, path, text, folder, "case", name) for name, case in cases.items()}
+    if is_quick and shared_quick is None and all(quick is None for _, quick in layers.values()):
+        raise BadInput(f"{path} has no [quick] table. Add one, or leave out --quick.")
     settings = {
-        name: shared | _check(case, _places_in(path, text, name), folder)
-        for name, case in cases.items()
+        name: _layered(shared, own, *([shared_quick or {}, quick or {}] if is_quick else []))
+        for name, (own, quick) in (layers or {"": ({}, None)}).items()
     }
-    return Experiment(path.stem, settings or {"": shared}, variants, folder, workloads)
+    name = path.stem + f"-{QUICK}" * is_quick
+    return Experiment(name, settings, variants, folder, workloads, expectations, is_quick)
 
 
 def read_experiment(
@@ -123,13 +200,16 @@ def read_experiment(
     overrides: Mapping[str, object],
     chosen_cases: Sequence[str] = (),
     place_of: Callable[[str], str] = str,
+    is_quick: bool = False,
 ) -> Experiment:
     """With neither a file nor traces, it is the default experiment. Overrides beat every case."""
     given = _check(overrides, place_of, Path())
-    if path or "traces" not in given:
-        base = _read_file(_find_file(path) if path else data_folder("experiments") / "default.toml")
+    if path or is_quick or "traces" not in given:
+        base = _read_file(
+            _find_file(path) if path else data_folder("experiments") / "default.toml", is_quick
+        )
     else:
-        base = Experiment("run", {"": {}}, {}, Path(), {})
+        base = Experiment("run", {"": {}}, {}, Path(), {}, {})
     for name in chosen_cases:
         if not name or name not in base.cases:
             hint = "It has none." if "" in base.cases else suggest(name, base.cases)
@@ -137,10 +217,10 @@ def read_experiment(
 
     defaults = {name: key.default for name, key in KEYS.items() if key.default is not None}
     defaults |= {"algorithms": list(base.workloads)} if base.workloads else {}
-    cases = {
-        name: _check(defaults, str, Path()) | base.cases[name] | given
-        for name in chosen_cases or base.cases
+    first = {
+        key: replace(each, is_default=True) for key, each in _check(defaults, str, Path()).items()
     }
+    cases = {name: _layered(first, base.cases[name], given) for name in chosen_cases or base.cases}
     if not all("traces" in settings for settings in cases.values()):
         raise BadInput(f'{path} names no traces. Add a line like: traces = ["high-mobility"]')
     for name, table in base.variants.items():

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from cellbench.errors import BadInput
-from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS, Key
+from cellbench.experiment.keys import COMPUTE_LIMIT, FLOW_KEYS, KEYS, Key
 
 Schema = dict[str, Any]
 
@@ -55,9 +55,9 @@ def _named(table: Schema) -> Schema:
 
 
 def experiment_schema() -> Schema:
-    keys = {name: {"$ref": f"#/definitions/{name}"} for name in KEYS}
+    keys: Schema = {name: {"$ref": f"#/definitions/{name}"} for name in KEYS}
     algorithm = {"description": "A built-in algorithm, a variant or a C file."}
-    flow = _table("One flow, [flow.NAME].", {"algorithm": algorithm, "rtt": keys["rtt"]}, True)
+    flow = _table("One flow, [flow.NAME].", {k: _of_key(v) for k, v in FLOW_KEYS.items()})
     expect = _table("A claim that the results must bear out, [expect.NAME].", {}, True)
     variant = {"base": _text("The algorithm that it tunes."), "source": _text("Or a C file.")}
     workload = {
@@ -66,9 +66,10 @@ def experiment_schema() -> Schema:
         "algorithm": algorithm,
         COMPUTE_LIMIT.name: _of_key(COMPUTE_LIMIT),
     }
-    settings = keys | {"flow": _named(flow), "expect": _named(expect)}
-    settings |= {"quick": _table("Keys that replace the others in a quick run.", keys, True)}
+    keys["flow"] = _named(flow)
+    settings = keys | {"quick": _table("Keys that replace the others with --quick.", keys)}
     top = settings | {
+        "expect": _named(expect),
         "folder": _text("Where relative paths start. Default: this file's folder."),
         "case": _named(_table("A case, [case.NAME], inherits the keys above it.", settings)),
         "variant": _named(

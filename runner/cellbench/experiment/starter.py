@@ -31,7 +31,7 @@ _TABLES = """\
 
 
 def starter(file_name: str, schema_name: str) -> str:
-    """Every key that the opening leaves out follows as a comment, with its default or an example."""
+    """Each key that the opening leaves out follows as a comment, with its default or an example."""
     opening = _OPENING.format(file=file_name)
     others = []
     for key in KEYS.values():

@@ -8,7 +8,9 @@ from pathlib import Path
 from cellbench.algorithms.catalog import lookup
 from cellbench.algorithms.choose import Variants, choose
 from cellbench.algorithms.model import Algorithm
-from cellbench.engines.run import Buffer, Program, Run
+from cellbench.engines.direction import Buffer
+from cellbench.engines.flow import Flow
+from cellbench.engines.run import AUTOTUNED_BYTES, Program, Run
 from cellbench.errors import BadInput, at, suggest
 from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS
 from cellbench.experiment.read import Experiment
@@ -26,7 +28,19 @@ GENERATED_UPLINK_BUFFER = Buffer(bytes=10_000_000)
 def with_program(run: Run, program: Program) -> Run:
     """Its sockets are tuned as on any Linux: unlimited ones would swallow all that it writes."""
     up = run.up if run.up.rate_bps else replace(run.up, buffer=GENERATED_UPLINK_BUFFER)
-    return replace(run, program=program, autotunes=True, up=up)
+    return replace(run, program=program, socket_bytes=run.socket_bytes or AUTOTUNED_BYTES, up=up)
+
+
+def refuse_beside_program(run: Run, label: str, wants_harm: bool) -> None:
+    """A program is one flow 0, which decides for itself what it sends and when."""
+    ours, *others = run.flows
+    is_plain = ours == Flow(ours.algorithm, own_rtt_ms=ours.own_rtt_ms)
+    is_single = all(flow.label != label for flow in others)
+    if not is_plain or not is_single or run.warm_up_ms or wants_harm or run.has_upward_flows:
+        raise BadInput(
+            f"The workload {label} is one flow that sends what it likes. It cannot have flows, "
+            "size, video, start, stop, pacing_cap, direction, warm_up or harm. Remove those."
+        )
 
 
 def visible_folder(folder: Path) -> Path:

@@ -1,23 +1,35 @@
-"""The resolved experiment: one file, with every default and flag in it, that runs the same."""
+"""The resolved experiment: one file, with the flags and the main defaults, that runs the same."""
 
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
 from cellbench.experiment.read import Experiment, Given, Settings
 
-PATH_KEYS = ("algorithms", "against", "traces", "uplink")
+ALWAYS_WRITTEN = ("buffer", "duration", "repeats", "seed", "engine", "queue", "service", "interval")
+PATH_KEYS = ("algorithms", "algorithm", "against", "traces", "uplink")
 
 
 def _table(settings: Settings, folder: Path) -> dict[str, object]:
-    def written(name: str, given: Given) -> list[object]:
-        if name not in PATH_KEYS or given.folder.resolve() == folder:
+    def written(key: str, given: Given) -> list[object]:
+        if key not in PATH_KEYS or given.folder.resolve() == folder:
             return list(given.written)
         paths = {text: given.folder / str(text) for text in given.written}
         return [str(path.resolve()) if path.exists() else text for text, path in paths.items()]
 
-    table = {name: written(name, given) for name, given in settings.items()}
-    return {name: values if len(values) > 1 else values[0] for name, values in table.items()}
+    table: dict[str, Any] = {}
+    has_flows = any("." in name for name in settings)
+    for name, given in settings.items():
+        *parents, key = name.split(".")
+        own = table
+        for parent in parents:
+            own = own.setdefault(parent, {})
+        # Written out, the default of a key that has no effect here would be refused.
+        if not given.is_default or key in ALWAYS_WRITTEN or (key == "algorithms" and not has_flows):
+            values = written(key, given)
+            own[key] = values if len(values) > 1 else values[0]
+    return table
 
 
 def resolved_toml(experiment: Experiment) -> str:
@@ -26,5 +38,6 @@ def resolved_toml(experiment: Experiment) -> str:
     table: dict[str, object] = {"folder": str(folder), **cases.pop("", {})}
     table |= {"variant": experiment.variants} if experiment.variants else {}
     table |= {"workload": experiment.workloads} if experiment.workloads else {}
+    table |= {"expect": experiment.expectations} if experiment.expectations else {}
     table |= {"case": cases} if cases else {}
     return tomli_w.dumps(table)

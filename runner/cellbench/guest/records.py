@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 Records = NDArray[np.void]
 
-SLOT = np.dtype([("opportunities", "<u4"), ("delay_ms", "<u4"), ("loss_ppb", "<u4")])
+SLOT = np.dtype([("budget_bytes", "<u4"), ("delay_ms", "<u4"), ("loss_ppb", "<u4")])
 PACKET = np.dtype(
     [(name, "<u4") for name in ("order", "arrival_ms", "end_ms")]
-    + [("size", "<u2"), ("flow", "u1"), ("fate", "u1")]
+    + [("size", "<u2"), ("flow", "u1"), ("fate", "u1"), ("wait_us", "<u4")]
 )
 SAMPLE = np.dtype(
     [(name, "<u8") for name in ("received_bytes", "pacing_bytes_per_s")]
@@ -23,7 +23,7 @@ SAMPLE = np.dtype(
     + [(name, "u1") for name in ("mode", "phase", "variant_detail", "version")]
     + [(name, "<u4") for name in ("inflight_lo", "inflight_hi", "extra_acked")]
 )
-PACKETS_PER_CHUNK = 1 << 20
+PACKETS_PER_CHUNK = 1 << 17  # small enough for the processor's cache
 
 
 class Fate(IntEnum):

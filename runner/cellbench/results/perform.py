@@ -2,16 +2,14 @@
 
 import re
 from dataclasses import replace
-from importlib.metadata import version
 from importlib.util import find_spec
 
 from cellbench.engines.execute import ENGINES, LINK_LOG, PCAP, SERIES, run_id
 from cellbench.errors import BadInput, SetupError
 from cellbench.experiment.plan import Plan, Planned
-from cellbench.guest.kernel import kernel
 from cellbench.results.cost import cost
 from cellbench.results.local import run_here
-from cellbench.results.store import Json, Store
+from cellbench.results.store import Store
 from cellbench.terminal import Counter, mention
 
 
@@ -20,47 +18,8 @@ def set_up(plan: Plan) -> None:
     # Engines go first, so that a missing package shows before minutes of compiling.
     for engine in {planned.run.engine for planned in plan.runs}:
         ENGINES[engine].set_up()
-    for algorithm in {flow for planned in plan.runs for flow in planned.run.flows}:
+    for algorithm in {each for planned in plan.runs for each in planned.run.algorithms}:
         algorithm.module()
-
-
-def _index_entry(planned: Planned) -> Json:
-    run = planned.run
-    stages = ENGINES[run.engine].stages(run)
-    columns = {
-        "run": run_id(run),
-        "engine": run.engine,
-        "seed": run.seed,
-        "duration_s": run.duration_ms / 1000,
-        "offset_s": run.offset_ms / 1000,
-        "reorder": run.reorders,
-        "ce_threshold_ms": run.ce_threshold_ms,
-        "socket_buffers": "auto" if run.autotunes else "unlimited",
-        "added_stage": not stages.link and stages.delay,
-    }
-    flows = [
-        {"algorithm": flow.label, "parameters": " ".join(f"{k}={v}" for k, v in flow.parameters)}
-        for flow in run.flows
-    ]
-    return {
-        "columns": columns | planned.labels,
-        "flows": flows,
-        "cross_check": planned.is_cross_check,
-    }
-
-
-def index_of(plan: Plan) -> Json:
-    traces = {
-        name: {"checksum": trace.rate_bps.checksum, "citation": trace.citation}
-        for name, trace in plan.traces.items()
-    }
-    return {
-        "cellbench": version("cellbench"),
-        "kernel": {"id": kernel().id, "version": kernel().version, "compiler": kernel().compiler},
-        "notes": list(plan.notes),
-        "traces": traces,
-        "runs": [_index_entry(planned) for planned in plan.runs],
-    }
 
 
 def _is_stored(store: Store, identity: str, planned: Planned) -> bool:

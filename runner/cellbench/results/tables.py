@@ -1,5 +1,6 @@
 """The table of runs, from a result folder; and tables as CSV."""
 
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -11,23 +12,51 @@ MEASURED = (
     *("queue_delay_p95_ms", "rtt_mean_ms", "retransmit_pct", "drops", "queue_drops"),
     *("random_drops", "packets_sent", "ce_marks", "signal_delay_p95_ms", "queue_wait_at_end_ms"),
     *("longest_outage_ms", "receiver_limited_ms", "sender_limited_ms", "window_s"),
+    *("goodput_alone_mbps", "completion_mean_s", "completion_p95_s", "transfers_done"),
+    *("transfers_unfinished", "video_quality", "video_mbps", "video_switches", "video_stalls"),
+    *("video_stall_s", "video_startup_s"),
 )
 RUN_COLUMNS = (
     *("run", "engine", "trace", "group", "algorithm", "flow", "seed", "rtt_ms", "buffer_bytes"),
     *("loss_pct", "duration_s", *MEASURED, "status", "error", "case", "setting", "against"),
     *("parameters", "repeat", "offset_s", "looped", "recording", "resolution", "synthetic"),
     *("uplink", "reorder", "ce_threshold_ms", "socket_buffers", "added_stage", "caution"),
+    *("tested", "flow_name", "kind", "direction", "start_s", "stop_s", "warm_up_s", "queue"),
+    *("queue_rules", "ecn", "service", "pacing", "jitter_ms"),
 )
+
+
+def _rivals(names: Counter[str], own: str) -> str:
+    counts = names - Counter([own])
+    return " ".join(f"{count}×{name}" if count > 1 else name for name, count in counts.items())
+
+
+def _result(store: Store, entry: Json) -> Json:
+    """A run whose harm was asked for is whole only with its solo runs."""
+    missing: Json = {"status": "missing"}
+    result = store.read_result(entry["columns"]["run"]) or missing
+    wanted = {flow["alone"][0] for flow in entry["flows"] if "alone" in flow}
+    if result["status"] != "ok" or not wanted:
+        return result
+    solos = {identity: store.read_result(identity) or missing for identity in sorted(wanted)}
+    for identity, solo in solos.items():
+        if solo["status"] != "ok":
+            error = f"its solo run {identity}: {solo.get('error', 'not done')}"
+            return {"status": solo["status"], "error": error}
+    for flow, figures in zip(entry["flows"], result["flows"], strict=True):
+        identity, index = flow["alone"]
+        figures["goodput_alone_mbps"] = solos[identity]["flows"][index]["goodput_mbps"]
+    return result
 
 
 def runs_table(store: Store, entries: list[Json]) -> pd.DataFrame:
     """A row for each flow of each run. A run that failed, or is not done, has no measurements."""
     rows = []
     for entry in entries:
-        result = store.read_result(entry["columns"]["run"]) or {"status": "missing", "flows": []}
-        names = [flow["algorithm"] for flow in entry["flows"]]
+        result = _result(store, entry)
+        names = Counter(flow["algorithm"] for flow in entry["flows"])
         for index, flow in enumerate(entry["flows"]):
-            row = {"flow": index, "against": " ".join(names[:index] + names[index + 1 :])}
+            row = {"flow": index, "against": _rivals(names, flow["algorithm"])}
             row |= {"status": result["status"], "error": result.get("error", ""), "caution": ""}
             figures = result["flows"][index] if result["status"] == "ok" else {}
             rows.append(entry["columns"] | flow | row | figures)

@@ -4,11 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from cellbench.engines.books import check_books, read_books
-from cellbench.engines.execute import ENGINES, apparatus_id
+from cellbench.engines.execute import ENGINES, apparatus_id, audit
 from cellbench.engines.measure import measure
 from cellbench.engines.program import Outcome, Surroundings, run_program
-from cellbench.engines.tally import Tally
 from cellbench.errors import RunFailed
 from cellbench.experiment.plan import Planned
 from cellbench.guest.boot import Stopped, guest_root
@@ -51,10 +49,8 @@ def _stay_on_this_core() -> None:
 
 
 def _sum_up(outcome: Outcome, root: Path) -> None:
-    run, books, tally = outcome.run, read_books(root), Tally(outcome.run)
-    for packets in ENGINES[run.engine].packets(run, books, root):
-        tally.add(packets)
-    check_books(run, books, tally)
+    run = outcome.run
+    books, tally = audit(run, root)
     say(summary(run, books, measure(run, books, tally)[0]))
     for caution in outcome.cautions:
         say(f"cellbench: warning: {caution}.")

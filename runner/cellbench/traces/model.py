@@ -47,6 +47,11 @@ class Steps:
         return float((self.values * self.lengths_ms).sum()) / self.period_ms
 
     @cached_property
+    def whole_totals(self) -> NDArray[np.int64]:
+        """The sum of the rounded values of every millisecond, up to each end."""
+        return (np.rint(self.values).astype(np.int64) * self.lengths_ms).cumsum()
+
+    @cached_property
     def is_constant(self) -> bool:
         return bool((self.values == self.values[0]).all())
 
@@ -56,23 +61,35 @@ class Steps:
 
     def each_ms(self, start_ms: int, count: int) -> NDArray[np.float64]:
         """The value in each of `count` milliseconds from `start_ms` on, looping."""
+        if self.is_constant:
+            return np.full(count, self.values[0])
         times_ms = np.arange(start_ms, start_ms + count) % self.period_ms
         return self.values[np.searchsorted(self.ends_ms, times_ms, side="right")]
 
 
-def opportunities(rate_bps: Steps, start_ms: int, count: int) -> NDArray[np.int64]:
-    """The delivery opportunities at each of the times start_ms + 1 to start_ms + count.
+def _credit_before(rate_bps: Steps, time_ms: int) -> int:
+    """In whole bits per second times milliseconds, so a long trace gathers no rounding error."""
+    laps, into_lap_ms = divmod(time_ms, rate_bps.period_ms)
+    step = int(np.searchsorted(rate_bps.ends_ms, into_lap_ms, side="right"))
+    unused_ms = int(rate_bps.ends_ms[step]) - into_lap_ms
+    totals, rate = rate_bps.whole_totals, round(float(rate_bps.values[step]))
+    return laps * int(totals[-1]) + int(totals[step]) - rate * unused_ms
 
-    Fractions of a packet are carried from time 0 on, across loops too. The sums are of whole
-    bits per second times milliseconds, so a long trace gathers no rounding error.
+
+def opportunities_before(rate_bps: Steps, time_ms: int, parts: int = 1) -> int:
+    """How many of `opportunities` fall after time 0, up to and including time_ms."""
+    return _credit_before(rate_bps, time_ms) // (OPPORTUNITY_BPS // parts)
+
+
+def opportunities(rate_bps: Steps, start_ms: int, count: int, parts: int = 1) -> NDArray[np.int64]:
+    """The delivery opportunities, or parts of one, at each time start_ms + 1 to start_ms + count.
+
+    Fractions of a packet are carried from time 0 on, across loops too.
     """
-    rates = np.rint(rate_bps.values).astype(np.int64)
-    laps, into_lap_ms = divmod(start_ms, rate_bps.period_ms)
-    lengths_ms = rate_bps.lengths_ms
-    passed_ms = np.clip(into_lap_ms - (rate_bps.ends_ms - lengths_ms), 0, lengths_ms)
-    carried = (laps * int(rates @ lengths_ms) + int(rates @ passed_ms)) % OPPORTUNITY_BPS
-    credit = carried + np.rint(rate_bps.each_ms(start_ms, count)).astype(np.int64).cumsum()
-    return np.asarray(np.diff(credit // OPPORTUNITY_BPS, prepend=0))
+    unit = OPPORTUNITY_BPS // parts
+    rates = np.rint(rate_bps.each_ms(start_ms, count)).astype(np.int64)
+    credit = _credit_before(rate_bps, start_ms) % unit + rates.cumsum()
+    return np.asarray(np.diff(credit // unit, prepend=0))
 
 
 @dataclass(frozen=True)

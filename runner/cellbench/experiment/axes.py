@@ -1,0 +1,123 @@
+"""What a case sweeps, with each name of a trace or an algorithm looked up."""
+
+from itertools import product
+from typing import Any
+
+from cellbench.algorithms.choose import choose
+from cellbench.algorithms.model import Algorithm
+from cellbench.engines.direction import LINUX_QUEUES
+from cellbench.engines.run import Program
+from cellbench.errors import BadInput, at
+from cellbench.experiment.flows import flow_names
+from cellbench.experiment.keys import KEYS, TESTED
+from cellbench.experiment.point import Choice, Point
+from cellbench.experiment.read import Experiment, Settings
+from cellbench.experiment.workloads import read_workload
+from cellbench.traces.library import Lookup, find_traces
+from cellbench.traces.model import Trace
+
+# Results are compared across these, and only within one combination of all other keys.
+COMPARED_KEYS = ("algorithms", "traces", "seed")
+
+
+class Axes:
+    def __init__(self, settings: Settings, experiment: Experiment) -> None:
+        self.settings, self._experiment = dict(settings), experiment
+        self.all_traces: list[Trace] = []  # uplinks too
+        self.programs: dict[str, Program] = {}  # by the label of a workload's algorithm
+        has_tested = self._settle_tested()
+        found = [each for text in settings["traces"].values for each in self._find("traces", text)]
+        self.traces = list({(trace.name, trace.group): trace for trace in found}.values())
+        self.choices = {
+            key: self._choices(key)
+            for key in (*KEYS, *(key for key in self.settings if key not in KEYS))
+            if key in self.settings and key not in COMPARED_KEYS
+            if key not in KEYS or KEYS[key].takes_list
+        }
+        self.algorithms: list[Algorithm | None] = [*self._algorithms()] if has_tested else [None]
+        self._refuse_idle_ecn()
+
+    def value(self, key: str) -> Any:
+        return self.settings[key].value if key in self.settings else None
+
+    def points(self) -> list[Point]:
+        return [
+            Point(dict(zip(self.choices, combination, strict=True)), self.settings)
+            for combination in product(*self.choices.values())
+        ]
+
+    def _settle_tested(self) -> bool:
+        """Where every flow names its algorithm, the first one's stands for `algorithms`."""
+        names, given = flow_names(self.settings), self.settings["algorithms"]
+        keys = [f"flow.{name}.algorithm" for name in names if not self.value(f"flow.{name}.udp")]
+        if not names or any(TESTED in self.settings[key].values for key in keys):
+            return True
+        if not given.is_default:
+            raise BadInput(
+                f"{given.place}: this would be ignored, since no flow takes these algorithms. "
+                "Remove it, or the `algorithm` of the flow under test."
+            )
+        if keys:
+            self.settings["algorithms"] = self.settings.pop(keys[0])
+            self.settings = {keys[0]: given.as_default(TESTED)} | self.settings
+        return bool(keys)
+
+    def _find(self, key: str, text: str) -> list[Trace]:
+        units = (self.value("rate_unit"), self.value("time_unit"))
+        with at(self.settings[key].place):
+            lookup = Lookup(self.settings[key].folder, self.value("stand_ins"), *units)
+            traces = find_traces(text, lookup)
+        self.all_traces += traces
+        return traces
+
+    def _choose(self, key: str, text: str) -> list[Algorithm]:
+        experiment, given = self._experiment, self.settings[key]
+        if text not in experiment.workloads:
+            with at(given.place):
+                folder = experiment.folder if text in experiment.variants else given.folder
+                return choose(text, experiment.variants, folder)
+        if key != "algorithms":
+            raise BadInput(
+                f"{given.place}: the workload {text} can only be the flow under test. "
+                "Name it in `algorithms`, and an algorithm here."
+            )
+        program, algorithms = read_workload(text, experiment)
+        self.programs |= {algorithm.label: program for algorithm in algorithms}
+        return algorithms
+
+    def _algorithms(self) -> list[Algorithm]:
+        by_label: dict[str, Algorithm] = {}
+        for text in self.settings["algorithms"].values:
+            for algorithm in self._choose("algorithms", text):
+                if by_label.setdefault(algorithm.label, algorithm) != algorithm:
+                    raise BadInput(
+                        f"{self.settings['algorithms'].place}: two different algorithms are both "
+                        f"called {algorithm.label}. Rename one."
+                    )
+        return list(by_label.values())
+
+    def _choices(self, key: str) -> list[Choice]:
+        choices, given = [], self.settings[key]
+        for written, value in zip(given.written, given.values, strict=True):
+            if key.endswith(".algorithm") and value == TESTED:
+                choices.append(Choice(TESTED, None))
+            elif value and (key == "against" or key.endswith(".algorithm")):
+                choices += [Choice(each.label, each) for each in self._choose(key, value)]
+            elif key == "uplink" and value not in ("generated", "recorded"):
+                choices += [Choice(trace.name, trace) for trace in self._find(key, value)]
+            else:
+                shown = str(written).lower() if isinstance(written, bool) else str(written)
+                choices.append(Choice(shown, value))
+        return choices
+
+    def _refuse_idle_ecn(self) -> None:
+        values = {key: [each.value for each in choices] for key, choices in self.choices.items()}
+        aqm_marks = any(values["ecn"]) and set(values["queue"]) & set(LINUX_QUEUES)
+        if aqm_marks or any(values.get("ce_threshold", ())):
+            return
+        for each in (*self.algorithms, *(each for listed in values.values() for each in listed)):
+            if isinstance(each, Algorithm) and dict(each.parameters).get("ecn_enable"):
+                raise BadInput(
+                    f"{each.label}: ecn_enable would be ignored, since nothing marks packets. "
+                    'Set ce_threshold too, such as "2ms".'
+                )
