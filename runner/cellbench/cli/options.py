@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import json
+import os
+import re
 from typing import Annotated
 
 import typer
@@ -29,3 +31,14 @@ def flag(key_name: str) -> str:
 
 def print_json(content: object) -> None:
     typer.echo(json.dumps(content, indent=2, allow_nan=False))
+
+
+def split_list(text: str) -> list[str]:
+    """At commas, except inside brackets or the name of a file."""
+    pieces, items = re.split(r",(?![^()]*\))", text), []
+    while pieces:
+        longest_first = range(len(pieces), 1, -1)
+        count = next((n for n in longest_first if os.access(",".join(pieces[:n]), os.F_OK)), 1)
+        items.append(",".join(pieces[:count]).strip())
+        pieces = pieces[count:]
+    return items

@@ -2,15 +2,13 @@
 
 import inspect
 import json
-import os
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cellbench.cli.options import AsJson, Quiet, flag, print_json
+from cellbench.cli.options import AsJson, Quiet, flag, print_json, split_list
 from cellbench.experiment.keys import KEYS, Key
 from cellbench.experiment.schema import examples
 from cellbench.terminal import mention, results_console, say
@@ -19,17 +17,6 @@ from cellbench.units import TRUTHS
 if TYPE_CHECKING:
     from cellbench.experiment.read import Experiment
     from cellbench.results.load import Results
-
-
-def _split(text: str) -> list[str]:
-    """At commas, except inside brackets or the name of a file."""
-    pieces, items = re.split(r",(?![^()]*\))", text), []
-    while pieces:
-        longest_first = range(len(pieces), 1, -1)
-        count = next((n for n in longest_first if os.access(",".join(pieces[:n]), os.F_OK)), 1)
-        items.append(",".join(pieces[:count]).strip())
-        pieces = pieces[count:]
-    return items
 
 
 def _as_json(results: "Results") -> dict[str, object]:
@@ -107,7 +94,7 @@ def run(
     from cellbench.experiment.read import read_experiment
 
     overrides = {
-        name: [item for text in given for item in _split(text)]
+        name: [item for text in given for item in split_list(text)]
         for name, given in flags.items()
         if given
     }

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cellbench.cli.options import flag
+from cellbench.cli.options import flag, split_list
 from cellbench.errors import BadInput, at
 from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS
 
@@ -73,4 +73,10 @@ def shell(
         real_time=real_time or (not command and is_interactive()),
     )
     given = {key: text for key, text in context.params.items() if key in KEYS and text is not None}
+    for key, text in given.items():
+        if len(split_list(text)) > 1:
+            raise BadInput(
+                f"{flag(key)}: a shell takes one value, not a list. "
+                "To sweep, make the command a workload of an experiment."
+            )
     raise typer.Exit(run_shell(plan_shell(given, program, flag)))

@@ -21,9 +21,6 @@ def plan_shell(
 ) -> Planned:
     """Without a duration, it takes the usual limit, or as much of it as the engine can replay."""
     keys = DEFAULTS | {"duration": "1ms"} | dict(given)
-    for name in ("traces", "algorithms"):
-        if "," in keys[name] and "(" not in keys[name] and "." not in keys[name]:
-            raise BadInput(f"{flag_of(name)}: a shell takes one, not a list. Name just one.")
     plan = plan_experiment(read_experiment(None, keys, place_of=flag_of))
     if len(plan.runs) > 1:
         flags = " or ".join(flag_of(name) for name in ("traces", "uplink") if name in given)
