@@ -93,6 +93,7 @@ void open_to_program(int namespace, const struct job *job)
 	write_text("/proc/sys/net/ipv4/tcp_congestion_control", job->program);
 	write_text("/proc/sys/net/ipv4/ping_group_range", "0 2147483647");
 	write_text("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+	write_text("/proc/sys/net/ipv6/conf/lo/disable_ipv6", "0"); /* many expect ::1 */
 }
 
 /* Returns once the server, if there is one, is listening. Call it before any thread starts. */

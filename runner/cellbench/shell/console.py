@@ -26,9 +26,17 @@ def is_interactive() -> bool:
     return os.isatty(STDIN) and os.isatty(STDOUT)
 
 
+def _fill_closed_streams() -> None:
+    """A new file takes the lowest free number."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= STDERR:
+        pass
+    os.close(fd)
+
+
 @contextmanager
 def lent_console(is_raw: bool) -> Iterator[Console]:
     """A first signal goes to the command. A second stops the guest, which may be deaf to it."""
+    _fill_closed_streams()
     with ExitStack() as undo:
         # Copies, since the guest's kernel has standard streams of its own.
         fds = [os.dup(fd) for fd in (STDIN, STDOUT, STDERR, STDERR)]
