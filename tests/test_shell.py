@@ -72,6 +72,15 @@ def test_an_ordinary_user_is_the_same_inside_and_root_only_on_request(here):
     assert [file.stat().st_uid for file in here.glob("made*")] == [os.geteuid()] * 2
 
 
+def test_a_closed_input_is_an_empty_one(shell):
+    assert shell("wc -c", preexec_fn=lambda: os.close(0)).stdout == "0\n"
+
+
+def test_only_the_server_and_loopback_can_be_reached(shell):
+    script = "for to in ::1 127.0.0.1 $MAHIMAHI_BASE; do ping -qnc1 $to >&2; echo $?; done"
+    assert shell(f"{script}; ip route show default").stdout == "0\n0\n0\n"
+
+
 def test_binary_streams_pass_unchanged(here):
     data = bytes(range(256)) * 2000
     assert subprocess.check_output([COMMAND, "shell", "--", "cat"], input=data) == data
