@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import termios
+import time
 from pathlib import Path
 
 import pytest
@@ -18,8 +19,8 @@ from cellbench.places import cache_folder
 
 COMMAND = Path(sys.executable).with_name("cellbench")
 BOTH_ENGINES = pytest.mark.parametrize("engine", ["fast", "mahimahi"])
-# 12 Mbit/s is 1000 packets a second, each with 1448 bytes of TCP payload.
-PAYLOAD_BYTES_PER_S = 1_448_000
+# 3 Mbit/s is 250 packets a second, each with 1448 bytes of TCP payload.
+PAYLOAD_BYTES_PER_S = 250 * 1448
 PATIENCE_S = 120
 
 
@@ -76,7 +77,7 @@ def test_a_closed_input_is_an_empty_one(shell):
     assert shell("wc -c", preexec_fn=lambda: os.close(0)).stdout == "0\n"
 
 
-def test_only_the_server_and_loopback_can_be_reached(shell):
+def test_the_server_and_loopback_answer_and_there_is_no_default_route(shell):
     script = "for to in ::1 127.0.0.1 $MAHIMAHI_BASE; do ping -qnc1 $to >&2; echo $?; done"
     assert shell(f"{script}; ip route show default").stdout == "0\n0\n0\n"
 
@@ -119,17 +120,17 @@ def test_ping_shows_the_set_rtt(shell, engine):
 
 @BOTH_ENGINES
 def test_curl_fetches_at_the_traces_rate(shell, here, engine):
-    """Five seconds of payload, and about 0.2 s to connect, ask and get up to speed."""
+    """Five seconds of payload, and about 0.1 s to connect and ask."""
     data = os.urandom(5 * PAYLOAD_BYTES_PER_S)
     (here / "file").write_bytes(data)
     finished = shell(
         "curl -sS --noproxy '*' -o copy -w '%{time_total}' http://$MAHIMAHI_BASE:8000/file",
-        *("--server", "python3 -m http.server", "--engine", engine),
+        *("--server", "python3 -m http.server", "--traces", "3Mbit/s", "--engine", engine),
     )
     assert (here / "copy").read_bytes() == data
-    assert 5 < float(finished.stdout) < 5.35
+    assert 5 < float(finished.stdout) < 5.15
     used, capacity = map(float, re.search(r"([\d.]+) of ([\d.]+) Mbit/s", finished.stderr).groups())
-    assert capacity == 12.03
+    assert capacity == 3.01
     assert used == approx(capacity * 5 / float(finished.stdout), rel=0.02)
 
 
@@ -188,12 +189,19 @@ def test_real_time_warns_when_it_lags(shell):
     assert "behind the wall clock in all" in finished.stderr
 
 
-def test_a_signal_reaches_the_command(here):
-    script = "trap 'exit 42' TERM; echo ready; while :; do sleep 0.1; done"
+def test_real_time_holds_the_guest_back_and_a_signal_reaches_the_command(here):
+    """The guest may hurry by 250 ms to make up a lag. A slow host only makes this longer."""
+    script = (
+        "trap 'exit 42' TERM; echo ready; read go; sleep 1; echo slept; while :; do sleep 0.1; done"
+    )
     arguments = [COMMAND, "shell", "--real-time", "--", "sh", "-c", script]
-    with subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"ready\n"
+        start_s = time.monotonic()
+        os.write(process.stdin.fileno(), b"\n")
+        line, waited_s = process.stdout.readline(), time.monotonic() - start_s
         process.send_signal(signal.SIGTERM)
+        assert line == b"slept\n" and waited_s > 0.7
         assert process.wait(PATIENCE_S) == 42
 
 
