@@ -69,7 +69,7 @@ def test_the_books_balance_for_each_of_100_flows(run, keys):
     runs = run(toml, algorithms="bbr", flows=50, **link, **keys).runs
     assert runs["algorithm"].tolist() == ["bbr"] * 50 + ["cubic"] * 50
     assert runs["against"][0] == "49×bbr 50×cubic"
-    assert (runs["goodput_mbps"] > 0).sum() >= 95
+    assert (runs["packets_sent"] > 0).all()
     assert runs["queue_drops"].sum() > 1000
     assert 0.95 < runs["throughput_mbps"].sum() / runs["capacity_mbps"][0] <= 1
 

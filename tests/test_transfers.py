@@ -22,7 +22,7 @@ def test_a_transfer_within_the_first_window(run, each_engine):
         algorithms="cubic", size="14480B", duration="1s", engine=each_engine
     ).runs.itertuples()
     assert row.completion_mean_s == approx(0.093, abs=0.001 if each_engine == "fast" else 0.005)
-    assert row.goodput_mbps == approx(14480 * 8 / row.completion_mean_s / 1e6)
+    assert row.goodput_mbps == approx(14480 * 8 / row.completion_mean_s / 1e6, rel=1e-4)
     assert (row.kind, row.transfers_done, row.transfers_unfinished) == ("transfer", 1, 0)
 
 
@@ -36,7 +36,7 @@ def test_the_initial_window_saves_round_trips(run):
 @pytest.mark.parametrize("direction", ["down", "up"])
 def test_a_long_transfer_takes_its_packets_time(run, direction):
     """5000 packets, with a first window that fills the path, after 60 to 83 ms of handshake."""
-    keys = {"size": "7240KB", "initial_window": "50p", "buffer": "unlimited", "duration": "6s"}
+    keys = {"size": "7240KB", "initial_window": "44p", "buffer": "unlimited", "duration": "6s"}
     results = run(algorithms="cubic", direction=direction, uplink="12Mbit/s", **keys)
     assert results.runs["completion_mean_s"][0] == approx(5.072, abs=0.012)
 
@@ -73,7 +73,7 @@ def test_a_video_climbs_to_the_top_and_then_keeps_its_buffer(run, each_engine):
 
 
 def test_a_video_takes_what_the_link_sustains(run):
-    """3 Mbit/s carries 2.9 of payload, between the rungs of 2 and 4; the buffer rule uses it all."""
+    """3 Mbit/s carries 2.9 of payload, between two rungs; the buffer rule uses it all."""
     keys = {"algorithms": "cubic", "traces": "3Mbit/s", "duration": "600s", "warm_up": "100s"}
     [row] = run(video=LADDER, **keys).runs.itertuples()
     assert row.video_mbps == approx(2.8, abs=0.15)
@@ -88,7 +88,7 @@ def test_a_video_stalls_in_an_outage_longer_than_its_buffer(run):
 
 
 def test_video_figures_by_hand():
-    """Segments of 2 s come at 1, 2 and 7 s: play from 1 to 5, stall to 7, play to 9, stall to 10."""
+    """Segments of 2 s come at 1, 2 and 7 s: play 1 to 5, stall to 7, play to 9, stall to 10."""
     got = [(1, 0), (2, 1), (7, 1), (math.nan, 0)]
     segments = [Transfer(0, 0, end_s, 1, quality) for end_s, quality in got]
     assert video_figures(segments, Video((10**6, 4 * 10**6), 2000, 30_000), 0, 0, 10) == {

@@ -99,7 +99,7 @@ class Mahimahi:
 
         if not np.array_equal(tapped["size"], at_link["size"]):
             raise RunFailed("books: mm-link logged other arrivals than were sent to it")
-        _undo_late_drops(at_link, run)
+        _date_head_drops(at_link, run)
         waited = (at_link["fate"] == Fate.DEPARTED) & (at_link["end_ms"] > run.duration_ms)
         at_link["fate"][waited], at_link["end_ms"][waited] = Fate.QUEUED, run.duration_ms
         at_link["fate"][at_link["arrival_ms"] > run.duration_ms] = Fate.DELAYED
@@ -118,10 +118,17 @@ def _all_packets(path: Path) -> Records:
     return np.concatenate([np.empty(0, PACKET), *read_packets(path)])
 
 
-def _undo_late_drops(at_link: Records, run: Run) -> None:
-    """A queue that drops near its head went on doing so after the window, while it was emptied."""
+def _date_head_drops(at_link: Records, run: Run) -> None:
+    """The log has no drops, so one from the head is dated by the departure before it.
+
+    Those made after the window, while the queue was emptied, are undone.
+    """
     if run.down.queue.kind not in ("drophead", "codel"):
         return
+    is_dropped = at_link["fate"] == Fate.DROPPED
+    before_ms = np.maximum.accumulate(np.where(is_dropped, 0, at_link["end_ms"]))
+    dated_ms = np.maximum(np.minimum(before_ms, run.duration_ms), at_link["arrival_ms"])
+    at_link["end_ms"][is_dropped] = dated_ms[is_dropped]
     in_window = at_link[: np.searchsorted(at_link["arrival_ms"], run.duration_ms, side="right")]
     has_left = (in_window["fate"] == Fate.DEPARTED) & (in_window["end_ms"] <= run.duration_ms)
     rest, buffer = in_window[np.flatnonzero(has_left).max(initial=-1) + 1 :], run.down.buffer

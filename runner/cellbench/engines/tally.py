@@ -86,6 +86,10 @@ class Tally:
         if warm_up_ms := self._run.warm_up_ms:
             fates = self._count_fates(packets[packets["end_ms"] > warm_up_ms])
         self.fates += fates
+        if len(dropped := packets.compress(packets["fate"] == Fate.DROPPED)):
+            # One that is dropped from the head was in the queue until then.
+            self.accepted_bytes += self._by_interval(dropped, "arrival_ms", dropped["size"])
+            self.accepted_bytes -= self._by_interval(dropped, "end_ms", dropped["size"])
         if fates[:, Fate.QUEUED].any():
             queued = packets[packets["fate"] == Fate.QUEUED]
             self.accepted_bytes += self._by_interval(queued, "arrival_ms", queued["size"])

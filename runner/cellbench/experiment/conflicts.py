@@ -9,6 +9,7 @@ from cellbench.experiment.path import AQM_TIMES_MS
 from cellbench.experiment.point import Point
 
 MAX_SERIES_ROWS = 10_000_000
+SYN_WINDOW_PACKETS = 44
 
 _Need = tuple[Callable[[FlowTable], object], str]
 _AQM: _Need = (lambda at: at["queue"] in AQM_TIMES_MS, 'a queue such as "codel"')
@@ -62,6 +63,9 @@ def refuse_conflicts(point: Point, run: Run, watch: Watch) -> None:
     if not run.is_smooth and 0 < (point["jitter"] or 0) < 1000:
         reason = "slots hold delays to whole milliseconds."
         raise point.refusal("jitter", f'{reason} Give more, or set service = "smooth".')
+    if run.has_upward_flows and (run.initial_window or 0) > SYN_WINDOW_PACKETS:
+        reason = "a flow that goes up begins within the 64 KB that a SYN-ACK can offer."
+        raise point.refusal("initial_window", f'{reason} Give "{SYN_WINDOW_PACKETS}p" at most.')
     if watch.link_log and (run.is_smooth or run.has_upward_flows):
         reason = "an mm-link log holds a downlink served in slots."
         raise point.refusal("link_log", f"{reason} Turn it off, or drop `service` and `direction`.")
