@@ -7,11 +7,11 @@ from pathlib import Path
 import dpkt
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from pytest import approx
 
 import cellbench
 from cellbench.places import cache_folder
-from cellbench.report.figures import throughput_delay_figure
 from cellbench.traces.formats import native
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.model import Steps
@@ -171,7 +171,8 @@ def test_stand_ins_are_marked_everywhere(command, here):
     results = cellbench.load("out")
     for table in (results.runs, results.traces, results.summary):
         assert table["synthetic"].all()
-    assert "SYNTHETIC" in throughput_delay_figure(results.traces).get_suptitle()
+    results.plot.throughput_delay(axes := Figure().subplots())
+    assert "SYNTHETIC" in axes.get_title()
 
 
 def cache_without_downloads(folder):

@@ -1,15 +1,26 @@
 """Throughput and delay relative to the best algorithm on each trace, and their summary."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
-COMPARISON = ["case", "setting", "group"]
+from cellbench.analysis.columns import COMPARISON, swept_columns
+
 NORMALISED = ["throughput_norm", "queue_delay_mean_norm", "queue_delay_p95_norm"]
 ABSOLUTE = ["capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mean_ms"]
 ABSOLUTE += ["queue_delay_p95_ms", "signal_delay_p95_ms", "rtt_mean_ms", "retransmit_pct"]
 ABSOLUTE += ["window_s"]
+WORKLOAD = ["completion_mean_s", "completion_p95_s", "transfers_done", "transfers_unfinished"]
+WORKLOAD += ["video_quality", "video_mbps", "video_switches", "video_stalls", "video_stall_s"]
+WORKLOAD += ["video_startup_s"]
 SETTINGS = ["engine", "against", "rtt_ms", "buffer_bytes", "loss_pct", "duration_s"]
 ABOUT_TRACE = ["recording", "resolution", "synthetic"]
+
+
+def _figures(table: pd.DataFrame) -> list[str]:
+    workload = [name for name in WORKLOAD if name in table and table[name].notna().any()]
+    return NORMALISED + ABSOLUTE + workload
 
 
 def _paired(runs: pd.DataFrame) -> pd.DataFrame:
@@ -23,59 +34,68 @@ def _paired(runs: pd.DataFrame) -> pd.DataFrame:
     return done[finishers == entrants]
 
 
-def normalise(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each trace, setting and algorithm: repeats averaged, then normalised."""
+def normalise_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """Flow 0 of each run that counts, relative to the best mean of any algorithm on its trace."""
     paired = _paired(runs)
-    repeat = [*COMPARISON, "trace", "seed"]
+    trace = [*COMPARISON, "trace"]
     # Where one algorithm delivered nothing it has no delay, and so none can be compared.
-    is_timed = paired.groupby(repeat)["queue_delay_mean_ms"].transform(lambda ms: ms.notna().all())
+    repeats = paired.groupby([*trace, "seed"])["queue_delay_mean_ms"]
+    is_timed = repeats.transform("count") == repeats.transform("size")
     delays = ["queue_delay_mean_ms", "queue_delay_p95_ms", "signal_delay_p95_ms"]
-    paired = paired.assign(**{name: paired[name].where(is_timed.astype(bool)) for name in delays})
+    paired = paired.assign(**{name: paired[name].where(is_timed) for name in delays})
 
-    traces = paired.groupby([*COMPARISON, "trace", "algorithm"], sort=False).agg(
-        **{name: (name, "mean") for name in ABSOLUTE},
-        **{name: (name, "first") for name in SETTINGS + ABOUT_TRACE},
+    def best(column: str, which: str) -> "pd.Series[float]":
+        own = paired.groupby([*trace, "algorithm"])[column].transform("mean")
+        return own.groupby([paired[name] for name in trace]).transform(which).replace(0, np.nan)
+
+    best_ms = best("queue_delay_mean_ms", "min")
+    return paired.assign(
+        throughput_norm=paired["throughput_mbps"] / best("throughput_mbps", "max"),
+        queue_delay_mean_norm=paired["queue_delay_mean_ms"] / best_ms,
+        queue_delay_p95_norm=paired["queue_delay_p95_ms"] / best_ms,
+    )
+
+
+def normalise(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each trace, setting and algorithm: repeats averaged, and normalised."""
+    each = normalise_runs(runs)
+    each = each.assign(is_silent=each["queue_delay_mean_ms"].isna())
+    traces = each.groupby([*COMPARISON, "trace", "algorithm"], sort=False).agg(
+        **{name: (name, "mean") for name in _figures(each)},
+        **{name: (name, "first") for name in SETTINGS + ABOUT_TRACE + swept_columns(runs)},
         looped=("looped", "any"),
         runs=("run", "size"),
-        runs_without_delay=("queue_delay_mean_ms", lambda ms: ms.isna().sum()),
+        runs_without_delay=("is_silent", "sum"),
     )
-    rivals = traces.groupby([*COMPARISON, "trace"], sort=False)
-    best_mbps = rivals["throughput_mbps"].transform("max").replace(0, np.nan)
-    best_ms = rivals["queue_delay_mean_ms"].transform("min")
-    traces.insert(0, "queue_delay_p95_norm", traces["queue_delay_p95_ms"] / best_ms)
-    traces.insert(0, "queue_delay_mean_norm", traces["queue_delay_mean_ms"] / best_ms)
-    traces.insert(0, "throughput_norm", traces["throughput_mbps"] / best_mbps)
     return traces.reset_index()
 
 
 def by_recording(traces: pd.DataFrame) -> pd.DataFrame:
     """Windows of one recording are not independent, so they count as one."""
     recordings = traces.groupby([*COMPARISON, "algorithm", "recording"], sort=False)
-    return recordings[NORMALISED + ABSOLUTE].mean().reset_index()
+    return recordings[_figures(traces)].mean().reset_index()
 
 
 def summarise(traces: pd.DataFrame) -> pd.DataFrame:
     """A row for each group, setting and algorithm: mean and deviation over its recordings."""
 
-    def if_shared(values: "pd.Series[float]") -> object:
-        return values.iloc[0] if values.nunique(dropna=False) == 1 else np.nan
-
     def tally(kinds: "pd.Series[str]") -> str:
-        counts = kinds.value_counts(sort=False)
+        counts = Counter(kinds.tolist())
         listed = [f"{kind} ({count})" for kind, count in counts.items()]
-        return " + ".join(listed) if len(counts) > 1 else str(counts.index[0])
+        return " + ".join(listed) if len(counts) > 1 else str(*counts)
 
     row = [*COMPARISON, "algorithm"]
     figures = (
         by_recording(traces)
         .groupby(row, sort=False)
         .agg(
-            **{name: (name, "mean") for name in NORMALISED + ABSOLUTE},
+            **{name: (name, "mean") for name in _figures(traces)},
             **{f"{name}_sd": (name, "std") for name in NORMALISED},
             recordings=("recording", "size"),
         )
     )
-    about = traces.groupby(row, sort=False).agg(
+    rows = traces.groupby(row, sort=False)
+    about = rows.agg(
         traces=("trace", "size"),
         runs=("runs", "sum"),
         runs_without_delay=("runs_without_delay", "sum"),
@@ -83,8 +103,9 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
         synthetic=("synthetic", "any"),
         synthetic_traces=("synthetic", "sum"),
         looped=("looped", "any"),
-        **{name: (name, if_shared) for name in SETTINGS},
     )
+    settings = rows[SETTINGS + swept_columns(traces)]
+    about = about.join(settings.first().where(settings.nunique(dropna=False) == 1))
     summary = figures.join(about).reset_index()
     first = ["group", "algorithm"]
     return summary[[*first, *figures.columns, *about.columns, "case", "setting"]]

@@ -7,8 +7,11 @@ from collections.abc import Iterable, Sequence
 from rich import box
 from rich.table import Table
 
+from cellbench.analysis.columns import COMPARISON
 from cellbench.engines.execute import LOG
 from cellbench.experiment.plan import Plan
+from cellbench.report.overviews import fairness_means
+from cellbench.report.words import name_and_unit
 from cellbench.results.load import Results
 from cellbench.terminal import mention, print_table, results_console, say
 
@@ -93,6 +96,23 @@ def _show_summary(results: Results) -> None:
         results_console.print(f"... and {len(comparisons) - MAX_LISTED} more in summary.csv.")
 
 
+def _show_fairness(results: Results) -> None:
+    table = fairness_means(results)
+    figures = [name for name in table.columns if name not in (*COMPARISON, "algorithm")]
+    headers = ["\n".join(name_and_unit(name)) for name in figures]
+    comparisons = list(table.groupby(COMPARISON, sort=False))
+    for names, rows in comparisons[:MAX_LISTED]:
+        shown = [index for index, name in enumerate(figures) if rows[name].notna().any()]
+        cells = [
+            (row["algorithm"], *(_number(row[figures[index]], 3) for index in shown))
+            for row in rows.to_dict("records")
+        ]
+        title = f"All flows together: {' '.join(filter(None, map(str, names)))}"
+        _table(title, ("algorithm", *(headers[index] for index in shown)), cells, texts=1)
+    if len(comparisons) > MAX_LISTED:
+        results_console.print(f"... and {len(comparisons) - MAX_LISTED} more in fairness.csv.")
+
+
 def _show_cross_check(results: Results) -> None:
     columns = {
         f"{name} {engine}\n{unit}": (f"{figure}_{engine}", places)
@@ -143,6 +163,7 @@ def _show_cautions(results: Results) -> None:
 
 def show_results(results: Results) -> None:
     _show_summary(results)
+    _show_fairness(results)
     _show_cross_check(results)
     _show_cautions(results)
     if len(results.failures):

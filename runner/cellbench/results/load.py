@@ -1,34 +1,77 @@
-"""A result folder, opened. This needs no guest."""
+"""A result folder, opened. This needs no guest, and so works on any system."""
 
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
+from cellbench.analysis.columns import COMPARISON, column_of, swept_columns, with_flow_columns
 from cellbench.analysis.cross_check import compare_engines
-from cellbench.analysis.normalised import normalise, summarise
-from cellbench.engines.execute import SERIES
-from cellbench.errors import BadInput
+from cellbench.analysis.fairness import RUN, fairness, shares
+from cellbench.analysis.normalised import ABSOLUTE, NORMALISED, normalise, normalise_runs, summarise
+from cellbench.analysis.over_time import without_warm_up
+from cellbench.analysis.paired import Flow, means, ratios
+from cellbench.errors import BadInput, suggest
 from cellbench.results.store import INDEX, Store
 from cellbench.results.tables import runs_table
 
+if TYPE_CHECKING:
+    from cellbench.report.plots import Plots
+
+SERIES, TRANSFERS = "series.parquet", "transfers.parquet"
+
 
 class Results:
-    """The tables of one experiment, made from its stored runs."""
+    """The tables and figures of one experiment, made from its stored runs.
+
+    `runs` has a row for each flow of each run. Flow 0 is the one under test.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._store = Store(folder)
-        index = self._store.read_index()
+        store = Store(folder)
+        self.index = store.read_index()
         try:
-            main = [entry for entry in index["runs"] if not entry["cross_check"]]
-            reruns = [entry for entry in index["runs"] if entry["cross_check"]]
-            self.runs = runs_table(self._store, main)
-            self.cross_check_runs = runs_table(self._store, reruns)
+            main = [entry for entry in self.index["runs"] if not entry["cross_check"]]
+            reruns = [entry for entry in self.index["runs"] if entry["cross_check"]]
+            self.runs = with_flow_columns(runs_table(store, main))
+            self.cross_check_runs = runs_table(store, reruns)
         except (LookupError, TypeError, ValueError):
             raise BadInput(
                 f"{folder / INDEX} or a run's record is damaged. Run the experiment again."
             ) from None
+        self._stores = [store]
+        # Of the whole experiment, so that an algorithm keeps its look in any part of it
+        self.algorithms: list[str] = list(
+            pd.concat([self.runs["tested"], self.runs["algorithm"]]).dropna().unique()
+        )
+
+    def with_runs(self, runs: pd.DataFrame) -> "Results":
+        """The same results with other rows of `runs`; every table is made anew from them."""
+        other = object.__new__(Results)
+        vars(other).update({k: v for k, v in vars(self).items() if not hasattr(Results, k)})
+        other.runs = runs.reset_index(drop=True)
+        return other
+
+    def where(self, **wanted: object) -> "Results":
+        """The runs with these values, such as `where(loss="2%", algorithm=["bbr", "bbr2"])`.
+
+        A name is a column of `runs` or a swept key. Normalised figures are then relative to the
+        best of the algorithms that are left.
+        """
+        runs = self.runs
+        for name, value in wanted.items():
+            column = runs[column_of(runs, name)]
+            firsts = column.loc[runs.index.to_series().where(runs["flow"] == 0).ffill()]
+            values = list(value) if isinstance(value, list | tuple | set) else [value]
+            for each in values or [None]:
+                if not (firsts == each).any():
+                    hint = suggest(str(each), set(map(str, firsts.dropna())))
+                    raise BadInput(f"No run has {name} = {each!r}. {hint}")
+            runs = runs[firsts.isin(values).to_numpy()]
+        return self.with_runs(runs)
 
     @cached_property
     def traces(self) -> pd.DataFrame:
@@ -41,6 +84,16 @@ class Results:
         return summarise(self.traces)
 
     @cached_property
+    def fairness(self) -> pd.DataFrame:
+        """A row for each run with several flows: Jain's index, utilisation, shares and harm."""
+        return fairness(self.runs)
+
+    @cached_property
+    def shares(self) -> pd.DataFrame:
+        """A row for each `flow_name` of each run with several flows."""
+        return shares(self.runs)
+
+    @cached_property
     def cross_check(self) -> pd.DataFrame:
         """The two engines side by side; empty unless the experiment set cross_check."""
         return compare_engines(self.cross_check_runs)
@@ -51,13 +104,89 @@ class Results:
         runs = pd.concat([self.runs, self.cross_check_runs], ignore_index=True)
         return runs[(runs["status"] != "ok") & (runs["flow"] == 0)]
 
+    @cached_property
+    def plot(self) -> "Plots":
+        """The figures, such as `results.plot.throughput_delay(ax)`."""
+        from cellbench.report.plots import Plots  # Matplotlib takes a second to load
+
+        return Plots(self)
+
+    def table_with(self, column: str, flow: Flow = 0) -> pd.DataFrame:
+        """The table of single runs in which a figure such as "jain" is found."""
+        if flow == 0 and column in NORMALISED + ABSOLUTE:
+            return normalise_runs(self.runs)
+        if column in self.runs:
+            return self.runs
+        if column not in self.fairness:
+            known = [*NORMALISED, *self.runs.select_dtypes("number"), *self.fairness]
+            raise BadInput(f'There is no column "{column}". {suggest(column, map(str, known))}')
+        return self.fairness
+
+    def means(self, column: str, *, flow: Flow = 0) -> pd.DataFrame:
+        """Any figure's mean and 95% interval, for each group, setting and algorithm."""
+        return means(self.table_with(column, flow), column, flow=flow)
+
+    def ratios(self, column: str, baseline: str, *, flow: Flow = 0) -> pd.DataFrame:
+        """Any figure relative to the baseline algorithm's, with a paired 95% interval."""
+        return ratios(self.table_with(column, flow), column, baseline, flow=flow)
+
+    def first_repeat(self) -> pd.DataFrame:
+        """Flow 0's rows in the first of the repeats that most algorithms completed."""
+        done = self.runs[(self.runs["flow"] == 0) & (self.runs["status"] == "ok")]
+        if done.empty:
+            raise BadInput("None of these runs was completed. See `failures`.")
+        seed = done.groupby("seed", sort=False).size().idxmax()
+        return done[done["seed"] == seed].drop_duplicates("run")
+
     def run_folder(self, run: str) -> Path:
         """Holds the run's log, time series, and any capture or link log."""
-        return self._store.run_folder(run)
+        folders = [store.run_folder(run) for store in self._stores]
+        return next(filter(Path.is_dir, folders), folders[0])
+
+    def _read(self, run: str, name: str) -> pd.DataFrame:
+        path = self.run_folder(run) / name
+        try:
+            return pd.read_parquet(path)
+        except (OSError, ValueError):
+            raise BadInput(
+                f"{path} is damaged. Delete its folder, and run the experiment again."
+            ) from None
+
+    def has_series(self, run: str) -> bool:
+        return (self.run_folder(run) / SERIES).is_file()
 
     def series(self, run: str) -> pd.DataFrame:
-        """One run over time; `run` is its id in the table of runs."""
-        path = self.run_folder(run) / SERIES
-        if not path.is_file():
+        """One run over time, a row for each flow and interval; `run` is its id in `runs`."""
+        if not self.has_series(run):
             raise BadInput(f"The run {run} has no time series in {self.folder}. Set `interval`.")
-        return pd.read_parquet(path)
+        return self._read(run, SERIES)
+
+    def _labelled(self, parts: dict[str, pd.DataFrame], flows: pd.DataFrame) -> pd.DataFrame:
+        about = dict.fromkeys(
+            [*RUN, *swept_columns(flows), "flow", "flow_name", "kind", "algorithm"]
+        )
+        rows = pd.concat(parts, names=["run"]).reset_index(level=0)
+        return flows[list(about)].merge(rows, on=["run", "flow"])
+
+    def samples(self) -> pd.DataFrame:
+        """Flow 0's time series of all completed runs as one table, without their warm-ups."""
+        flows = self.runs[(self.runs["flow"] == 0) & (self.runs["status"] == "ok")]
+        if flows.empty:
+            raise BadInput("None of these runs was completed. See `failures`.")
+        parts = {
+            run: without_warm_up(self.series(run).query("flow == 0"), warm_up_s)
+            for run, warm_up_s in zip(flows["run"], flows["warm_up_s"], strict=True)
+        }
+        return self._labelled(parts, flows)
+
+    def transfers(self) -> pd.DataFrame:
+        """A row for each transfer or video segment. `completion_s` is infinite if unfinished."""
+        flows = self.runs[
+            (self.runs["status"] == "ok") & self.runs["kind"].isin(["transfer", "video"])
+        ]
+        if flows.empty:
+            return pd.DataFrame(columns=[*COMPARISON, "kind", "algorithm", "end_s", "completion_s"])
+        table = self._labelled(
+            {run: self._read(run, TRANSFERS) for run in flows["run"].unique()}, flows
+        )
+        return table.assign(completion_s=(table["end_s"] - table["start_s"]).fillna(np.inf))

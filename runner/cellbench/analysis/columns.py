@@ -1,0 +1,75 @@
+"""The columns that say what a row is about, and the order of a sweep's values."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellbench.errors import BadInput, suggest
+from cellbench.units import BPS_PER, BYTES_PER, MS_PER, split_quantity
+
+# Algorithms are compared only among rows that agree in these.
+COMPARISON = ["case", "setting", "group"]
+SWEPT = "swept_"
+
+
+def swept_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name in table.columns if name.startswith(SWEPT)]
+
+
+def column_of(table: pd.DataFrame, name: str) -> str:
+    """The column of this name, or else that of the swept key of this name."""
+    for column in (name, SWEPT + name):
+        if column in table:
+            return column
+    known = [column.removeprefix(SWEPT) for column in table.columns]
+    raise BadInput(f'"{name}" is neither a column nor a swept key. {suggest(name, known)}')
+
+
+def with_flow_columns(runs: pd.DataFrame) -> pd.DataFrame:
+    """Fills in what a table need not say: that flows are bulk downloads, from start to end."""
+    is_first = runs["flow"] == 0
+    usual: dict[str, Any] = {
+        "tested": runs["algorithm"].where(is_first).ffill(),
+        "flow_name": np.where(is_first, "tested", "against"),
+        "kind": "bulk",
+        "direction": "down",
+        "start_s": 0.0,
+        "stop_s": runs["duration_s"],
+        "warm_up_s": 0.0,
+        "goodput_alone_mbps": np.nan,
+    }
+    filled = {
+        name: runs[name].where(runs[name].notna() & (runs[name] != ""), value).infer_objects()
+        if name in runs
+        else value
+        for name, value in usual.items()
+    }
+    return runs.assign(**filled)
+
+
+def amounts(values: Iterable[object]) -> tuple[dict[Any, float], str] | None:
+    """Each value's number in one unit, in rising order; None unless all are of one kind."""
+    split = {value: split_quantity(value) for value in values}
+    parts = {value: part for value, part in split.items() if part}
+    if not parts or len(parts) < len(split):
+        return None
+    units = {unit for number, unit in parts.values() if number} or {""}
+    sizes: Any = dict.fromkeys(units, 1)
+    if len(units) > 1:
+        sizes = next((per for per in (MS_PER, BYTES_PER, BPS_PER) if units <= per.keys()), None)
+    if sizes is None or any(" " in unit for unit in units):
+        return None
+    unit = max(sorted(units), key=sizes.get)
+    numbers = {
+        value: float(number * sizes.get(own, 1) / sizes[unit])
+        for value, (number, own) in parts.items()
+    }
+    return dict(sorted(numbers.items(), key=lambda item: item[1])), unit
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    """Each value once: by size if they are amounts, and otherwise as they came."""
+    unique = list(dict.fromkeys(values))
+    return list(found[0]) if (found := amounts(unique)) else unique

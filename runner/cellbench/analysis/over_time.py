@@ -1,0 +1,63 @@
+"""Functions of a run's time series, whose rows each cover the interval that ends at `time_s`."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from cellbench.analysis.columns import with_flow_columns
+
+RATES = ("capacity_mbps", "throughput_mbps", "goodput_mbps")
+COUNTS = ("retransmissions", "receiver_limited_ms")
+
+
+def _starts_s(series: pd.DataFrame) -> "pd.Series[float]":
+    """A series that was cut has lost its first start, which lies one step back."""
+    ends_s = np.unique(series["time_s"])
+    first_s = max(0, 2 * ends_s[0] - ends_s[1]) if len(ends_s) > 1 else 0
+    starts_s = np.append(first_s, ends_s[:-1])
+    return pd.Series(starts_s[np.searchsorted(ends_s, series["time_s"])], series.index)
+
+
+def without_warm_up(series: pd.DataFrame, warm_up_s: float) -> pd.DataFrame:
+    """The intervals that lie wholly after the warm-up."""
+    return series[_starts_s(series).round(6) >= warm_up_s]
+
+
+def coarsen(series: pd.DataFrame, most_points: int) -> pd.DataFrame:
+    """Joins neighbouring intervals until no flow has more than so many.
+
+    Rates are averaged over time and queuing delay over the bytes delivered, and counts are summed.
+    The sender's state is that at the end of the joined interval.
+    """
+    ends_s = np.unique(series["time_s"])
+    if len(ends_s) <= most_points:
+        return series
+    step = np.searchsorted(ends_s, series["time_s"]) // math.ceil(len(ends_s) / most_points)
+    _, bins = np.unique(series["flow"].to_numpy() * len(ends_s) + step, return_inverse=True)
+    lasts = np.zeros(bins.max() + 1, int)
+    np.maximum.at(lasts, bins, np.arange(len(bins)))
+
+    def mean(name: str, weights: "pd.Series[float]") -> object:
+        with np.errstate(invalid="ignore"):
+            return np.bincount(bins, series[name].fillna(0) * weights) / np.bincount(bins, weights)
+
+    lengths_s = series["time_s"] - _starts_s(series)
+    joined = {name: mean(name, lengths_s) for name in RATES}
+    joined["queue_delay_ms"] = mean("queue_delay_ms", lengths_s * series["throughput_mbps"])
+    joined |= {name: np.bincount(bins, series[name]) for name in COUNTS if name in series}
+    return series.iloc[lasts].assign(**joined).reset_index(drop=True)  # type: ignore[arg-type]
+
+
+def shares_over_time(series: pd.DataFrame, flows: pd.DataFrame) -> pd.DataFrame:
+    """Each `flow_name`'s throughput and `share` in each interval, in flow 0's direction.
+
+    `flows` holds the run's rows of Results.runs.
+    """
+    flows = with_flow_columns(flows).drop_duplicates("flow")
+    flows = flows[flows["direction"] == flows["direction"].iloc[0]]
+    named = flows[["flow", "flow_name", "algorithm"]].merge(series, on="flow")
+    parties = named.groupby(["flow_name", "algorithm", "time_s"], sort=False, dropna=False)
+    table = parties[["throughput_mbps"]].sum().reset_index()
+    total_mbps = table.groupby("time_s")["throughput_mbps"].transform("sum")
+    return table.assign(share=table["throughput_mbps"] / total_mbps.where(total_mbps > 0))

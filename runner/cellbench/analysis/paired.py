@@ -1,0 +1,130 @@
+"""Means and ratios of algorithms that met the same conditions, with their intervals."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cellbench.analysis.columns import COMPARISON, column_of, swept_columns
+from cellbench.analysis.intervals import Values, mean_interval, ratio_interval
+from cellbench.errors import BadInput, suggest
+
+Flow = int | str | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one comparison rests on: each algorithm's value in each independent unit."""
+
+    about: dict[str, Any]  # case, setting, group and swept values
+    values: dict[str, Values]
+    unit: str  # "recordings", or "repeats" of a single one
+
+    @property
+    def count(self) -> int:
+        return len(next(iter(self.values.values())))
+
+
+def _chosen_rows(table: pd.DataFrame, column: str, flow: Flow) -> pd.DataFrame:
+    if not pd.api.types.is_numeric_dtype(table[column_of(table, column)]) and len(table):
+        raise BadInput(f"{column} holds no numbers. Name a measured column, like goodput_mbps.")
+    if "flow" in table and flow is not None:
+        names = table[column_of(table, "flow_name" if isinstance(flow, str) else "flow")]
+        if len(table) and not (names == flow).any():
+            raise BadInput(f"There is no flow {flow}. {suggest(str(flow), set(map(str, names)))}")
+        table = table[names == flow]
+    if "tested" in table:
+        table = table.assign(algorithm=table["tested"])
+    return table[np.isfinite(table[column].astype(float))]
+
+
+def _mean_by(codes: NDArray[np.int64], values: Values) -> Values:
+    _, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(counts), values.shape[1]))
+    np.add.at(sums, places, values)
+    return sums / counts[:, None]
+
+
+def _units(codes: NDArray[np.int64], values: Values) -> tuple[Values, str]:
+    """From a row for each recording, trace and seed, to a row for each unit."""
+    recordings, traces, seeds = codes.T
+    _, firsts = np.unique(traces, return_index=True)
+    is_full_grid = len(values) == len(firsts) * len(set(seeds))
+    if len(set(recordings)) == 1 and is_full_grid:
+        return _mean_by(seeds, values), "repeats"
+    return _mean_by(recordings[firsts], _mean_by(traces, values)), "recordings"
+
+
+def evidence(
+    table: pd.DataFrame, column: str, by: Sequence[str] = (), flow: Flow = 0
+) -> Iterator[Evidence]:
+    """For each comparison, from the repeats in which every algorithm has a value.
+
+    An algorithm with no value at all drops out, rather than taking all with it.
+    """
+    rows = _chosen_rows(table, column, flow)
+    keys = list(
+        dict.fromkeys([*COMPARISON, *swept_columns(rows), *(column_of(rows, b) for b in by)])
+    )
+    codes = np.column_stack(
+        [pd.factorize(rows[name])[0] for name in ("recording", "trace", "seed")]
+    )
+    algorithms, names = pd.factorize(rows["algorithm"])
+    values = rows[column].to_numpy(float)
+    comparisons = rows.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
+    firsts = np.unique(comparisons, return_index=True)[1]
+    for number, about in enumerate(rows[keys].iloc[firsts].to_dict("records")):
+        own = comparisons == number
+        repeats, row = np.unique(codes[own], axis=0, return_inverse=True)
+        entrants, place = np.unique(algorithms[own], return_inverse=True)
+        sums, counts = np.zeros((2, len(repeats), len(entrants)))
+        np.add.at(sums, (row.ravel(), place), values[own])
+        np.add.at(counts, (row.ravel(), place), 1)
+        if (whole := counts.all(axis=1)).any():
+            units, unit = _units(repeats[whole], sums[whole] / counts[whole])
+            labels = {str(key): value for key, value in about.items()}
+            yield Evidence(labels, dict(zip(names[entrants], units.T, strict=True)), unit)
+
+
+def _table(rows: list[dict[str, Any]], figure: str) -> pd.DataFrame:
+    if not rows:
+        return pd.DataFrame(columns=[*COMPARISON, "algorithm", figure, "low", "high", "n", "unit"])
+    return pd.DataFrame(rows).rename(columns={"estimate": figure})
+
+
+def means(
+    table: pd.DataFrame, column: str, *, by: Sequence[str] = (), flow: Flow = 0
+) -> pd.DataFrame:
+    """A row for each group, setting and algorithm: `mean`, `low` and `high`, from `n` of `unit`.
+
+    `table` is Results.runs or Results.fairness, and `by` splits it further, as by "trace".
+    `flow` is a flow's number, the name of some flows, or None for all: several are averaged.
+    """
+    rows = [
+        each.about
+        | {"algorithm": name, **mean_interval(values)._asdict(), "n": each.count, "unit": each.unit}
+        for each in evidence(table, column, by, flow)
+        for name, values in each.values.items()
+    ]
+    return _table(rows, "mean")
+
+
+def ratios(
+    table: pd.DataFrame, column: str, baseline: str, *, by: Sequence[str] = (), flow: Flow = 0
+) -> pd.DataFrame:
+    """As `means`, but with each algorithm's `ratio` to the baseline's mean in the same repeats."""
+    known = set(table["tested" if "tested" in table else "algorithm"])
+    if baseline not in known:
+        raise BadInput(f'The baseline "{baseline}" was not run. {suggest(baseline, known)}')
+    rows = [
+        each.about
+        | {"algorithm": name, **ratio_interval(values, each.values[baseline])._asdict()}
+        | {"n": each.count, "unit": each.unit}
+        for each in evidence(table, column, by, flow)
+        if baseline in each.values
+        for name, values in each.values.items()
+    ]
+    return _table(rows, "ratio")

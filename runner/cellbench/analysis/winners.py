@@ -1,0 +1,146 @@
+"""Which algorithm wins where."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellbench.analysis.columns import (
+    COMPARISON,
+    SWEPT,
+    amounts,
+    column_of,
+    in_order,
+    swept_columns,
+)
+from cellbench.analysis.paired import evidence
+from cellbench.errors import BadInput, SetupError
+
+TIE = "(tie)"
+TIE_PCT = 1.0  # as in Drucker et al.
+# What a trace brings with it, unless the key beside it is swept.
+PATH = {"capacity_mbps": "", "rtt_ms": "rtt", "loss_pct": "loss", "buffer_bytes": "buffer"}
+
+
+def winners(
+    table: pd.DataFrame,
+    column: str = "goodput_mbps",
+    *,
+    lowest: bool = False,
+    tie_pct: float = TIE_PCT,
+    by: Sequence[str] = ("trace",),
+) -> pd.DataFrame:
+    """A row for each trace and setting: the `winner` by its mean, and its `lead_pct` on the next.
+
+    The lead is in percent of the runner-up's mean, and one under `tie_pct` is a "(tie)".
+    """
+    rows = []
+    for each in evidence(table, column, by):
+        mean = {name: float(values.mean()) for name, values in each.values.items()}
+        if len(mean) > 1:
+            best, second, *_ = sorted(mean, key=mean.__getitem__, reverse=not lowest)
+            gap = abs(mean[best] - mean[second])
+            lead_pct = 100 * gap / abs(mean[second]) if mean[second] else math.inf if gap else 0
+            winner = best if gap and lead_pct >= tie_pct else TIE
+            rows.append(each.about | {"winner": winner, "lead_pct": lead_pct})
+    return pd.DataFrame(rows, columns=None if rows else [*COMPARISON, *by, "winner", "lead_pct"])
+
+
+@dataclass(frozen=True)
+class _Feature:
+    """A tree sees only the order of the values, so that its rules name values that were run."""
+
+    name: str
+    ranks: "pd.Series[int]"
+    levels: list[Any]  # in rising order; or a single name, which a row has or has not
+
+    def rule(self, lowest: int, highest: int) -> str:
+        if len(self.levels) == 1:
+            return f"{self.name} {'=' if lowest else '≠'} {self.levels[0]}"
+        low, high = (self.levels[rank] for rank in (lowest, highest))
+        low, high = (f"{each:.10g}" if isinstance(each, float) else each for each in (low, high))
+        if lowest == highest:
+            return f"{self.name} = {low}"
+        if lowest == 0:
+            return f"{self.name} ≤ {high}"
+        is_open = highest == len(self.levels) - 1
+        return f"{self.name} ≥ {low}" if is_open else f"{low} ≤ {self.name} ≤ {high}"
+
+
+def _features(points: pd.DataFrame, columns: Sequence[str]) -> Iterator[_Feature]:
+    for column in columns:
+        values, name = points[column].fillna("none"), column.removeprefix(SWEPT)
+        levels = in_order(values)
+        if len(levels) > 1 and amounts(levels):
+            yield _Feature(name, values.map({v: rank for rank, v in enumerate(levels)}), levels)
+        elif len(levels) > 1:
+            yield from (_Feature(name, (values == v).astype(int), [v]) for v in levels)
+
+
+def _leaves(
+    tree: Any, node: int, features: list[_Feature], spans: dict[int, tuple[int, int]]
+) -> list[tuple[dict[int, tuple[int, int]], int]]:
+    """Each leaf's span of ranks in each feature, and its class. Like leaves are joined."""
+    if tree.children_left[node] < 0:
+        return [(spans, int(tree.value[node].argmax()))]
+    feature, cut = int(tree.feature[node]), math.floor(tree.threshold[node])
+    low, high = spans.get(feature, (0, int(features[feature].ranks.max())))
+    leaves = _leaves(tree, tree.children_left[node], features, spans | {feature: (low, cut)})
+    leaves += _leaves(tree, tree.children_right[node], features, spans | {feature: (cut + 1, high)})
+    return leaves if len({winner for _, winner in leaves}) > 1 else [(spans, leaves[0][1])]
+
+
+def _points(runs: pd.DataFrame, won: pd.DataFrame) -> pd.DataFrame:
+    """The winners, beside the path on which each won."""
+    point = [*COMPARISON, "trace"]
+    path = runs[runs["flow"] == 0].groupby(point)[list(PATH)].mean()
+    rounded = path["capacity_mbps"].map(lambda mbps: float(f"{mbps:.3g}"))
+    return won.join(path.assign(capacity_mbps=rounded), on=point)
+
+
+def decision_tree(
+    runs: pd.DataFrame,
+    column: str = "goodput_mbps",
+    *,
+    features: Sequence[str] | None = None,
+    depth: int = 3,
+    lowest: bool = False,
+    tie_pct: float = TIE_PCT,
+) -> pd.DataFrame:
+    """Rules that tell `winners` apart: a row for each leaf of a tree fitted to them.
+
+    Of the `points` (traces in settings) that a `rule` covers, its `winner` won `right`, by a
+    median of `lead_pct`. Features are the swept keys, and the path's rate, RTT, loss and buffer.
+    """
+    try:
+        from sklearn.tree import DecisionTreeClassifier
+    except ImportError:
+        raise SetupError(
+            "A decision tree needs scikit-learn. Install it: pip install 'cellbench[tree]'"
+        ) from None
+
+    points = _points(runs, winners(runs, column, lowest=lowest, tie_pct=tie_pct))
+    if points.empty:
+        raise BadInput("A decision tree needs two algorithms with results on the same trace.")
+    if features is None:
+        swept = [name for name in swept_columns(points) if points[name].nunique() > 1]
+        features = ["case", *swept, *(n for n, key in PATH.items() if SWEPT + key not in swept)]
+    used = list(_features(points, [column_of(points, name) for name in features]))
+    ranks = np.column_stack([each.ranks for each in used] or [np.zeros(len(points))])
+    classes, names = pd.factorize(points["winner"])
+    model = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(ranks, classes)
+
+    rows = []
+    for spans, winner in _leaves(model.tree_, 0, used, {}):
+        covered = np.ones(len(points), bool)
+        for feature, (low, high) in spans.items():
+            covered &= (low <= ranks[:, feature]) & (ranks[:, feature] <= high)
+        leads_pct = points["lead_pct"][covered & (classes == winner)]
+        rule = " and ".join(used[feature].rule(*span) for feature, span in spans.items())
+        rows.append(
+            (rule or "everywhere", names[winner], covered.sum(), len(leads_pct), leads_pct.median())
+        )
+    return pd.DataFrame(rows, columns=["rule", "winner", "points", "right", "lead_pct"])

@@ -1,0 +1,75 @@
+"""Writes each figure as PDF and PNG at the width of a paper's column, with its data as CSV."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from cellbench.report.gallery import MOST, Wanted, wanted_figures
+from cellbench.results.load import Results
+from cellbench.results.tables import write_csv
+
+COLUMN_IN = 3.4
+AXES_IN = 2.45  # with the labels of x, and without title and legend
+DPI = 300
+HEADLINE = "throughput-delay"
+MOST_SIDE_BY_SIDE = 4
+OURS = re.compile(rf"({'|'.join(MOST)})(-\d+)?\.(png|pdf|csv)")
+
+
+@dataclass(frozen=True)
+class Saved:
+    kind: str
+    comparison: tuple[str, ...]
+    png: Path
+    description: str  # for a reader who cannot see it
+
+
+def _save(panels: list[Wanted], png: Path) -> Saved:
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    layout = ConstrainedLayoutEngine()
+    figure = Figure((COLUMN_IN * len(panels), AXES_IN), dpi=DPI, layout=layout)
+    row = figure.subplots(1, len(panels), squeeze=False)[0]
+    data = pd.concat([panel.draw(axes) for panel, axes in zip(panels, row, strict=True)])
+    around = [(axes.title, axes.get_legend()) for axes in row]
+    extra = max(sum(part.get_window_extent().height for part in each if part) for each in around)
+    figure.set_figheight(AXES_IN + extra / DPI)
+    # Laid out once, rather than again for each format.
+    layout.execute(figure)
+    figure.set_layout_engine(None)
+    figure.savefig(png, pil_kwargs={"compress_level": 3})
+    figure.savefig(png.with_suffix(".pdf"), metadata={"CreationDate": None})
+    write_csv(data, png.with_suffix(".csv"))
+    words = f"{row[0].get_ylabel()} against {row[0].get_xlabel()}: {row[0].get_title()}"
+    description = " ".join(words.replace(r"\$", "$").split())
+    return Saved(panels[0].kind, panels[0].comparison, png, description)
+
+
+def write_figures(results: Results, folder: Path) -> list[Saved]:
+    """Several of one kind are numbered. throughput-delay then has the first setting's groups."""
+    import seaborn as sns  # with Matplotlib, it takes over a second to load
+    from matplotlib import rc_context
+
+    folder.mkdir(exist_ok=True)
+    for file in folder.iterdir():
+        if OURS.fullmatch(file.name):
+            file.unlink()
+    style = {**sns.axes_style("whitegrid"), "grid.color": "0.92", "axes.edgecolor": "0.4"}
+    # Journals want TrueType fonts, and one font on every machine gives the same figure.
+    style |= {"font.size": 8, "font.family": ["DejaVu Sans"], "pdf.fonttype": 42}
+    style |= {"text.usetex": False, "text.parse_math": True}
+    wanted = list(wanted_figures(results))
+    totals, seen, saved = Counter(each.kind for each in wanted), Counter[str](), []
+    with rc_context(style):
+        for each in wanted:
+            seen[each.kind] += 1
+            number = f"-{seen[each.kind]}" * (totals[each.kind] > 1)
+            saved.append(_save([each], folder / f"{each.kind}{number}.png"))
+        if totals[HEADLINE] > 1:
+            groups = [each for each in wanted if each.comparison[:2] == wanted[0].comparison[:2]]
+            _save(groups[:MOST_SIDE_BY_SIDE], folder / f"{HEADLINE}.png")
+    return saved

@@ -1,0 +1,1 @@
+"""Each function here draws a ready table on given axes. report/plots.py makes the tables."""

@@ -1,0 +1,98 @@
+"""One look for each algorithm, and what all figures share."""
+
+from collections.abc import Iterable, Mapping
+from itertools import cycle
+from typing import Any, NamedTuple
+
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
+from matplotlib.transforms import ScaledTranslation
+
+from cellbench.report.figures.text import choose_fonts, literal
+from cellbench.report.words import title_of
+
+LEGEND_LETTERS = 56  # what fits a column
+LOG_SPAN = 20  # values further apart than this factor get a logarithmic axis
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str
+    dashes: tuple[float, ...]
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        return {"color": self.colour, "marker": self.marker, "mec": "black", "mew": 0.5, "ms": 5.5}
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return self.marks | {"ls": (0, self.dashes), "lw": 1.1, "ms": 4}
+
+
+Looks = Mapping[str, Look]
+
+# Okabe and Ito's colours, which the colour-blind can tell apart; markers do the same in grey.
+FIXED = {
+    "cubic": Look("#D55E00", "s", ()),
+    "bbr": Look("#0072B2", "o", (4, 1.2)),
+    "bbr2": Look("#009E73", "^", (1.2, 1.2)),
+    "adaptive": Look("#E69F00", "D", (5, 1.2, 1.2, 1.2)),
+    "bbr2plus": Look("#CC79A7", "P", (2.5, 1)),
+}
+# Seven colours and eight markers give 56 different pairs.
+OTHER_COLOURS = ("#56B4E9", "#333333", "#882255", "#999933", "#332288", "#44AA99", "#999999")
+OTHER_MARKERS = "vX*<>hpd"
+OTHER_DASHES = ((7, 1.5), (), (3, 1, 1, 1, 1, 1))
+
+
+def looks_of(algorithms: Iterable[str]) -> Looks:
+    others = map(Look, cycle(OTHER_COLOURS), cycle(OTHER_MARKERS), cycle(OTHER_DASHES))
+    return {name: FIXED.get(name) or next(others) for name in dict.fromkeys(algorithms)}
+
+
+def keys_of(algorithms: Iterable[str], looks: Looks, lines: bool) -> list[tuple[str, Artist]]:
+    return [
+        (title_of(name), Line2D([], [], **looks[name].line if lines else looks[name].marks))
+        for name in dict.fromkeys(algorithms)
+    ]
+
+
+def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> None:
+    """Below the axes, where it hides no data."""
+    if not keys:
+        return
+    labels = [literal(label, LEGEND_LETTERS - 8) for label, _ in keys]
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    axes.legend(
+        [handle for _, handle in keys],
+        labels,
+        title=literal(note, LEGEND_LETTERS + 6) or None,
+        title_fontsize="x-small",
+        fontsize="small",
+        loc="upper center",
+        bbox_to_anchor=(0.45, 0),
+        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.4, figure.dpi_scale_trans),
+        ncols=max(1, (LEGEND_LETTERS + 4) // (max(map(len, labels)) + 6)),
+        borderaxespad=0,
+        columnspacing=1,
+        handletextpad=0.5,
+        frameon=False,
+    )
+
+
+def use_log_scale(axes: Axes, axis: Axis, span: float) -> None:
+    """With plain numbers as labels, few enough for a column."""
+    axes.set(**{"xscale" if axis is axes.xaxis else "yscale": "log"})
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if span < 150 else (1,), numticks=7))
+    axis.set_major_formatter("{x:.10g}")
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def finish(axes: Axes, title: str, x_label: str, y_label: str) -> None:
+    axes.set_title(literal(title, 48), fontsize="medium")
+    axes.set(xlabel=literal(x_label), ylabel=literal(y_label, 34))
+    choose_fonts(axes)

@@ -1,0 +1,62 @@
+"""Users' text in figures: never mathematics, and never an empty box for a letter."""
+
+import textwrap
+from functools import cache
+
+from matplotlib import font_manager, rcParams
+from matplotlib.axes import Axes
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
+
+from cellbench.terminal import say
+
+MAX_LINES = 4
+
+
+@cache
+def _letters_in(font_file: str) -> frozenset[int]:
+    try:
+        font = FT2Font(font_file)
+    except (OSError, RuntimeError):
+        return frozenset()
+    return frozenset(font.get_charmap() if font.scalable and not font.num_fixed_sizes else ())
+
+
+@cache
+def _family_with(letter: str) -> str | None:
+    """Empty if the usual font has the letter, and None if no font has."""
+    if letter == "\n" or ord(letter) in _letters_in(font_manager.findfont("DejaVu Sans")):
+        return ""
+    if not letter.isprintable():
+        return None
+    # Matplotlib's own list of fonts lacks those installed since it was made.
+    for file in sorted(font_manager.findSystemFonts()):
+        if ord(letter) in _letters_in(file):
+            font_manager.fontManager.addfont(file)
+            return FT2Font(file).family_name
+    say(
+        f"No installed font has {letter}, so figures show its code, U+{ord(letter):04X}. "
+        "Install one that has, such as Debian's fonts-noto."
+    )
+    return None
+
+
+def literal(text: object, width: int = 54) -> str:
+    """The text in lines of at most `width` letters, as Matplotlib must be given it."""
+    spelled = "".join(
+        letter if _family_with(letter) is not None else f"[U+{ord(letter):04X}]"
+        for letter in str(text)
+    )
+    if any(map(_family_with, spelled)):  # such letters are mostly twice as wide
+        width -= min(width // 2, sum(bool(_family_with(letter)) for letter in spelled))
+    lines = textwrap.wrap(spelled, width)
+    if len(lines) > MAX_LINES:  # names tend to differ at their ends
+        lines = [*lines[: MAX_LINES - 2], "…", lines[-1]]
+    return "\n".join(lines).replace("$", r"\$")
+
+
+def choose_fonts(axes: Axes) -> None:
+    for text in axes.findobj(Text):
+        if not text.get_text().isascii():
+            others = {family for letter in text.get_text() if (family := _family_with(letter))}
+            text.set_fontfamily([*rcParams["font.family"], "DejaVu Sans", *sorted(others)])

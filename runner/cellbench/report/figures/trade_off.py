@@ -1,0 +1,70 @@
+"""The headline figure: normalised throughput against normalised queuing delay."""
+
+import pandas as pd
+import seaborn as sns
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from cellbench.report.figures.look import Looks, add_legend, keys_of, use_log_scale
+
+MEAN, P95, THROUGHPUT = "queue_delay_mean_norm", "queue_delay_p95_norm", "throughput_norm"
+
+
+def _scale(axes: Axes, points: pd.DataFrame, means: pd.DataFrame) -> None:
+    delays = pd.concat([points[MEAN], means[P95]]).fillna(1)
+    lowest, highest = min(delays[delays > 0].min(), 1), max(delays.max(), 2)
+    use_log_scale(axes, axes.xaxis, highest / lowest)
+    axes.set_xlim(lowest / highest**0.07, highest**1.07)
+
+    # Nothing lies above 1, which leaves that space to the arrow, and needs no ticks.
+    span = max(1 - points[THROUGHPUT].fillna(1).min(), 0.05)
+    ticks = ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(1 - span, 1)
+    axes.set_yticks([tick for tick in ticks if tick < 1.001])
+    axes.set_ylim(1 - 1.07 * span, 1 + 0.18 * span)
+
+
+def draw_trade_off(axes: Axes, points: pd.DataFrame, looks: Looks) -> None:
+    """`points` has a row for each algorithm's mean, with no `recording`, and for each recording."""
+    means, each = points[points["recording"] == ""], points[points["recording"] != ""]
+    has_several = len(each) > len(means)
+    if has_several and len(each := each.dropna(subset=[MEAN, THROUGHPUT])):
+        sns.scatterplot(
+            each,
+            x=MEAN,
+            y=THROUGHPUT,
+            hue="algorithm",
+            style="algorithm",
+            palette={name: look.colour for name, look in looks.items()},
+            markers={name: look.marker for name, look in looks.items()},
+            s=11,
+            alpha=0.4,
+            linewidth=0,
+            legend=False,
+            ax=axes,
+        )
+    for row in means.to_dict("records"):
+        look, height = looks[row["algorithm"]], row[THROUGHPUT]
+        whisker = [row[MEAN], row[P95]], [height, height]
+        axes.plot(*whisker, color=look.colour, lw=1.1, marker="|", markevery=[1], mew=1.1)
+        axes.plot(row[MEAN], height, **look.marks | {"ms": 7}, zorder=3)
+    _scale(axes, points, means)
+
+    note = "Mark: mean delay. End of line: p95." + " Faint: each recording." * has_several
+    keys = keys_of(means["algorithm"], looks, lines=False)
+    for _, handle in keys:
+        handle.set(linestyle="")
+    add_legend(axes, keys, note)
+    axes.annotate(
+        "better",
+        xy=(0.015, 0.985),
+        xytext=(13, -8),
+        xycoords="axes fraction",
+        textcoords="offset points",
+        va="center",
+        style="italic",
+        color="0.25",
+        arrowprops={"arrowstyle": "-|>", "color": "0.25", "relpos": (0, 0.5), "shrinkA": 1},
+    )
+    if means[[MEAN, THROUGHPUT]].isna().any(axis=1).all():
+        reason = "Nothing to draw: an algorithm delivered\nnothing, or had no delay to divide by."
+        axes.text(0.5, 0.5, reason, ha="center", va="center", transform=axes.transAxes)

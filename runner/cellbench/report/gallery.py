@@ -1,0 +1,150 @@
+"""Which figures an experiment calls for."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice, zip_longest
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pandas as pd
+
+from cellbench.analysis.columns import COMPARISON, amounts, swept_columns
+from cellbench.results.load import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# A figure takes a good part of a second. `Results.plot` draws those beyond these.
+MOST = {"throughput-delay": 12, "timeline": 12, "sweep": 16, "fairness": 8, "shares": 5}
+MOST |= {"completion": 4, "video": 4, "spread": 3}
+TRACES_FOR_A_SPREAD = 10
+
+Draw = Callable[["Axes"], pd.DataFrame]
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    kind: str
+    draw: Draw
+    comparison: tuple[str, ...] = ()  # case, setting and group, if it shows just one
+
+
+def in_turns(lists: Iterable[Iterable[Item]]) -> Iterator[Item]:
+    """The first of each, then the second of each: a limit then leaves none without any."""
+    return (item for item in chain.from_iterable(zip_longest(*lists)) if item is not None)
+
+
+def _done(results: Results) -> pd.DataFrame:
+    return results.runs[(results.runs["flow"] == 0) & (results.runs["status"] == "ok")]
+
+
+def _parts(results: Results, columns: list[str]) -> Iterator[Results]:
+    """The results for each combination of these columns that has a completed run."""
+    if not columns:
+        yield results
+        return
+    for values in _done(results)[columns].drop_duplicates().to_dict("records"):
+        yield results.where(**{str(k): v for k, v in values.items() if pd.notna(v)})
+
+
+def _has(results: Results, column: str) -> bool:
+    """Is there a repeat in which every algorithm has a value?"""
+    table = results.fairness if column in results.fairness else results.runs
+    if column not in table or table[column].isna().all():
+        return False
+    return not results.means(column).empty
+
+
+def featured(results: Results) -> list[tuple[str, ...]]:
+    """The comparisons that are shown in full, in the experiment's order."""
+    every = results.summary[COMPARISON].drop_duplicates()
+    turn = every.groupby(["case", "group"]).cumcount().sort_values(kind="stable")
+    chosen = turn.index[: MOST["throughput-delay"]].sort_values()
+    return list(every.loc[chosen].itertuples(index=False, name=None))
+
+
+def sweep_keys(results: Results) -> list[str]:
+    """What varies in one case and group, the best for an axis first. Constant rates are a sweep."""
+    runs = results.runs
+    keys = swept_columns(runs) + ["trace"] * bool(amounts(runs["trace"].unique()))
+    values = {key: runs[key].dropna().unique() for key in keys}
+    varying = [key for key in keys if len(values[key]) > 1]
+    return sorted(varying, key=lambda key: (not amounts(values[key]), -len(values[key])))
+
+
+def _sweeps(results: Results, columns: list[str]) -> Iterator[Draw]:
+    if keys := sweep_keys(results):
+        for part in _parts(results, keys[1:]):
+            for column in filter(partial(_has, part), columns):
+                yield partial(part.plot.sweep, keys[0], column)
+
+
+def _heatmaps(results: Results) -> Iterator[Draw]:
+    if len(keys := sweep_keys(results)) < 2:
+        return
+    x, y, column = *keys[:2], "throughput_mbps"
+    for part in _parts(results, keys[2:]):
+        if part.summary.duplicated(COMPARISON).any():
+            yield partial(part.plot.winners, x, y, column)
+    for part in _parts(results, keys[2:]):
+        for algorithm in part.summary["algorithm"].unique():
+            yield partial(part.plot.heatmap, x, y, algorithm, column)
+
+
+def _timelines(results: Results) -> Iterator[Draw]:
+    for part in _parts(next(_parts(results, ["setting"])), ["trace"]):
+        if all(map(part.has_series, part.first_repeat()["run"])):
+            yield partial(part.plot.timeline, "throughput_mbps")
+
+
+def _shares(results: Results) -> Iterator[Draw]:
+    if len(results.fairness):
+        for part in _parts(next(_parts(results, ["setting", "trace"])), ["algorithm"]):
+            if part.has_series(part.first_repeat()["run"].iloc[0]):
+                yield part.plot.shares
+
+
+def _completions(results: Results) -> Iterator[Draw]:
+    if (results.runs["kind"] == "transfer").any():
+        for part in _parts(results, ["setting"]):
+            table = part.transfers().query("kind == 'transfer'")
+            if table["end_s"].notna().any():
+                yield partial(part.plot.distribution, "completion_s", table=table)
+
+
+def _spreads(results: Results) -> Iterator[Draw]:
+    part = next(_parts(results, ["setting"]))
+    if part.summary.groupby("group")["traces"].max().sum() >= TRACES_FOR_A_SPREAD:
+        for column in ("throughput_mbps", "queue_delay_mean_ms", "retransmit_pct"):
+            if _has(part, column):
+                yield partial(part.plot.distribution, column)
+
+
+def _fairness(results: Results) -> Iterator[Draw]:
+    names = list(results.shares["flow_name"].unique())
+    columns = ["jain", *(f"share_{name}" for name in names[:1])]
+    return _sweeps(results, columns + [f"harm_{name}" for name in names[1:2]])
+
+
+def wanted_figures(results: Results) -> Iterator[Wanted]:
+    for comparison in featured(results):
+        part = results.where(**dict(zip(COMPARISON, comparison, strict=True)))
+        yield Wanted("throughput-delay", part.plot.throughput_delay, comparison)
+
+    def each(make: Callable[..., Iterator[Draw]], *more: Any) -> Iterator[Draw]:
+        return in_turns(make(part, *more) for part in groups)
+
+    groups = list(islice(_parts(results, ["case", "group"]), max(MOST.values())))
+    usual = ["throughput_mbps", "queue_delay_mean_ms"]
+    draws = {
+        "timeline": each(_timelines),
+        "sweep": in_turns([each(_sweeps, usual), each(_heatmaps)]),
+        "fairness": each(_fairness),
+        "shares": each(_shares),
+        "completion": in_turns([each(_sweeps, ["completion_mean_s"]), each(_completions)]),
+        "video": each(_sweeps, ["video_mbps", "video_stall_s"]),
+        "spread": in_turns(map(_spreads, _parts(results, ["case"]))),
+    }
+    for kind, of_kind in draws.items():
+        yield from (Wanted(kind, draw) for draw in islice(of_kind, MOST[kind]))

@@ -1,0 +1,211 @@
+"""Every figure, as `Results.plot` offers it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from cellbench import analysis
+from cellbench.analysis.columns import COMPARISON, SWEPT, column_of, swept_columns
+from cellbench.analysis.normalised import NORMALISED, by_recording
+from cellbench.analysis.paired import Flow
+from cellbench.errors import BadInput
+from cellbench.report.figures import distributions, over_time, sweeps, trade_off
+from cellbench.report.figures.look import finish, looks_of
+from cellbench.report.words import (
+    OF_BEST_DELAY,
+    label_of,
+    listed,
+    name_and_unit,
+    scope_of,
+    title_of,
+)
+
+if TYPE_CHECKING:
+    from cellbench.results.load import Results
+
+MAX_STEPS = 500  # of a distribution's curve
+DENSITY_BINS = 40
+
+
+def _or_new(axes: Axes | None) -> Axes:
+    if axes is not None:
+        return axes
+    from matplotlib import pyplot  # only a caller with no axes wants a window or a notebook's cell
+
+    return pyplot.subplots(figsize=(5.5, 4.2), layout="constrained")[1]
+
+
+def _require_any(table: pd.DataFrame, what: str) -> pd.DataFrame:
+    if table.empty:
+        raise BadInput(f"No run here has a value of {what}, so there is nothing to draw.")
+    return table
+
+
+class Plots:
+    """Each method draws on `ax`, or on a new figure, and returns the numbers that it drew.
+
+    None averages over settings in silence: narrow the results with `where` first.
+    """
+
+    def __init__(self, results: "Results") -> None:
+        self._results, self._runs = results, results.runs[results.runs["flow"] == 0]
+        self._looks = looks_of(results.algorithms)
+
+    def _require_one(self, *columns: str, apart_from: tuple[str, ...] = ()) -> None:
+        """Refuses runs that differ in more than the figure shows."""
+        for column in dict.fromkeys(["case", *swept_columns(self._runs), "setting", *columns]):
+            each = self._runs.groupby(list(apart_from) or np.zeros(len(self._runs)), dropna=False)
+            if column not in apart_from and each[column].nunique().max() > 1:
+                values = [f'"{value}"' for value in self._runs[column].dropna().unique()]
+                key = column.removeprefix(SWEPT)
+                raise BadInput(
+                    f"These results differ in {key}: {listed(values)}. "
+                    f"Choose one first: results.where({key}={values[0]})"
+                )
+
+    def _keys(self, *names: str) -> tuple[str, ...]:
+        keys = tuple(column_of(self._runs, name) for name in names)
+        self._require_one("group", apart_from=keys)
+        return keys
+
+    def _means(
+        self, column: str, keys: tuple[str, ...], baseline: str | None, flow: Flow
+    ) -> tuple[pd.DataFrame, str, str]:
+        """The table, the column of it to draw, and that column's label."""
+        table = self._results.table_with(column, flow)
+        by = [key for key in keys if key in table]
+        if baseline is None:
+            means = analysis.means(table, column, by=by, flow=flow)
+            return _require_any(means, column), "mean", label_of(column)
+        ratios = analysis.ratios(table, column, baseline, by=by, flow=flow)
+        return _require_any(ratios, column), "ratio", label_of(column, f"× {title_of(baseline)}")
+
+    def throughput_delay(self, ax: Axes | None = None) -> pd.DataFrame:
+        """Normalised throughput against normalised queuing delay, for one group and setting."""
+        self._require_one("group")
+        means = _require_any(self._results.summary, "throughput").assign(recording="")
+        points = pd.concat([means, by_recording(self._results.traces)], ignore_index=True)
+        points = points[[*COMPARISON, "algorithm", "recording", *NORMALISED]]
+        trade_off.draw_trade_off(ax := _or_new(ax), points, self._looks)
+        labels = label_of("queue_delay_ms", OF_BEST_DELAY), label_of("throughput_norm")
+        finish(ax, scope_of(self._results.traces), *labels)
+        return points
+
+    def timeline(
+        self, column: str = "throughput_mbps", ax: Axes | None = None, *, points: int = 150
+    ) -> pd.DataFrame:
+        """A column of the time series for each algorithm's flow 0, in one repeat of one trace.
+
+        Intervals are joined to at most `points`. Rates have the capacity shaded behind them.
+        """
+        self._require_one("trace")
+        runs = self._results.first_repeat()
+        lines = []
+        for run, algorithm in zip(runs["run"], runs["algorithm"], strict=True):
+            series = self._results.series(run)
+            series = analysis.coarsen(series[series["flow"] == 0], points)
+            shaded = ["capacity_mbps"] * column.endswith("_mbps")
+            kept = dict.fromkeys(["algorithm", "time_s", column_of(series, column), *shaded])
+            lines.append(series.assign(algorithm=algorithm)[list(kept)])
+        table = pd.concat(lines, ignore_index=True)
+        over_time.draw_timeline(ax := _or_new(ax), table, column, self._looks)
+        finish(ax, scope_of(runs), "Time (s)", label_of(column))
+        return table
+
+    def shares(self, ax: Axes | None = None, *, points: int = 100) -> pd.DataFrame:
+        """Each named set of flows' share of the throughput over time, in one run."""
+        self._require_one("trace", "algorithm")
+        first = self._results.first_repeat()
+        run = first["run"].iloc[0]
+        series = analysis.coarsen(self._results.series(run), points)
+        flows = self._results.runs[self._results.runs["run"] == run]
+        table = analysis.shares_over_time(series, flows)
+        over_time.draw_shares(ax := _or_new(ax), table, self._looks)
+        finish(ax, scope_of(first), "Time (s)", "Share of throughput (× total)")
+        return table
+
+    def sweep(
+        self,
+        key: str,
+        column: str = "throughput_mbps",
+        ax: Axes | None = None,
+        *,
+        baseline: str | None = None,
+        flow: Flow = 0,
+    ) -> pd.DataFrame:
+        """Each algorithm's mean, or ratio to a baseline, over a swept key, "trace" or "case"."""
+        [key] = keys = self._keys(key)
+        table, figure, label = self._means(column, keys, baseline, flow)
+        x_label = sweeps.draw_sweep(ax := _or_new(ax), table, key, figure, self._looks)
+        finish(ax, scope_of(self._runs), x_label, label)
+        return table
+
+    def heatmap(
+        self,
+        x: str,
+        y: str,
+        algorithm: str,
+        column: str = "throughput_mbps",
+        ax: Axes | None = None,
+        *,
+        baseline: str | None = None,
+        flow: Flow = 0,
+    ) -> pd.DataFrame:
+        """One algorithm's mean, or ratio to a baseline, over two keys."""
+        x, y = keys = self._keys(x, y)
+        table, figure, label = self._means(column, keys, baseline, flow)
+        table = _require_any(table[table["algorithm"] == algorithm], f"{column} for {algorithm}")
+        labels = sweeps.draw_heatmap(ax := _or_new(ax), table, x, y, figure, label)
+        finish(ax, f"{title_of(algorithm)}; {scope_of(self._runs)}", *labels)
+        return table
+
+    def winners(
+        self, x: str, y: str, column: str = "throughput_mbps", ax: Axes | None = None
+    ) -> pd.DataFrame:
+        """The algorithm with the highest mean, over two keys."""
+        x, y = keys = self._keys(x, y)
+        table = analysis.winners(self._results.table_with(column), column, by=keys)
+        table = _require_any(table, f"{column} for two algorithms")
+        labels = sweeps.draw_winners(ax := _or_new(ax), table, x, y, self._looks)
+        finish(ax, f"{name_and_unit(column)[0]}; {scope_of(self._runs)}", *labels)
+        return table
+
+    def distribution(
+        self, column: str, ax: Axes | None = None, *, table: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        """Each algorithm's cumulative distribution over the runs of one setting.
+
+        Or over the rows of a `table`, such as `samples()` or `transfers()`. An infinite value,
+        such as an unfinished transfer's time, counts but is never reached.
+        """
+        self._require_one()
+        rows, what = (self._results.table_with(column), "runs") if table is None else (table, "all")
+        curves = []
+        for algorithm, values in rows.groupby("algorithm", sort=False)[column_of(rows, column)]:
+            counts = values.value_counts(normalize=True).sort_index()
+            steps = counts.cumsum().drop(np.inf, errors="ignore")
+            kept = np.unique(np.linspace(0, len(steps) - 1, min(len(steps), MAX_STEPS)).round())
+            curve = steps.iloc[kept.astype(int)].rename("fraction").reset_index()
+            curves.append(curve.assign(algorithm=algorithm)[["algorithm", column, "fraction"]])
+        drawn = _require_any(pd.concat(curves or [pd.DataFrame()], ignore_index=True), column)
+        distributions.draw_distribution(ax := _or_new(ax), drawn, column, self._looks)
+        finish(ax, scope_of(self._runs), label_of(column), f"At or below (fraction of {what})")
+        return drawn
+
+    def density(self, x: str, y: str, ax: Axes | None = None) -> pd.DataFrame:
+        """How often two columns of the time series went together, for one algorithm."""
+        self._require_one("algorithm")
+        samples = self._results.samples()
+        pairs = samples[[column_of(samples, x), column_of(samples, y)]].replace(np.inf, np.nan)
+        pairs = _require_any(pairs.dropna(), f"both {x} and {y}")
+        counts, x_edges, y_edges = np.histogram2d(pairs[x], pairs[y], DENSITY_BINS)
+        column, row = np.indices(counts.shape).reshape(2, -1)
+        edges = {"x_from": x_edges[column], "x_to": x_edges[column + 1]}
+        edges |= {"y_from": y_edges[row], "y_to": y_edges[row + 1]}
+        table = pd.DataFrame(edges | {"samples": counts.ravel()})
+        distributions.draw_density(ax := _or_new(ax), table)
+        title = f"{title_of(samples['algorithm'].iloc[0])}; {scope_of(self._runs)}"
+        finish(ax, title, label_of(x), label_of(y))
+        return table
