@@ -1,11 +1,12 @@
 """How the flows of a run shared its bottleneck."""
 
 import math
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.typing import DataFrameGroupBy
 
 from cellbench.analysis.columns import COMPARISON, swept_columns, with_flow_columns
 
@@ -39,23 +40,29 @@ def _flows(runs: pd.DataFrame) -> pd.DataFrame:
     return flows.assign(run_goodput_mbps=flows["goodput_mbps"] * part)
 
 
+def _total(groups: "DataFrameGroupBy[Any, Any]", column: str) -> "pd.Series[float]":
+    """NaN if any part is: a user's program has no goodput, which is not a goodput of 0."""
+    return groups[column].sum().where(groups[column].count() == groups.size())
+
+
 def shares(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each `flow_name` of each run with several flows.
 
-    `goodput_mbps` is of those flows together, over the whole run, and `share` is their part of
-    all that went in their direction. `harm` is NaN without solo runs.
+    Rates are of those flows together, over the whole run, and `share` is their part of the
+    throughput in their direction. `harm` is NaN without solo runs.
     """
     flows = _flows(runs)
     parties = flows.groupby([*RUN, "flow_name"], sort=False)
     table = parties.agg(
         **{name: (name, "first") for name in [*swept_columns(runs), "algorithm", "direction"]},
         flows=("flow", "size"),
-        goodput_mbps=("run_goodput_mbps", "sum"),
+        throughput_mbps=("throughput_mbps", "sum"),
     )
-    total_mbps = table.groupby([*RUN, "direction"])["goodput_mbps"].transform("sum")
+    total_mbps = table.groupby([*RUN, "direction"])["throughput_mbps"].transform("sum")
     return table.assign(
-        share=table["goodput_mbps"] / total_mbps.where(total_mbps > 0),
-        harm=harm(parties["goodput_alone_mbps"].mean(), parties["goodput_mbps"].mean()),
+        goodput_mbps=_total(parties, "run_goodput_mbps"),
+        share=table["throughput_mbps"] / total_mbps.where(total_mbps > 0),
+        harm=harm(_total(parties, "goodput_alone_mbps"), _total(parties, "goodput_mbps")),
     ).reset_index()
 
 
@@ -67,16 +74,13 @@ def fairness(runs: pd.DataFrame) -> pd.DataFrame:
     """
     flows = _flows(runs)
     flows = flows[flows["direction"] == flows.groupby(RUN)["direction"].transform("first")]
-    tcp_mbps = flows["goodput_mbps"].where(flows["kind"] != "udp")
-    each = flows.assign(tcp_mbps=tcp_mbps, squared=tcp_mbps**2).groupby(RUN, sort=False)
-    table = each.agg(
-        **{name: (name, "first") for name in swept_columns(runs)},
-        algorithm=("algorithm", "first"),
-        tcp_flows=("tcp_mbps", "count"),
-    )
-    capacity_mbps, count = each["capacity_mbps"].first(), table["tcp_flows"]
-    table["jain"] = each["tcp_mbps"].sum() ** 2 / (count.where(count > 1) * each["squared"].sum())
-    table["total_goodput_mbps"] = each["run_goodput_mbps"].sum()
+    each = flows.groupby(RUN, sort=False)
+    table = each[[*swept_columns(runs), "algorithm"]].first()
+    tcp = flows[flows["kind"] != "udp"].groupby(RUN)["goodput_mbps"]
+    table["tcp_flows"] = tcp.size().reindex(table.index, fill_value=0)
+    table["jain"] = tcp.agg(jain).reindex(table.index).where(table["tcp_flows"] > 1)
+    table["total_goodput_mbps"] = _total(each, "run_goodput_mbps")
+    capacity_mbps = each["capacity_mbps"].first()
     table["utilisation"] = each["throughput_mbps"].sum() / capacity_mbps.where(capacity_mbps > 0)
 
     parties = shares(runs).set_index(RUN)

@@ -1,6 +1,7 @@
 """Throughput and delay relative to the best algorithm on each trace, and their summary."""
 
 from collections import Counter
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ def normalise_runs(runs: pd.DataFrame) -> pd.DataFrame:
     delays = ["queue_delay_mean_ms", "queue_delay_p95_ms", "signal_delay_p95_ms"]
     paired = paired.assign(**{name: paired[name].where(is_timed) for name in delays})
 
-    def best(column: str, which: str) -> "pd.Series[float]":
+    def best(column: str, which: Literal["min", "max"]) -> "pd.Series[float]":
         own = paired.groupby([*trace, "algorithm"])[column].transform("mean")
         return own.groupby([paired[name] for name in trace]).transform(which).replace(0, np.nan)
 
@@ -60,14 +61,12 @@ def normalise(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each trace, setting and algorithm: repeats averaged, and normalised."""
     each = normalise_runs(runs)
     each = each.assign(is_silent=each["queue_delay_mean_ms"].isna())
-    traces = each.groupby([*COMPARISON, "trace", "algorithm"], sort=False).agg(
-        **{name: (name, "mean") for name in _figures(each)},
-        **{name: (name, "first") for name in SETTINGS + ABOUT_TRACE + swept_columns(runs)},
-        looped=("looped", "any"),
-        runs=("run", "size"),
-        runs_without_delay=("is_silent", "sum"),
+    rows = each.groupby([*COMPARISON, "trace", "algorithm"], sort=False)
+    about = rows[SETTINGS + ABOUT_TRACE + swept_columns(runs)].first()
+    counts = rows.agg(
+        looped=("looped", "any"), runs=("run", "size"), runs_without_delay=("is_silent", "sum")
     )
-    return traces.reset_index()
+    return pd.concat([rows[_figures(each)].mean(), about, counts], axis=1).reset_index()
 
 
 def by_recording(traces: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Functions of a run's time series, whose rows each cover the interval that ends at `time_s`."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ def coarsen(series: pd.DataFrame, most_points: int) -> pd.DataFrame:
     lasts = np.zeros(bins.max() + 1, int)
     np.maximum.at(lasts, bins, np.arange(len(bins)))
 
-    def mean(name: str, weights: "pd.Series[float]") -> object:
+    def mean(name: str, weights: "pd.Series[float]") -> Any:
         with np.errstate(invalid="ignore"):
             return np.bincount(bins, series[name].fillna(0) * weights) / np.bincount(bins, weights)
 
@@ -46,7 +47,7 @@ def coarsen(series: pd.DataFrame, most_points: int) -> pd.DataFrame:
     joined = {name: mean(name, lengths_s) for name in RATES}
     joined["queue_delay_ms"] = mean("queue_delay_ms", lengths_s * series["throughput_mbps"])
     joined |= {name: np.bincount(bins, series[name]) for name in COUNTS if name in series}
-    return series.iloc[lasts].assign(**joined).reset_index(drop=True)  # type: ignore[arg-type]
+    return series.take(lasts).assign(**joined).reset_index(drop=True)
 
 
 def shares_over_time(series: pd.DataFrame, flows: pd.DataFrame) -> pd.DataFrame:

@@ -72,7 +72,7 @@ class _Feature:
 
 def _features(points: pd.DataFrame, columns: Sequence[str]) -> Iterator[_Feature]:
     for column in columns:
-        values, name = points[column].fillna("none"), column.removeprefix(SWEPT)
+        values, name = points[column].astype(object).fillna("none"), column.removeprefix(SWEPT)
         levels = in_order(values)
         if len(levels) > 1 and amounts(levels):
             yield _Feature(name, values.map({v: rank for rank, v in enumerate(levels)}), levels)
@@ -129,7 +129,7 @@ def decision_tree(
         swept = [name for name in swept_columns(points) if points[name].nunique() > 1]
         features = ["case", *swept, *(n for n, key in PATH.items() if SWEPT + key not in swept)]
     used = list(_features(points, [column_of(points, name) for name in features]))
-    ranks = np.column_stack([each.ranks for each in used] or [np.zeros(len(points))])
+    ranks = np.column_stack([each.ranks.to_numpy() for each in used] or [np.zeros(len(points))])
     classes, names = pd.factorize(points["winner"])
     model = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(ranks, classes)
 

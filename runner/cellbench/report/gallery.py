@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # A figure takes a good part of a second. `Results.plot` draws those beyond these.
 MOST = {"throughput-delay": 12, "timeline": 12, "sweep": 16, "fairness": 8, "shares": 5}
 MOST |= {"completion": 4, "video": 4, "spread": 3}
+MOST_SETTINGS = 4  # of one case and group, shown in full
+MOST_OF_A_GROUP = 6  # figures from one way of drawing
 TRACES_FOR_A_SPREAD = 10
 
 Draw = Callable[["Axes"], pd.DataFrame]
@@ -60,7 +62,7 @@ def featured(results: Results) -> list[tuple[str, ...]]:
     """The comparisons that are shown in full, in the experiment's order."""
     every = results.summary[COMPARISON].drop_duplicates()
     turn = every.groupby(["case", "group"]).cumcount().sort_values(kind="stable")
-    chosen = turn.index[: MOST["throughput-delay"]].sort_values()
+    chosen = turn[turn < MOST_SETTINGS].index[: MOST["throughput-delay"]].sort_values()
     return list(every.loc[chosen].itertuples(index=False, name=None))
 
 
@@ -87,9 +89,10 @@ def _heatmaps(results: Results) -> Iterator[Draw]:
     for part in _parts(results, keys[2:]):
         if part.summary.duplicated(COMPARISON).any():
             yield partial(part.plot.winners, x, y, column)
-    for part in _parts(results, keys[2:]):
-        for algorithm in part.summary["algorithm"].unique():
-            yield partial(part.plot.heatmap, x, y, algorithm, column)
+    first = next(_parts(results, keys[2:]))
+    if _done(first)[y].nunique() * 2 > MOST_OF_A_GROUP:  # so the sweeps leave some values out
+        for algorithm in first.summary["algorithm"].unique():
+            yield partial(first.plot.heatmap, x, y, algorithm, column)
 
 
 def _timelines(results: Results) -> Iterator[Draw]:
@@ -133,7 +136,7 @@ def wanted_figures(results: Results) -> Iterator[Wanted]:
         yield Wanted("throughput-delay", part.plot.throughput_delay, comparison)
 
     def each(make: Callable[..., Iterator[Draw]], *more: Any) -> Iterator[Draw]:
-        return in_turns(make(part, *more) for part in groups)
+        return in_turns(islice(make(part, *more), MOST_OF_A_GROUP) for part in groups)
 
     groups = list(islice(_parts(results, ["case", "group"]), max(MOST.values())))
     usual = ["throughput_mbps", "queue_delay_mean_ms"]

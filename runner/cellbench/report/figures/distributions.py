@@ -15,11 +15,10 @@ def draw_distribution(axes: Axes, steps: pd.DataFrame, column: str, looks: Looks
     lines = list(steps.groupby("algorithm", sort=False))
     for place, (name, rows) in enumerate(lines):
         look, values, fractions = looks[str(name)], rows[column].to_numpy(), rows["fraction"]
-        line = look.line | {"marker": ""}
-        axes.step([values[0], *values], [0, *fractions], where="post", **line)
+        axes.step([values[0], *values], [0, *fractions], where="post", **look.line(marker=""))
         heights = (np.arange(MARKS_PER_LINE) + (place + 0.5) / len(lines)) / MARKS_PER_LINE
         heights = heights[heights <= fractions.max()]
-        axes.plot(values[np.searchsorted(fractions, heights)], heights, **look.line | {"ls": ""})
+        axes.plot(values[np.searchsorted(fractions, heights)], heights, **look.marks(ms=4))
     lowest, highest = steps[column].min(), steps[column].max()
     if lowest > 0 and highest / lowest >= LOG_SPAN:
         use_log_scale(axes, axes.xaxis, highest / lowest)

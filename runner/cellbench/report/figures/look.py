@@ -1,5 +1,6 @@
 """One look for each algorithm, and what all figures share."""
 
+import math
 from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -23,13 +24,12 @@ class Look(NamedTuple):
     marker: str
     dashes: tuple[float, ...]
 
-    @property
-    def marks(self) -> dict[str, Any]:
-        return {"color": self.colour, "marker": self.marker, "mec": "black", "mew": 0.5, "ms": 5.5}
+    def marks(self, **changes: Any) -> dict[str, Any]:
+        edge = {"mec": "black", "mew": 0.5}
+        return {"color": self.colour, "marker": self.marker, "ms": 5.5, "ls": ""} | edge | changes
 
-    @property
-    def line(self) -> dict[str, Any]:
-        return self.marks | {"ls": (0, self.dashes), "lw": 1.1, "ms": 4}
+    def line(self, **changes: Any) -> dict[str, Any]:
+        return self.marks(ls=(0, self.dashes), lw=1.1, ms=4) | changes
 
 
 Looks = Mapping[str, Look]
@@ -54,10 +54,8 @@ def looks_of(algorithms: Iterable[str]) -> Looks:
 
 
 def keys_of(algorithms: Iterable[str], looks: Looks, lines: bool) -> list[tuple[str, Artist]]:
-    return [
-        (title_of(name), Line2D([], [], **looks[name].line if lines else looks[name].marks))
-        for name in dict.fromkeys(algorithms)
-    ]
+    styles = {name: looks[name].line() if lines else looks[name].marks() for name in algorithms}
+    return [(title_of(name), Line2D([], [], **style)) for name, style in styles.items()]
 
 
 def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> None:
@@ -65,6 +63,7 @@ def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> No
     if not keys:
         return
     labels = [literal(label, LEGEND_LETTERS - 8) for label, _ in keys]
+    rows = math.ceil(len(keys) / max(1, (LEGEND_LETTERS + 4) // (max(map(len, labels)) + 6)))
     figure = axes.get_figure(root=True)
     assert figure is not None
     axes.legend(
@@ -76,7 +75,7 @@ def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> No
         loc="upper center",
         bbox_to_anchor=(0.45, 0),
         bbox_transform=axes.transAxes + ScaledTranslation(0, -0.4, figure.dpi_scale_trans),
-        ncols=max(1, (LEGEND_LETTERS + 4) // (max(map(len, labels)) + 6)),
+        ncols=math.ceil(len(keys) / rows),
         borderaxespad=0,
         columnspacing=1,
         handletextpad=0.5,

@@ -30,7 +30,7 @@ def draw_timeline(axes: Axes, series: pd.DataFrame, column: str, looks: Looks) -
         gap = max(1, len(rows) // MARKS_PER_LINE)
         marked = slice(gap * (place + 1) // (len(lines) + 1), None, gap)
         values = rows[column].replace(np.inf, np.nan)  # a bound that is not set
-        axes.plot(rows["time_s"], values, **looks[str(name)].line | {"lw": 0.9}, markevery=marked)
+        axes.plot(rows["time_s"], values, **looks[str(name)].line(lw=0.9), markevery=marked)
     axes.set_xlim(0, series["time_s"].max())
     axes.set_ylim(bottom=0)
     add_legend(axes, keys)

@@ -8,7 +8,6 @@ import pandas as pd
 import seaborn as sns
 from matplotlib import colors
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from cellbench.analysis.columns import amounts, in_order
 from cellbench.analysis.winners import TIE
@@ -51,10 +50,10 @@ def draw_sweep(axes: Axes, table: pd.DataFrame, key: str, figure: str, looks: Lo
     for index, (name, rows) in enumerate(lines):
         rows, look = rows.sort_values("x"), looks[str(name)]
         if amounts(values):
-            axes.plot(rows["x"], rows[figure], **look.line)
+            axes.plot(rows["x"], rows[figure], **look.line())
         else:
             rows["x"] += 0.6 * ((index + 0.5) / len(lines) - 0.5)
-            axes.plot(rows["x"], rows[figure], **look.marks, ls="")
+            axes.plot(rows["x"], rows[figure], **look.marks())
         axes.vlines(rows["x"], rows["low"], rows["high"], color=look.colour, lw=0.8, alpha=0.7)
 
     # The means set the scale: an interval from two repeats can be far wider than all of them.
@@ -114,15 +113,12 @@ def draw_winners(axes: Axes, table: pd.DataFrame, x: str, y: str, looks: Looks) 
     for name in table["winner"].unique():
         rows, columns = np.nonzero((cells == name).to_numpy())
         tints[rows, columns] = colors.to_rgba(looks[name].colour, 0.35)
-        size = {"ms": min(5.5, 80 / max(cells.shape)), "ls": ""}
-        axes.plot(columns + 0.5, rows + 0.5 + 0.2 * has_room, **looks[name].marks | size)
+        size = min(5.5, 80 / max(cells.shape))
+        axes.plot(columns + 0.5, rows + 0.5 + 0.2 * has_room, **looks[name].marks(ms=size))
         for row, column in zip(rows, columns, strict=True) if has_room and name != TIE else ():
             lead = f"{leads_pct[row, column]:.0f}%".replace("inf%", "∞")
             axes.text(column + 0.5, row + 0.27, lead, ha="center", va="center", size="x-small")
     axes.pcolormesh(tints, edgecolor="white", lw=0.5)
     keys = keys_of([name for name in looks if name in set(table["winner"])], looks, lines=False)
-    for _, handle in keys:
-        assert isinstance(handle, Line2D)
-        handle.set_linestyle("")
     add_legend(axes, keys, "Highest mean, and its lead on the next. Under 1% is a tie.")
     return _label_grid(axes, cells)

@@ -46,14 +46,11 @@ def draw_trade_off(axes: Axes, points: pd.DataFrame, looks: Looks) -> None:
         look, height = looks[row["algorithm"]], row[THROUGHPUT]
         whisker = [row[MEAN], row[P95]], [height, height]
         axes.plot(*whisker, color=look.colour, lw=1.1, marker="|", markevery=[1], mew=1.1)
-        axes.plot(row[MEAN], height, **look.marks | {"ms": 7}, zorder=3)
+        axes.plot(row[MEAN], height, **look.marks(ms=7), zorder=3)
     _scale(axes, points, means)
 
     note = "Mark: mean delay. End of line: p95." + " Faint: each recording." * has_several
-    keys = keys_of(means["algorithm"], looks, lines=False)
-    for _, handle in keys:
-        handle.set(linestyle="")
-    add_legend(axes, keys, note)
+    add_legend(axes, keys_of(means["algorithm"], looks, lines=False), note)
     axes.annotate(
         "better",
         xy=(0.015, 0.985),
