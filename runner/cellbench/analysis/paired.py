@@ -123,6 +123,7 @@ def ratios(
         each.about
         | {"algorithm": name, **ratio_interval(values, each.values[baseline])._asdict()}
         | {"n": each.count, "unit": each.unit}
+        | {"mean": values.mean(), "baseline_mean": each.values[baseline].mean()}
         for each in evidence(table, column, by, flow)
         if baseline in each.values
         for name, values in each.values.items()

@@ -17,10 +17,10 @@ from cellbench.analysis.columns import (
     swept_columns,
 )
 from cellbench.analysis.paired import evidence
+from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.errors import BadInput, SetupError
 
 TIE = "(tie)"
-TIE_PCT = 1.0  # as in Drucker et al.
 # What a trace brings with it, unless the key beside it is swept.
 PATH = {"capacity_mbps": "", "rtt_ms": "rtt", "loss_pct": "loss", "buffer_bytes": "buffer"}
 
@@ -39,12 +39,10 @@ def winners(
     """
     rows = []
     for each in evidence(table, column, by):
-        mean = {name: float(values.mean()) for name, values in each.values.items()}
-        if len(mean) > 1:
-            best, second, *_ = sorted(mean, key=mean.__getitem__, reverse=not lowest)
-            gap = abs(mean[best] - mean[second])
-            lead_pct = 100 * gap / abs(mean[second]) if mean[second] else math.inf if gap else 0
-            winner = best if gap and lead_pct >= tie_pct else TIE
+        if len(each.values) > 1:
+            ranking = Ranking(each, lowest)
+            lead_pct = ranking.lead_pct(*ranking.order[:2])
+            winner = ranking.leader if lead_pct and lead_pct >= tie_pct else TIE
             rows.append(each.about | {"winner": winner, "lead_pct": lead_pct})
     return pd.DataFrame(rows, columns=None if rows else [*COMPARISON, *by, "winner", "lead_pct"])
 
@@ -129,7 +127,9 @@ def decision_tree(
         swept = [name for name in swept_columns(points) if points[name].nunique() > 1]
         features = ["case", *swept, *(n for n, key in PATH.items() if SWEPT + key not in swept)]
     used = list(_features(points, [column_of(points, name) for name in features]))
-    ranks = np.column_stack([each.ranks.to_numpy() for each in used] or [np.zeros(len(points))])
+    ranks = np.column_stack(
+        [each.ranks.to_numpy() for each in used] or [np.zeros(len(points), int)]
+    )
     classes, names = pd.factorize(points["winner"])
     model = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(ranks, classes)
 

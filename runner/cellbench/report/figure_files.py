@@ -54,17 +54,19 @@ def write_figures(results: Results, folder: Path) -> list[Saved]:
     import seaborn as sns  # with Matplotlib, it takes over a second to load
     from matplotlib import rc_context
 
+    from cellbench.report.figures.text import slim_font
+
     folder.mkdir(exist_ok=True)
     for file in folder.iterdir():
         if OURS.fullmatch(file.name):
             file.unlink()
     style = {**sns.axes_style("whitegrid"), "grid.color": "0.92", "axes.edgecolor": "0.4"}
-    # Journals want TrueType fonts, and one font on every machine gives the same figure.
-    style |= {"font.size": 8, "font.family": ["DejaVu Sans"], "pdf.fonttype": 42}
+    # Journals want TrueType fonts.
+    style |= {"font.size": 8, "pdf.fonttype": 42}
     style |= {"text.usetex": False, "text.parse_math": True}
     wanted = list(wanted_figures(results))
     totals, seen, saved = Counter(each.kind for each in wanted), Counter[str](), []
-    with rc_context(style):
+    with slim_font() as families, rc_context(style | {"font.family": families}):
         for each in wanted:
             seen[each.kind] += 1
             number = f"-{seen[each.kind]}" * (totals[each.kind] > 1)

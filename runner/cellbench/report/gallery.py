@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, amounts, swept_columns
-from cellbench.results.load import Results
+from cellbench.results.load import Results, first_repeat
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -97,14 +97,14 @@ def _heatmaps(results: Results) -> Iterator[Draw]:
 
 def _timelines(results: Results) -> Iterator[Draw]:
     for part in _parts(next(_parts(results, ["setting"])), ["trace"]):
-        if all(map(part.has_series, part.first_repeat()["run"])):
+        if all(map(part.has_series, first_repeat(part.runs)["run"])):
             yield partial(part.plot.timeline, "throughput_mbps")
 
 
 def _shares(results: Results) -> Iterator[Draw]:
     if len(results.fairness):
         for part in _parts(next(_parts(results, ["setting", "trace"])), ["algorithm"]):
-            if part.has_series(part.first_repeat()["run"].iloc[0]):
+            if part.has_series(first_repeat(part.runs)["run"].iloc[0]):
                 yield part.plot.shares
 
 

@@ -23,3 +23,13 @@ def fairness_means(results: Results) -> pd.DataFrame:
     names = results.shares["flow_name"].unique()[:MOST_FLOW_NAMES]
     of_flows = [f"{figure}_{name}" for figure in ("share", "harm") for name in names]
     return means_of(results, ["jain", "total_goodput_mbps", "utilisation", *of_flows])
+
+
+def means_by_flow_name(results: Results, kind: str, columns: list[str]) -> pd.DataFrame:
+    """Of the flows of one kind, with a row for each of their names."""
+    names = results.runs["flow_name"][results.runs["kind"] == kind].unique()
+    parts = [means_of(results, columns, name).assign(flow_name=name) for name in names]
+    if not parts:
+        return pd.DataFrame()
+    table = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
+    return table.reindex(columns=[*ROW, *["flow_name"] * (len(names) > 1), *columns])

@@ -1,7 +1,5 @@
 """Every figure, as `Results.plot` offers it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,7 +10,8 @@ from cellbench.analysis.normalised import NORMALISED, by_recording
 from cellbench.analysis.paired import Flow
 from cellbench.errors import BadInput
 from cellbench.report.figures import distributions, over_time, sweeps, trade_off
-from cellbench.report.figures.look import finish, looks_of
+from cellbench.report.figures.frame import finish
+from cellbench.report.looks import looks_of
 from cellbench.report.words import (
     OF_BEST_DELAY,
     label_of,
@@ -21,9 +20,7 @@ from cellbench.report.words import (
     scope_of,
     title_of,
 )
-
-if TYPE_CHECKING:
-    from cellbench.results.load import Results
+from cellbench.results.load import Results, first_repeat
 
 MAX_STEPS = 500  # of a distribution's curve
 DENSITY_BINS = 40
@@ -49,7 +46,7 @@ class Plots:
     None averages over settings in silence: narrow the results with `where` first.
     """
 
-    def __init__(self, results: "Results") -> None:
+    def __init__(self, results: Results) -> None:
         self._results, self._runs = results, results.runs[results.runs["flow"] == 0]
         self._looks = looks_of(results.algorithms)
 
@@ -101,7 +98,7 @@ class Plots:
         Intervals are joined to at most `points`. Rates have the capacity shaded behind them.
         """
         self._require_one("trace")
-        runs = self._results.first_repeat()
+        runs = first_repeat(self._runs)
         lines = []
         for run, algorithm in zip(runs["run"], runs["algorithm"], strict=True):
             series = self._results.series(run)
@@ -117,7 +114,7 @@ class Plots:
     def shares(self, ax: Axes | None = None, *, points: int = 100) -> pd.DataFrame:
         """Each named set of flows' share of the throughput over time, in one run."""
         self._require_one("trace", "algorithm")
-        first = self._results.first_repeat()
+        first = first_repeat(self._runs)
         run = first["run"].iloc[0]
         series = analysis.coarsen(self._results.series(run), points)
         flows = self._results.runs[self._results.runs["run"] == run]

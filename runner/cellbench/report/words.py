@@ -35,6 +35,9 @@ NAMES = {
     "pacing_gain": ("Pacing gain", "×"),
     "retransmissions": ("Retransmissions", "packets per interval"),
     "drops": ("Drops", "packets"),
+    "flow_name": ("Flows", ""),
+    "lead_pct": ("Median lead", "%"),
+    "right": ("Of which won", ""),
     "jain": ("Jain's index", "1 = equal"),
     "utilisation": ("Utilisation", "× capacity"),
     "share": ("Share", "× total"),
@@ -72,6 +75,9 @@ def name_and_unit(column: str) -> tuple[str, str]:
     if figure in OF_FLOWS and flows:
         return f"{OF_FLOWS[figure][0]} {flows}", OF_FLOWS[figure][1]
     stem, _, last = column.rpartition("_")
+    if last in ("fast", "mahimahi"):
+        name, unit = name_and_unit(stem)
+        return name, f"{last}, {unit}"
     name, unit = (stem, UNITS[last]) if stem and last in UNITS else (column, "")
     return name.replace("_", " ").capitalize(), unit
 

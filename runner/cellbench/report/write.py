@@ -1,17 +1,29 @@
-"""Writes a result folder's tables and figures from its stored runs."""
+"""Writes the tables, the figures and the page from stored runs."""
+
+from pathlib import Path
 
 from cellbench.report.figure_files import write_figures
+from cellbench.report.latex import summary_tabular
+from cellbench.report.page import render_page
 from cellbench.results.load import Results
+from cellbench.results.store import write_atomically
 from cellbench.results.tables import write_csv
 
+PAGE = "report.html"
 
-def write_report(results: Results) -> None:
-    folder = results.folder
-    for name in ("runs", "traces", "summary"):
+
+def write_report(results: Results, folder: Path | None = None) -> Path:
+    """Into the results' own folder, unless another is given. Returns the page."""
+    folder = folder or results.folder
+    for name in ("runs", "traces", "summary", "ranking"):
         write_csv(getattr(results, name), folder / f"{name}.csv")
     for name in ("cross_check", "fairness"):
         if len(table := getattr(results, name)):
             write_csv(table, folder / f"{name}.csv")
         else:
             (folder / f"{name}.csv").unlink(missing_ok=True)
-    write_figures(results, folder / "figures")
+    write_atomically(folder / "summary.tex", summary_tabular(results.summary))
+    write_atomically(folder / "answer.txt", "".join(f"{each}\n\n" for each in results.answers))
+    figures = write_figures(results, folder / "figures")
+    write_atomically(folder / PAGE, render_page(results, figures, folder.resolve().name))
+    return folder / PAGE

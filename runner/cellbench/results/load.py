@@ -18,9 +18,25 @@ from cellbench.results.store import INDEX, Store
 from cellbench.results.tables import runs_table
 
 if TYPE_CHECKING:
+    from cellbench.report.answer import Answer
     from cellbench.report.plots import Plots
 
 SERIES, TRANSFERS = "series.parquet", "transfers.parquet"
+
+
+def completed(runs: pd.DataFrame) -> pd.DataFrame:
+    """Flow 0's rows of the completed runs, of which there must be some."""
+    done = runs[(runs["flow"] == 0) & (runs["status"] == "ok")]
+    if done.empty:
+        raise BadInput("None of these runs was completed. See `failures`.")
+    return done
+
+
+def first_repeat(runs: pd.DataFrame) -> pd.DataFrame:
+    """Flow 0's rows in the first of the repeats that most algorithms completed."""
+    done = completed(runs)
+    seed = done.groupby("seed", sort=False).size().idxmax()
+    return done[done["seed"] == seed].drop_duplicates("algorithm")
 
 
 class Results:
@@ -31,6 +47,7 @@ class Results:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.folders = [folder]  # several, once joined
         store = Store(folder)
         self.index = store.read_index()
         try:
@@ -42,7 +59,6 @@ class Results:
             raise BadInput(
                 f"{folder / INDEX} or a run's record is damaged. Run the experiment again."
             ) from None
-        self._stores = [store]
         # Of the whole experiment, so that an algorithm keeps its look in any part of it
         self.algorithms: list[str] = list(
             pd.concat([self.runs["tested"], self.runs["algorithm"]]).dropna().unique()
@@ -111,10 +127,38 @@ class Results:
 
         return Plots(self)
 
+    @cached_property
+    def answers(self) -> list["Answer"]:
+        """For each group and setting, which algorithm to choose. Print one to read it."""
+        from cellbench.report.answer import answers
+
+        return answers(self)
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The numbers behind `answers`: a row for each group, setting, measure and algorithm."""
+        from cellbench.report.answer import ranking_table
+
+        return ranking_table(self.answers)
+
+    @cached_property
+    def _normalised_runs(self) -> pd.DataFrame:
+        return normalise_runs(self.runs)
+
+    def __repr__(self) -> str:
+        runs = self.runs[self.runs["flow"] == 0]
+        where = ", ".join(map(str, self.folders))
+        return f"<Results in {where}: {len(runs)} runs, {len(self.failures)} failed>"
+
+    def _repr_html_(self) -> str:
+        from cellbench.report.page import render_cell
+
+        return render_cell(self)
+
     def table_with(self, column: str, flow: Flow = 0) -> pd.DataFrame:
         """The table of single runs in which a figure such as "jain" is found."""
         if flow == 0 and column in NORMALISED + ABSOLUTE:
-            return normalise_runs(self.runs)
+            return self._normalised_runs
         if column in self.runs:
             return self.runs
         if column not in self.fairness:
@@ -130,18 +174,12 @@ class Results:
         """Any figure relative to the baseline algorithm's, with a paired 95% interval."""
         return ratios(self.table_with(column, flow), column, baseline, flow=flow)
 
-    def first_repeat(self) -> pd.DataFrame:
-        """Flow 0's rows in the first of the repeats that most algorithms completed."""
-        done = self.runs[(self.runs["flow"] == 0) & (self.runs["status"] == "ok")]
-        if done.empty:
-            raise BadInput("None of these runs was completed. See `failures`.")
-        seed = done.groupby("seed", sort=False).size().idxmax()
-        return done[done["seed"] == seed].drop_duplicates("run")
-
     def run_folder(self, run: str) -> Path:
         """Holds the run's log, time series, and any capture or link log."""
-        folders = [store.run_folder(run) for store in self._stores]
-        return next(filter(Path.is_dir, folders), folders[0])
+        folders = [Store(folder).run_folder(run) for folder in self.folders]
+        return next((each for each in folders if (each / SERIES).exists()), None) or next(
+            filter(Path.is_dir, folders), folders[0]
+        )
 
     def _read(self, run: str, name: str) -> pd.DataFrame:
         path = self.run_folder(run) / name
@@ -170,9 +208,7 @@ class Results:
 
     def samples(self) -> pd.DataFrame:
         """Flow 0's time series of all completed runs as one table, without their warm-ups."""
-        flows = self.runs[(self.runs["flow"] == 0) & (self.runs["status"] == "ok")]
-        if flows.empty:
-            raise BadInput("None of these runs was completed. See `failures`.")
+        flows = completed(self.runs)
         parts = {
             run: without_warm_up(self.series(run).query("flow == 0"), warm_up_s)
             for run, warm_up_s in zip(flows["run"], flows["warm_up_s"], strict=True)

@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib import colors
 from matplotlib.axes import Axes
 
-from cellbench.report.figures.look import LOG_SPAN, Looks, add_legend, keys_of, use_log_scale
+from cellbench.report.figures.frame import LOG_SPAN, add_legend, keys_of, use_log_scale
+from cellbench.report.looks import Looks
 
 MARKS_PER_LINE = 5
 

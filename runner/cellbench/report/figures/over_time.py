@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from cellbench.report.figures.look import Look, Looks, add_legend, keys_of
+from cellbench.report.figures.frame import add_legend, keys_of
+from cellbench.report.looks import Look, Looks
 from cellbench.report.words import title_of
 
 MARKS_PER_LINE = 6

@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 
 from cellbench.analysis.columns import amounts, in_order
 from cellbench.analysis.winners import TIE
-from cellbench.report.figures.look import LOG_SPAN, Look, Looks, add_legend, keys_of, use_log_scale
+from cellbench.report.figures.frame import LOG_SPAN, add_legend, keys_of, use_log_scale
 from cellbench.report.figures.text import literal
+from cellbench.report.looks import Look, Looks
 from cellbench.report.words import label_of, number
 
 AXIS_LETTERS = 46  # of tick labels, across a column

@@ -1,8 +1,13 @@
 """Users' text in figures: never mathematics, and never an empty box for a letter."""
 
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from fontTools import subset
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.ft2font import FT2Font
@@ -10,6 +15,7 @@ from matplotlib.text import Text
 
 from cellbench.terminal import say
 
+FONT = "DejaVu Sans"  # comes with Matplotlib
 MAX_LINES = 4
 
 
@@ -25,7 +31,7 @@ def _letters_in(font_file: str) -> frozenset[int]:
 @cache
 def _family_with(letter: str) -> str | None:
     """Empty if the usual font has the letter, and None if no font has."""
-    if letter == "\n" or ord(letter) in _letters_in(font_manager.findfont("DejaVu Sans")):
+    if letter == "\n" or ord(letter) in _letters_in(font_manager.findfont(FONT)):
         return ""
     if not letter.isprintable():
         return None
@@ -39,6 +45,27 @@ def _family_with(letter: str) -> str | None:
         "Install one that has, such as Debian's fonts-noto."
     )
     return None
+
+
+@contextmanager
+def slim_font() -> Iterator[list[str]]:
+    """Font families that look like DejaVu Sans, with only its common letters in the first.
+
+    Each PDF embeds a subset of its fonts, and cutting it from the whole took half of all the time.
+    """
+    options = subset.Options(layout_features=[], legacy_kern=True, glyph_names=True)
+    options.drop_tables += ["FFTM", "GPOS", "GSUB", "GDEF", "MATH"]
+    cutter = subset.Subsetter(options)
+    cutter.populate(text="−–…", unicodes=range(32, 256))
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with subset.load_font(font_manager.findfont(FONT), options) as font:
+            cutter.subset(font)
+            font.save(file := str(Path(folder, "slim.ttf")))
+        font_manager.fontManager.ttflist.append(entry := font_manager.FontEntry(file, folder))
+        try:
+            yield [entry.name, FONT]
+        finally:
+            font_manager.fontManager.ttflist.remove(entry)
 
 
 def literal(text: object, width: int = 54) -> str:
@@ -59,4 +86,4 @@ def choose_fonts(axes: Axes) -> None:
     for text in axes.findobj(Text):
         if not text.get_text().isascii():
             others = {family for letter in text.get_text() if (family := _family_with(letter))}
-            text.set_fontfamily([*rcParams["font.family"], "DejaVu Sans", *sorted(others)])
+            text.set_fontfamily([*rcParams["font.family"], FONT, *sorted(others)])

@@ -5,7 +5,8 @@ import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from cellbench.report.figures.look import Looks, add_legend, keys_of, use_log_scale
+from cellbench.report.figures.frame import add_legend, keys_of, use_log_scale
+from cellbench.report.looks import Looks
 
 MEAN, P95, THROUGHPUT = "queue_delay_mean_norm", "queue_delay_p95_norm", "throughput_norm"
 
@@ -58,7 +59,6 @@ def draw_trade_off(axes: Axes, points: pd.DataFrame, looks: Looks) -> None:
         xycoords="axes fraction",
         textcoords="offset points",
         va="center",
-        style="italic",
         color="0.25",
         arrowprops={"arrowstyle": "-|>", "color": "0.25", "relpos": (0, 0.5), "shrinkA": 1},
     )

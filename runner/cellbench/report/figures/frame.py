@@ -1,9 +1,7 @@
-"""One look for each algorithm, and what all figures share."""
+"""What all figures share: legend, scales, title and labels."""
 
 import math
-from collections.abc import Iterable, Mapping
-from itertools import cycle
-from typing import Any, NamedTuple
+from collections.abc import Iterable
 
 from matplotlib import ticker
 from matplotlib.artist import Artist
@@ -13,44 +11,12 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from cellbench.report.figures.text import choose_fonts, literal
+from cellbench.report.looks import Looks
 from cellbench.report.words import title_of
 
 LEGEND_LETTERS = 56  # what fits a column
+MOST_KEYS = 40
 LOG_SPAN = 20  # values further apart than this factor get a logarithmic axis
-
-
-class Look(NamedTuple):
-    colour: str
-    marker: str
-    dashes: tuple[float, ...]
-
-    def marks(self, **changes: Any) -> dict[str, Any]:
-        edge = {"mec": "black", "mew": 0.5}
-        return {"color": self.colour, "marker": self.marker, "ms": 5.5, "ls": ""} | edge | changes
-
-    def line(self, **changes: Any) -> dict[str, Any]:
-        return self.marks(ls=(0, self.dashes), lw=1.1, ms=4) | changes
-
-
-Looks = Mapping[str, Look]
-
-# Okabe and Ito's colours, which the colour-blind can tell apart; markers do the same in grey.
-FIXED = {
-    "cubic": Look("#D55E00", "s", ()),
-    "bbr": Look("#0072B2", "o", (4, 1.2)),
-    "bbr2": Look("#009E73", "^", (1.2, 1.2)),
-    "adaptive": Look("#E69F00", "D", (5, 1.2, 1.2, 1.2)),
-    "bbr2plus": Look("#CC79A7", "P", (2.5, 1)),
-}
-# Seven colours and eight markers give 56 different pairs.
-OTHER_COLOURS = ("#56B4E9", "#333333", "#882255", "#999933", "#332288", "#44AA99", "#999999")
-OTHER_MARKERS = "vX*<>hpd"
-OTHER_DASHES = ((7, 1.5), (), (3, 1, 1, 1, 1, 1))
-
-
-def looks_of(algorithms: Iterable[str]) -> Looks:
-    others = map(Look, cycle(OTHER_COLOURS), cycle(OTHER_MARKERS), cycle(OTHER_DASHES))
-    return {name: FIXED.get(name) or next(others) for name in dict.fromkeys(algorithms)}
 
 
 def keys_of(algorithms: Iterable[str], looks: Looks, lines: bool) -> list[tuple[str, Artist]]:
@@ -62,6 +28,8 @@ def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> No
     """Below the axes, where it hides no data."""
     if not keys:
         return
+    if len(keys) > MOST_KEYS:
+        keys, note = keys[:MOST_KEYS], f"{note} Not listed: {len(keys) - MOST_KEYS} more."
     labels = [literal(label, LEGEND_LETTERS - 8) for label, _ in keys]
     rows = math.ceil(len(keys) / max(1, (LEGEND_LETTERS + 4) // (max(map(len, labels)) + 6)))
     figure = axes.get_figure(root=True)

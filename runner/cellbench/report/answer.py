@@ -1,0 +1,254 @@
+"""The answer for each group and setting: which algorithm to choose, and how sure that is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.paired import Evidence, Flow, evidence
+from cellbench.analysis.ranking import Ranking
+from cellbench.report import sentences
+from cellbench.report.sentences import COMPLETION, DELAY, FAIRNESS, THROUGHPUT, VIDEO, Measure
+from cellbench.report.words import counted, listed, number, title_of
+
+if TYPE_CHECKING:
+    from cellbench.results.load import Results
+
+# With more unfinished than this, the mean of the finished flatters the slow.
+MOST_UNFINISHED = 0.1
+NORMALISED = {THROUGHPUT: "throughput_norm", DELAY: "queue_delay_mean_norm"}
+OF_ALL_FLOWS = ["jain", "utilisation", "completion_mean_s", "transfers_done"]
+OF_ALL_FLOWS += ["transfers_unfinished", "video_mbps", "video_stall_s"]
+
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    case: str
+    setting: str
+    group: str
+    headline: str
+    sentences: list[str]
+    basis: str  # what the intervals rest on
+    cautions: list[str]
+    rankings: dict[Measure, Ranking]
+
+    @property
+    def comparison(self) -> Key:
+        return self.case, self.setting, self.group
+
+    @property
+    def title(self) -> str:
+        return "; ".join(filter(None, (self.case, self.group, self.setting)))
+
+    def __str__(self) -> str:
+        lines = (*self.sentences, self.basis, *self.cautions)
+        return "\n  ".join((f"{self.title}: {self.headline}", *lines))
+
+
+def _key(row: dict[Any, Any]) -> Key:
+    return tuple(row[name] for name in COMPARISON)
+
+
+def _gather(results: "Results") -> dict[Key, dict[str, Evidence]]:
+    flows: dict[str, Flow] = {each.column: 0 for each in NORMALISED}
+    flows |= dict.fromkeys(NORMALISED.values(), 0) | dict.fromkeys(OF_ALL_FLOWS)
+    found: dict[Key, dict[str, Evidence]] = defaultdict(dict)
+    for column, flow in flows.items():
+        if flow == 0 or column in results.runs or column in results.fairness:
+            for each in evidence(results.table_with(column, flow), column, flow=flow):
+                found[_key(each.about)][column] = each
+    return found
+
+
+class _Writer:
+    """Of one comparison's answer."""
+
+    def __init__(
+        self, found: dict[str, Evidence], summary: list[dict[Any, Any]], plan: dict[Any, Any]
+    ) -> None:
+        self.found, self.first, self.plan = found, summary[0], plan
+        self.names = [row["algorithm"] for row in summary]
+        self.rankings: dict[Measure, Ranking] = {}
+        for measure in (THROUGHPUT, DELAY, FAIRNESS, COMPLETION, VIDEO):
+            # On one trace both give the same ratios, and a best of 0 cannot be divided by.
+            is_normalised = measure in NORMALISED and self.first["traces"] > 1
+            if each := found.get(NORMALISED[measure] if is_normalised else measure.column):
+                self.rankings[measure] = Ranking(each, measure.lowest)
+
+    def _means(self, column: str) -> dict[str, float]:
+        return Ranking(self.found[column]).mean
+
+    def _each(self, column: str, scale: float = 1, unit: str = "") -> str:
+        means = self._means(column).items()
+        return listed([f"{number(scale * v)}{unit} with {title_of(name)}" for name, v in means])
+
+    def _leader(self, measure: Measure) -> str:
+        return sentences.leader_sentence(
+            self.rankings[measure], measure, self._means(measure.column)
+        )
+
+    def _many_unfinished(self) -> bool:
+        if "transfers_unfinished" not in self.found or VIDEO in self.rankings:
+            return False
+        done, left = self._means("transfers_done"), self._means("transfers_unfinished")
+        return any(left[name] > MOST_UNFINISHED * (left[name] + done[name]) for name in left)
+
+    def headline(self) -> str:
+        if len(self.names) == 1:
+            return f"Only {title_of(self.names[0])} has results, so there is nothing to compare."
+        aim = next((each for each in (VIDEO, COMPLETION, FAIRNESS) if each in self.rankings), None)
+        if self._many_unfinished():
+            return "Too many transfers did not finish to rank completion times. Run for longer."
+        if aim:
+            words = sentences.choice_for(self.rankings[aim], aim)
+        elif not any(self._means(THROUGHPUT.column).values()):
+            return "No algorithm delivered anything."
+        elif DELAY in self.rankings and THROUGHPUT in self.rankings:
+            words = sentences.choice(self.rankings[THROUGHPUT], self.rankings[DELAY])
+        else:
+            words = sentences.choice_for(self.rankings[THROUGHPUT], THROUGHPUT)
+        if self.found[THROUGHPUT.column].count == 1:
+            words = f"going by one sample, {words}"
+        return f"{words[0].upper()}{words[1:]}."
+
+    def _facts(self) -> Iterator[str]:
+        yield f"Throughput is {self._each(THROUGHPUT.column, unit=' Mbit/s')}."
+        for measure in (DELAY, FAIRNESS, COMPLETION, VIDEO):
+            if measure.column in self.found:
+                what = measure.best.split(maxsplit=2)[2]
+                yield f"{what[0].upper()}{what[1:]} is {self._each(measure.column, 1, measure.unit)}."
+
+    def sentences(self) -> Iterator[str]:
+        if len(self.names) == 1:
+            yield from self._facts()
+            return
+        if VIDEO in self.rankings:
+            yield self._leader(VIDEO)
+            yield f"Video stalls for {self._each('video_stall_s', unit=' s')}."
+        if self._many_unfinished():
+            yield f"Unfinished transfers per flow: {self._each('transfers_unfinished')}."
+        elif COMPLETION in self.rankings:
+            yield self._leader(COMPLETION)
+        if FAIRNESS in self.rankings:
+            yield self._leader(FAIRNESS)
+        if "utilisation" in self.found:
+            yield f"All flows together use {self._each('utilisation', 100, '% of the link')}."
+        own = [measure for measure in NORMALISED if measure in self.rankings]
+        if self.plan["flows"] > 1:
+            flow = f"In the flow under test, one of {self.plan['flows']}"
+            yield from (f"{flow}: {self._leader(measure)}" for measure in own)
+            return
+        yield from map(self._leader, own)
+        if len(own) == 2:
+            yield from sentences.trade_off_sentences(*(self.rankings[each] for each in own))
+
+    def basis(self) -> str:
+        each = self.found[THROUGHPUT.column]
+        normalised = " Percentages compare normalised means." * (self.first["traces"] > 1)
+        if each.count == 1:
+            sample = "One run each" if self.first["runs"] == 1 else "One recording"
+            return f"{sample} gives no interval. Add repeats or traces to get one.{normalised}"
+        if each.unit == "recordings":
+            return f"Intervals are paired, over {each.count} recordings.{normalised}"
+        if all(len(set(values)) == 1 for values in each.values.values()):
+            return f"All {each.count} repeats came out alike, so they give no interval.{normalised}"
+        return (
+            f"Intervals are paired, over {each.count} repeats of one recording, and hold for "
+            f"that one only.{normalised}"
+        )
+
+    def cautions(self) -> Iterator[str]:
+        first = self.first
+        if synthetic := first["synthetic_traces"]:
+            yield f"SYNTHETIC stand-ins, not recordings: {synthetic} of {counted(first['traces'], 'trace')}."
+        if absent := [name for name in self.plan["algorithms"] if name not in self.names]:
+            yield f"No run was completed by {sentences.titles(absent, 'or')}."
+        if left_out := self.plan["repeats"] - first["runs"]:
+            yield (
+                f"Left out, since not every algorithm completed them: {left_out} of "
+                f"{counted(self.plan['repeats'], 'repeat')}."
+            )
+        if silent := first["runs_without_delay"]:
+            yield f"Delays leave out {counted(silent, 'repeat')} in which some delivered nothing."
+        total = self.found[THROUGHPUT.column].count
+        for measure, ranking in self.rankings.items():
+            if ranking.evidence.count < total:
+                count = counted(ranking.evidence.count, ranking.evidence.unit[:-1])
+                yield f"The ranking by {measure.name} rests on only {count}."
+        if len(self.names) > 1 and DELAY not in self.rankings:
+            yield "Delays cannot be compared: some algorithm has none."
+        if self.plan["cautions"]:
+            yield f"With a caution in runs.csv: {counted(self.plan['cautions'], 'run')}."
+
+
+def _plans(runs: pd.DataFrame) -> dict[Key, dict[str, Any]]:
+    """What was asked for in each comparison, whether or not it was done."""
+    firsts = runs[runs["flow"] == 0]
+    each = firsts.assign(has_caution=firsts["caution"] != "").groupby(COMPARISON, sort=False)
+    table = each.agg(algorithms=("algorithm", "unique"), cautions=("has_caution", "sum"))
+    table["repeats"] = (
+        firsts.drop_duplicates([*COMPARISON, "trace", "seed"]).groupby(COMPARISON).size()
+    )
+    table["flows"] = runs.groupby(COMPARISON)["flow"].max() + 1
+    return {_key(row): row for row in table.reset_index().to_dict("records")}  # type: ignore[misc]
+
+
+def answers(results: "Results") -> list[Answer]:
+    found, summaries = _gather(results), defaultdict(list)
+    for row in results.summary.to_dict("records"):
+        summaries[_key(row)].append(row)
+    made = []
+    for (case, setting, group), plan in _plans(results.runs).items():
+        if summary := summaries[case, setting, group]:
+            of = _Writer(found[case, setting, group], summary, plan)
+            words = of.headline(), list(of.sentences()), of.basis(), list(of.cautions())
+            made.append(Answer(case, setting, group, *words, of.rankings))
+        else:
+            headline = "No answer: there is no repeat that every algorithm completed."
+            made.append(Answer(case, setting, group, headline, [], "", [], {}))
+    return made
+
+
+def tallies(settings: list[Answer]) -> list[str]:
+    """For a sweep: in how many of its settings each algorithm leads."""
+    leaders: dict[Measure, Counter[str]] = defaultdict(Counter)
+    for answer in settings:
+        for measure, ranking in answer.rankings.items():
+            if len(ranking.order) > 1:
+                leaders[measure][ranking.leader if len(ranking.level) == 1 else ""] += 1
+    lines = []
+    for measure in sorted(leaders, key=lambda each: each in NORMALISED):
+        counts = leaders[measure]
+        parts = [f"{title_of(name)} in {count:,}" for name, count in counts.most_common() if name]
+        parts += [f"no clear leader in {counts['']:,}"] * bool(counts[""])
+        best = measure.best.removeprefix("the ")
+        total = counted(counts.total(), "setting")
+        lines.append(f"{best[0].upper()}{best[1:]}, of {total}: {listed(parts)}.")
+    return lines
+
+
+def ranking_table(made: list[Answer]) -> pd.DataFrame:
+    """The numbers behind the answers."""
+    rows = [
+        (
+            *answer.comparison,
+            measure.name,
+            name,
+            ranking.mean[name],
+            ranking.leader,
+            *ranking.ratio(ranking.leader, name),
+            name not in ranking.level,
+            ranking.evidence.count,
+            ranking.evidence.unit,
+        )
+        for answer in made
+        for measure, ranking in answer.rankings.items()
+        for name in ranking.order
+    ]
+    columns = ["measure", "algorithm", "mean", "leader", "leader_ratio", "low", "high"]
+    return pd.DataFrame(rows, columns=[*COMPARISON, *columns, "clearly_behind", "n", "unit"])

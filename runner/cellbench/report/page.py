@@ -1,0 +1,183 @@
+"""report.html: one file that needs nothing else; and the same answer for a notebook's cell."""
+
+import base64
+import io
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from PIL import Image
+
+from cellbench.report import page_tables
+from cellbench.report.answer import Answer, tallies
+from cellbench.report.figure_files import Saved
+from cellbench.report.gallery import in_turns
+from cellbench.report.looks import looks_of
+from cellbench.report.timelines import timelines
+from cellbench.report.words import counted, listed, title_of
+from cellbench.results.load import Results
+
+TIMELINE_BYTES = 4_000_000  # the figures and tables have limits of their own, and stay under 5 MB
+MOST_ANSWERS = 500
+MOST_IN_A_CELL = 6
+MOST_NOTES = 100
+MOST_EXPERIMENT_LETTERS = 100_000
+PICTURE_COLOURS = 96  # a third of the bytes, and the eye sees no difference
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("cellbench.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["counted"] = counted
+    return templates
+
+
+def _picture(saved: Saved) -> dict[str, Any]:
+    packed = io.BytesIO()
+    with Image.open(saved.png) as image:
+        small = image.convert("RGB").quantize(PICTURE_COLOURS, Image.Quantize.FASTOCTREE)
+    small.save(packed, "PNG")
+    source = f"data:image/png;base64,{base64.b64encode(packed.getvalue()).decode()}"
+    return {"source": source, "size": small.size, "name": saved.png.stem, "alt": saved.description}
+
+
+def _groups(answers: list[Answer], most: int) -> list[dict[str, Any]]:
+    """The answers of each case and group: one, or one for each setting of a sweep."""
+    groups = defaultdict(list)
+    for answer in answers:
+        groups[answer.case, answer.group].append(answer)
+    shown = {answer.comparison for answer in list(in_turns(groups.values()))[:most]}
+    return [
+        {
+            "title": "; ".join(filter(None, names)),
+            "count": len(settings),
+            "tallies": tallies(settings),
+            "is_one_sample": any(
+                each.evidence.count == 1 for answer in settings for each in answer.rankings.values()
+            ),
+            "answers": [answer for answer in settings if answer.comparison in shown],
+        }
+        for names, settings in groups.items()
+        if settings[0].comparison in shown
+    ]
+
+
+def _alerts(results: Results) -> Iterator[tuple[str, str]]:
+    """What must be seen before the answer, and the part of the page that says more."""
+    if failed := len(results.failures):
+        yield "failures", f"Failed or not done, and so in no figure: {counted(failed, 'run')}."
+    if apart := int((~results.cross_check["agree"]).sum()):
+        yield "cross-check", f"The two engines disagree in {counted(apart, 'cross-check')}."
+    expectations = getattr(results, "expectations", None)
+    if expectations is not None and (missed := int((~expectations["held"].astype(bool)).sum())):
+        yield "expectations", f"Not held: {missed} of {counted(len(expectations), 'expectation')}."
+    if synthetic := results.runs["trace"][results.runs["synthetic"]].nunique():
+        total = counted(results.runs["trace"].nunique(), "trace")
+        yield "traces", f"SYNTHETIC stand-ins, drawn from a model: {synthetic} of {total}."
+
+
+def _overview(results: Results) -> str:
+    runs = results.runs[results.runs["flow"] == 0]
+    counts = {"algorithm": runs["algorithm"].nunique(), "trace": runs["trace"].nunique()}
+    counts |= {"setting": len(runs.drop_duplicates(["case", "setting"])), "run": len(runs)}
+    parts = [counted(n, thing) for thing, n in counts.items() if thing != "setting" or n > 1]
+    shared = {
+        "duration_s": "{:g} s each",
+        "rtt_ms": "RTT {:.4g} ms",
+        "buffer_bytes": "buffer {:,.0f} bytes",
+        "loss_pct": "loss {:.3g}%",
+        "engine": "{} engine",
+    }
+    for name, shape in shared.items():
+        if results.runs[name].nunique() == 1 and results.runs[name].notna().all():
+            parts.append(shape.format(runs[name].iloc[0]))
+    return " · ".join(parts)
+
+
+def _experiment(folder: Path) -> dict[str, str]:
+    file = folder / "experiment.toml"
+    text = file.read_text("utf-8", "replace") if file.is_file() else ""
+    command = shlex.join(["cellbench", "run", str(file), "--out", f"{folder}-again"])
+    return {"command": command, "text": text if len(text) < MOST_EXPERIMENT_LETTERS else ""}
+
+
+def _provenance(results: Results) -> dict[str, Any]:
+    index, runs = results.index, results.runs
+    citations = defaultdict(list)
+    for name, trace in index["traces"].items():
+        if trace["citation"]:
+            citations[trace["citation"]].append(name)
+    tuned = runs[runs["parameters"].fillna("") != ""].drop_duplicates(["algorithm", "parameters"])
+    return {
+        "version": index["cellbench"],
+        "kernel": index["kernel"],
+        "seeds": listed([str(seed) for seed in runs["seed"].unique()], most=20),
+        "parameters": page_tables.table_of(tuned[["algorithm", "parameters"]], "runs.csv"),
+        "notes": index["notes"][:MOST_NOTES],
+        "citations": {text: listed(names, most=4) for text, names in citations.items()},
+        "experiments": [_experiment(folder) for folder in results.folders],
+    }
+
+
+def render_page(results: Results, figures: list[Saved], title: str) -> str:
+    pictures, featured = defaultdict(list), {}
+    titles = {answer.comparison: answer.title for answer in results.answers}
+    for saved in figures:
+        if saved.comparison:
+            featured[saved.comparison] = {
+                "id": saved.png.stem + "-figure",
+                "title": titles[saved.comparison],
+                "picture": _picture(saved),
+                "table": page_tables.absolute(results, saved.comparison),
+            }
+        elif saved.kind != "timeline":  # the page draws its own
+            pictures[saved.kind].append(_picture(saved))
+    lines = timelines(results, TIMELINE_BYTES)
+    lines["looks"] = [
+        {"algorithm": name, "title": title_of(name), **look._asdict()}
+        for name, look in looks_of(results.algorithms).items()
+    ]
+    scenes = list(enumerate(lines["scenes"]))
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            title=title,
+            overview=_overview(results),
+            alerts=list(_alerts(results)),
+            groups=_groups(results.answers, MOST_ANSWERS),
+            comparisons=len(titles),
+            featured=featured,
+            scene_of={tuple(scene["comparison"]): number for number, scene in reversed(scenes)},
+            timelines=lines,
+            pictures=pictures,
+            tables=page_tables.all_tables(results),
+            **_provenance(results),
+        )
+    )
+
+
+def render_cell(results: Results) -> str:
+    summary = results.summary[
+        ["case", "setting", "group", "algorithm", *page_tables.BESIDE_THE_FIGURE]
+    ]
+    return (
+        _templates()
+        .get_template("cell.html")
+        .render(
+            overview=_overview(results),
+            alerts=list(_alerts(results)),
+            groups=_groups(results.answers, MOST_IN_A_CELL),
+            summary=page_tables.table_of(summary, "`summary`", most=5 * MOST_IN_A_CELL),
+        )
+    )

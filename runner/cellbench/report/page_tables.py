@@ -1,0 +1,137 @@
+"""The page's tables, as text that is ready to be shown."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cellbench import analysis
+from cellbench.analysis.columns import COMPARISON, swept_columns
+from cellbench.errors import SetupError
+from cellbench.report.overviews import fairness_means, means_by_flow_name
+from cellbench.report.words import name_and_unit, number, title_of
+from cellbench.results.load import Results
+
+MOST_ROWS = 400
+MOST_FAILURES = 50
+MOST_LETTERS = 500  # of a cell, since an error may quote a whole log
+FEWEST_KEYS_FOR_A_TREE = 3  # fewer fit a heatmap
+BESIDE_THE_FIGURE = ["throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms"]
+BESIDE_THE_FIGURE += ["retransmit_pct", "throughput_norm", "queue_delay_mean_norm"]
+TRANSFERS = ["completion_mean_s", "completion_p95_s", "transfers_done", "transfers_unfinished"]
+VIDEO = ["video_mbps", "video_quality", "video_switches", "video_stalls", "video_stall_s"]
+VIDEO += ["video_startup_s"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    unit: str = ""
+    is_number: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    rows: list[tuple[list[str], bool]]  # the cells, and whether the row is bad news
+    note: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+
+def table_of(
+    frame: pd.DataFrame,
+    rest_in: str,
+    is_bad: "pd.Series[bool] | None" = None,
+    most: int = MOST_ROWS,
+) -> Table:
+    """Columns that are empty throughout are left out, and bad news is never among the rest."""
+    frame = frame.assign(is_bad=False if is_bad is None else is_bad)
+    shown = frame.sort_values("is_bad", ascending=False, kind="stable")[:most]
+    columns, cells = [], []
+    for name, values in shown.drop(columns="is_bad").items():
+        if values.isna().all() or (values == "").all():
+            continue
+        is_number = pd.api.types.is_numeric_dtype(values) and values.dtype != bool
+        columns.append(Column(*name_and_unit(str(name)), is_number))
+        if values.dtype == bool:
+            cells.append(["yes" if value else "no" for value in values])
+        elif pd.api.types.is_float_dtype(values):
+            cells.append([number(value) for value in values])
+        else:
+            words = title_of if name in ("algorithm", "winner") else str
+            cells.append([words(value)[:MOST_LETTERS] for value in values.fillna("")])
+    rows = list(zip(map(list, zip(*cells, strict=True)), shown["is_bad"], strict=True))
+    note = f"{len(frame) - most:,} more rows are in {rest_in}." * (len(frame) > most)
+    return Table(columns, rows, note)
+
+
+def absolute(results: Results, comparison: tuple[str, ...]) -> Table:
+    rows = results.summary[(results.summary[COMPARISON] == comparison).all(axis=1)]
+    return table_of(rows[["algorithm", *BESIDE_THE_FIGURE]], "summary.csv")
+
+
+def tree(results: Results) -> Table:
+    runs = results.runs
+    keys = [name for name in (*swept_columns(runs), "trace") if runs[name].nunique() > 1]
+    if (
+        len(keys) < FEWEST_KEYS_FOR_A_TREE
+        or not results.traces.duplicated([*COMPARISON, "trace"]).any()
+    ):
+        return Table([], [])
+    try:
+        return table_of(analysis.decision_tree(runs, "throughput_mbps"), "")
+    except SetupError as error:
+        return Table([], [], str(error))
+
+
+def _expectations(results: Results) -> Table:
+    table = getattr(results, "expectations", None)
+    if table is None or table.empty:
+        return Table([], [])
+    measured = table["measured"].map(lambda value: "none" if pd.isna(value) else f"{value:.6g}")
+    return table_of(table.assign(measured=measured), "expectations.csv", ~table["held"])
+
+
+def _cross_check(results: Results) -> Table:
+    table = results.cross_check
+    figures = [name for name in table.columns if name.endswith(("_fast", "_mahimahi"))]
+    shown = table[["case", "trace", "algorithm", "duration_s", "repeats", *figures, "agree"]]
+    shown = (
+        shown.assign(trace=shown["trace"].mask(table["synthetic"], shown["trace"] + " (SYNTHETIC)"))
+        if len(table)
+        else shown
+    )
+    return table_of(shown, "cross_check.csv", ~table["agree"])
+
+
+def _traces(results: Results) -> Table:
+    traces = results.runs.groupby("trace", sort=False).agg(
+        group=("group", "first"),
+        resolution=("resolution", "first"),
+        synthetic=("synthetic", "any"),
+        looped=("looped", "any"),
+    )
+    traces["checksum"] = [results.index["traces"][name]["checksum"] for name in traces.index]
+    return table_of(
+        traces.reset_index(), "results.json", traces["synthetic"].reset_index(drop=True)
+    )
+
+
+def all_tables(results: Results) -> dict[str, Table]:
+    about = ["case", "setting", "trace", "algorithm", "engine", "seed", "run"]
+    failures = results.failures[[*about, "error"]].replace({"error": {"": "not done"}})
+    cautions = results.runs[(results.runs["flow"] == 0) & (results.runs["caution"] != "")]
+    summary = results.summary[[*COMPARISON, "algorithm", *BESIDE_THE_FIGURE]]
+    return {
+        "summary": table_of(summary, "summary.csv"),
+        "tree": tree(results),
+        "fairness": table_of(fairness_means(results), "fairness.csv"),
+        "completion": table_of(means_by_flow_name(results, "transfer", TRANSFERS), "runs.csv"),
+        "video": table_of(means_by_flow_name(results, "video", VIDEO), "runs.csv"),
+        "expectations": _expectations(results),
+        "cross_check": _cross_check(results),
+        "failures": table_of(failures, "runs.csv", most=MOST_FAILURES),
+        "cautions": table_of(cautions[[*about, "caution"]], "runs.csv", most=MOST_FAILURES),
+        "traces": _traces(results),
+    }

@@ -1,0 +1,118 @@
+"""A ranking in plain words."""
+
+import math
+from dataclasses import dataclass
+
+from cellbench.analysis.intervals import Interval
+from cellbench.analysis.ranking import TIE_PCT, Ranking, beaten_on_both
+from cellbench.report.words import listed, number, title_of
+
+NEAR_PCT = 5  # of throughput, which most would give up for much less delay
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str  # as in "no clear difference in ..."
+    best: str  # as in "CUBIC has ..."
+    column: str
+    unit: str
+    lowest: bool = False
+    more: str = "more"
+    less: str = "less"
+
+
+THROUGHPUT = Measure("throughput", "the most throughput", "throughput_mbps", " Mbit/s")
+DELAY = Measure("delay", "the least queuing delay", "queue_delay_mean_ms", " ms", lowest=True)
+FAIRNESS = Measure("fairness", "the highest Jain's index", "jain", "", False, "higher", "lower")
+COMPLETION = Measure(
+    "completion time", "the shortest mean completion time", "completion_mean_s", " s", True
+)
+VIDEO = Measure("video bitrate", "the highest video bitrate", "video_mbps", " Mbit/s")
+
+
+def titles(names: list[str], last_word: str = "and") -> str:
+    return listed([title_of(name) for name in names], last_word)
+
+
+def _percent(ratio: float) -> str:
+    size_pct = abs(ratio - 1) * 100
+    # Rounding must not make "nearly all" into "all".
+    return f"{size_pct:,.{1 if size_pct < 9.95 or 99 < size_pct < 100 else 0}f}%"
+
+
+def _signed(ratio: float) -> str:
+    return "over +10,000%" if ratio > 101 else "−+"[ratio >= 1] + _percent(ratio)
+
+
+def change(ratio: Interval, measure: Measure, noun: str = "") -> str:
+    """Such as "12% less (95% interval −15% to −9.1%)"."""
+    word = measure.more if ratio.estimate > 1 else measure.less
+    size = "infinitely" if math.isinf(ratio.estimate) else _percent(ratio.estimate)
+    words = f"{size} {word} {noun}".strip()
+    if math.isnan(ratio.low):
+        return words
+    return f"{words} (95% interval {_signed(ratio.low)} to {_signed(ratio.high)})"
+
+
+def leader_sentence(ranking: Ranking, measure: Measure, absolute: dict[str, float]) -> str:
+    leader, *others = ranking.order
+    name, amount = title_of(leader), number(absolute[leader]) + measure.unit
+    if not others:
+        return f"Only {name} has a {measure.name} to show: {amount}."
+    level = ranking.level[1:]
+    if all(ranking.lead_pct(leader, other) < TIE_PCT for other in others):
+        return f"No clear difference in {measure.name}: all are within 1% of {name}'s {amount}."
+    rival = next(other for other in others if ranking.lead_pct(leader, other) >= TIE_PCT)
+    versus = f"against {title_of(rival)}, {change(ranking.ratio(leader, rival), measure)}"
+    if not level:
+        return f"{name} has {measure.best}, {amount}: {versus}."
+    return (
+        f"{name} has {measure.best}, {amount}, but with no clear difference from "
+        f"{titles(level, 'or')}; {versus}."
+    )
+
+
+def trade_off_sentences(throughput: Ranking, delay: Ranking) -> list[str]:
+    beaten, fastest = beaten_on_both(throughput, delay), throughput.leader
+    pairs = [f"{title_of(name)} (by {title_of(winner)})" for name, winner in beaten.items()]
+    sentences = [
+        f"Beaten on both: {listed(pairs)}." if pairs else "None is clearly beaten on both."
+    ]
+    lowest = (1 - NEAR_PCT / 100) * throughput.mean[fastest]
+    near = next(name for name in delay.order if throughput.mean[name] >= lowest)
+    if (other := delay.leader if near == fastest else near) != fastest:
+        opening = f"Within {NEAR_PCT}% of the most throughput, the least delay is that of"
+        sentences.append(
+            f"{opening if other == near else 'Low delay has a price with'} {title_of(other)}: "
+            f"against {title_of(fastest)}, it has "
+            f"{change(delay.ratio(other, fastest), DELAY, 'delay')} for "
+            f"{change(throughput.ratio(other, fastest), THROUGHPUT, 'throughput')}."
+        )
+    return sentences
+
+
+def choice(throughput: Ranking, delay: Ranking) -> str:
+    """Which to choose, where one bulk flow has the link to itself. It begins in lower case."""
+    beaten = beaten_on_both(throughput, delay)
+    fast, quick = ([n for n in each.level if n not in beaten] for each in (throughput, delay))
+    if throughput.is_open and delay.is_open:
+        return "there is no clear difference between the algorithms"
+    both = [
+        name
+        for name in quick
+        if throughput.lead_pct(throughput.leader, name) < TIE_PCT
+        and delay.lead_pct(delay.leader, name) < TIE_PCT
+    ]
+    if both:
+        return f"choose {titles([n for n in quick if n in fast], 'or')}, for throughput and delay"
+    if throughput.is_open:
+        return f"choose {titles(quick, 'or')} for low delay; throughput shows no clear difference"
+    if delay.is_open:
+        return f"choose {titles(fast, 'or')} for throughput; delay shows no clear difference"
+    return f"choose {titles(fast, 'or')} for throughput, and {titles(quick, 'or')} for low delay"
+
+
+def choice_for(ranking: Ranking, measure: Measure) -> str:
+    if ranking.is_open:
+        return f"there is no clear difference in {measure.name}"
+    return f"choose {titles(ranking.level, 'or')} for {measure.name}"
