@@ -42,6 +42,11 @@ class Ranking:
         return [name for name in self.order if not self.beats(self.leader, name)]
 
     @property
+    def tied(self) -> list[str]:
+        """The leader, and those within a tie of it."""
+        return [name for name in self.order if self.lead_pct(self.leader, name) < TIE_PCT]
+
+    @property
     def is_open(self) -> bool:
         return len(self.level) == len(self.order)
 

@@ -12,7 +12,7 @@ from cellbench.analysis.paired import Evidence, Flow, evidence
 from cellbench.analysis.ranking import Ranking
 from cellbench.report import sentences
 from cellbench.report.sentences import COMPLETION, DELAY, FAIRNESS, THROUGHPUT, VIDEO, Measure
-from cellbench.report.words import counted, listed, number, title_of
+from cellbench.report.words import counted, listed, name_and_unit, number, title_of
 
 if TYPE_CHECKING:
     from cellbench.results.load import Results
@@ -117,11 +117,10 @@ class _Writer:
         return f"{words[0].upper()}{words[1:]}."
 
     def _facts(self) -> Iterator[str]:
-        yield f"Throughput is {self._each(THROUGHPUT.column, unit=' Mbit/s')}."
-        for measure in (DELAY, FAIRNESS, COMPLETION, VIDEO):
+        for measure in (THROUGHPUT, DELAY, FAIRNESS, COMPLETION, VIDEO):
             if measure.column in self.found:
-                what = measure.best.split(maxsplit=2)[2]
-                yield f"{what[0].upper()}{what[1:]} is {self._each(measure.column, 1, measure.unit)}."
+                [mean] = self._means(measure.column).values()
+                yield f"{name_and_unit(measure.column)[0]}: {number(mean)}{measure.unit}."
 
     def sentences(self) -> Iterator[str]:
         if len(self.names) == 1:
@@ -137,7 +136,7 @@ class _Writer:
         if FAIRNESS in self.rankings:
             yield self._leader(FAIRNESS)
         if "utilisation" in self.found:
-            yield f"All flows together use {self._each('utilisation', 100, '% of the link')}."
+            yield f"All flows together fill the link to {self._each('utilisation', 100, '%')}."
         own = [measure for measure in NORMALISED if measure in self.rankings]
         if self.plan["flows"] > 1:
             flow = f"In the flow under test, one of {self.plan['flows']}"
@@ -165,7 +164,8 @@ class _Writer:
     def cautions(self) -> Iterator[str]:
         first = self.first
         if synthetic := first["synthetic_traces"]:
-            yield f"SYNTHETIC stand-ins, not recordings: {synthetic} of {counted(first['traces'], 'trace')}."
+            traces = counted(first["traces"], "trace")
+            yield f"SYNTHETIC stand-ins, not recordings: {synthetic} of {traces}."
         if absent := [name for name in self.plan["algorithms"] if name not in self.names]:
             yield f"No run was completed by {sentences.titles(absent, 'or')}."
         if left_out := self.plan["repeats"] - first["runs"]:

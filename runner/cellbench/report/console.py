@@ -16,6 +16,7 @@ from cellbench.results.load import Results
 from cellbench.terminal import mention, print_table, results_console, say
 
 MAX_LISTED = 200
+MAX_ANSWERS = 6
 MAX_FAILURES_SHOWN = 10
 TRACE_LINES = 30
 
@@ -161,10 +162,18 @@ def _show_cautions(results: Results) -> None:
         say(f"  {rows['caution'].iloc[0]}.")
 
 
+def _show_answers(results: Results) -> None:
+    for answer in results.answers[:MAX_ANSWERS]:
+        results_console.print(f"\n{answer}")
+    if len(results.answers) > MAX_ANSWERS:
+        results_console.print(f"... and {len(results.answers) - MAX_ANSWERS} more in answer.txt.")
+
+
 def show_results(results: Results) -> None:
     _show_summary(results)
     _show_fairness(results)
     _show_cross_check(results)
+    _show_answers(results)
     _show_cautions(results)
     if len(results.failures):
         _show_failures(results)

@@ -12,7 +12,7 @@ SPECIAL |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 SPECIAL |= {letter: f"{{{letter}}}" for letter in "[]*"} | {each: each + "{}" for each in "-`'"}
 COLUMNS = ["throughput_mbps", "throughput_norm", "queue_delay_mean_ms", "queue_delay_mean_norm"]
 COLUMNS += ["queue_delay_p95_ms", "queue_delay_p95_norm"]
-HEAD = r"""% Needs \usepackage{booktabs}. Names in other scripts than Latin need XeLaTeX or LuaLaTeX.
+HEAD = r"""% Needs \usepackage{booktabs}. Names in non-Latin letters need XeLaTeX or LuaLaTeX.
 % Delay is queuing delay. Normalised: over each trace's highest throughput or lowest mean delay.
 \begin{tabular}{@{}lrrrrrr@{}}
 \toprule

@@ -53,7 +53,8 @@ def table_of(
         if values.isna().all() or (values == "").all():
             continue
         is_number = pd.api.types.is_numeric_dtype(values) and values.dtype != bool
-        columns.append(Column(*name_and_unit(str(name)), is_number))
+        heading, unit = name_and_unit(str(name))
+        columns.append(Column(heading.replace(" queuing", ""), unit, is_number))
         if values.dtype == bool:
             cells.append(["yes" if value else "no" for value in values])
         elif pd.api.types.is_float_dtype(values):
@@ -96,12 +97,14 @@ def _expectations(results: Results) -> Table:
 def _cross_check(results: Results) -> Table:
     table = results.cross_check
     figures = [name for name in table.columns if name.endswith(("_fast", "_mahimahi"))]
-    shown = table[["case", "trace", "algorithm", "duration_s", "repeats", *figures, "agree"]]
-    shown = (
-        shown.assign(trace=shown["trace"].mask(table["synthetic"], shown["trace"] + " (SYNTHETIC)"))
-        if len(table)
-        else shown
-    )
+    about = [
+        "duration_s",
+        "repeats",
+        "case",
+        "trace",
+        *["synthetic"] * bool(table["synthetic"].any()),
+    ]
+    shown = table[["algorithm", "agree", *figures, *about]].astype({"duration_s": str})
     return table_of(shown, "cross_check.csv", ~table["agree"])
 
 
@@ -119,8 +122,8 @@ def _traces(results: Results) -> Table:
 
 
 def all_tables(results: Results) -> dict[str, Table]:
-    about = ["case", "setting", "trace", "algorithm", "engine", "seed", "run"]
-    failures = results.failures[[*about, "error"]].replace({"error": {"": "not done"}})
+    about = ["case", "setting", "trace", "engine", "seed", "run"]
+    failures = results.failures[["algorithm", "error", *about]].replace({"error": {"": "not done"}})
     cautions = results.runs[(results.runs["flow"] == 0) & (results.runs["caution"] != "")]
     summary = results.summary[[*COMPARISON, "algorithm", *BESIDE_THE_FIGURE]]
     return {
@@ -132,6 +135,8 @@ def all_tables(results: Results) -> dict[str, Table]:
         "expectations": _expectations(results),
         "cross_check": _cross_check(results),
         "failures": table_of(failures, "runs.csv", most=MOST_FAILURES),
-        "cautions": table_of(cautions[[*about, "caution"]], "runs.csv", most=MOST_FAILURES),
+        "cautions": table_of(
+            cautions[["algorithm", "caution", *about]], "runs.csv", most=MOST_FAILURES
+        ),
         "traces": _traces(results),
     }

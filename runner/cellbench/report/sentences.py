@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from cellbench.analysis.intervals import Interval
-from cellbench.analysis.ranking import TIE_PCT, Ranking, beaten_on_both
+from cellbench.analysis.ranking import Ranking, beaten_on_both
 from cellbench.report.words import listed, number, title_of
 
 NEAR_PCT = 5  # of throughput, which most would give up for much less delay
@@ -44,32 +44,30 @@ def _signed(ratio: float) -> str:
     return "over +10,000%" if ratio > 101 else "−+"[ratio >= 1] + _percent(ratio)
 
 
-def change(ratio: Interval, measure: Measure, noun: str = "") -> str:
-    """Such as "12% less (95% interval −15% to −9.1%)"."""
+def change(ratio: Interval, measure: Measure, then: str) -> str:
+    """Such as "12% less than BBR (95% interval −15% to −9.1%)"."""
     word = measure.more if ratio.estimate > 1 else measure.less
     size = "infinitely" if math.isinf(ratio.estimate) else _percent(ratio.estimate)
-    words = f"{size} {word} {noun}".strip()
     if math.isnan(ratio.low):
-        return words
-    return f"{words} (95% interval {_signed(ratio.low)} to {_signed(ratio.high)})"
+        return f"{size} {word} {then}"
+    return f"{size} {word} {then} (95% interval {_signed(ratio.low)} to {_signed(ratio.high)})"
 
 
 def leader_sentence(ranking: Ranking, measure: Measure, absolute: dict[str, float]) -> str:
-    leader, *others = ranking.order
+    leader, *tied = ranking.tied
     name, amount = title_of(leader), number(absolute[leader]) + measure.unit
-    if not others:
+    if len(ranking.order) == 1:
         return f"Only {name} has a {measure.name} to show: {amount}."
-    level = ranking.level[1:]
-    if all(ranking.lead_pct(leader, other) < TIE_PCT for other in others):
+    if ranking.tied == ranking.order:
         return f"No clear difference in {measure.name}: all are within 1% of {name}'s {amount}."
-    rival = next(other for other in others if ranking.lead_pct(leader, other) >= TIE_PCT)
-    versus = f"against {title_of(rival)}, {change(ranking.ratio(leader, rival), measure)}"
-    if not level:
-        return f"{name} has {measure.best}, {amount}: {versus}."
-    return (
-        f"{name} has {measure.best}, {amount}, but with no clear difference from "
-        f"{titles(level, 'or')}; {versus}."
-    )
+    rival = ranking.order[len(ranking.tied)]
+    lead = change(ranking.ratio(leader, rival), measure, f"than {title_of(rival)}")
+    words = f"{name} has {measure.best}, {amount}: {lead}."
+    if tied:
+        words += f" No clear difference from {titles(tied, 'or')}: under 1%."
+    if unsure := ranking.level[len(ranking.tied) :]:
+        words += f" No clear difference from {titles(unsure, 'or')}: the lead varies too much."
+    return words
 
 
 def trade_off_sentences(throughput: Ranking, delay: Ranking) -> list[str]:
@@ -91,28 +89,29 @@ def trade_off_sentences(throughput: Ranking, delay: Ranking) -> list[str]:
     return sentences
 
 
+def _pick(ranking: Ranking, aim: str, names: list[str] | None = None) -> str:
+    """The leader is the best bet even where noise hides its lead: one that is not clearly
+    behind may still be far behind."""
+    doubt = " (no clear lead)" * (ranking.level != ranking.tied)
+    return f"{titles(names or ranking.tied, 'or')} for {aim}{doubt}"
+
+
 def choice(throughput: Ranking, delay: Ranking) -> str:
     """Which to choose, where one bulk flow has the link to itself. It begins in lower case."""
-    beaten = beaten_on_both(throughput, delay)
-    fast, quick = ([n for n in each.level if n not in beaten] for each in (throughput, delay))
     if throughput.is_open and delay.is_open:
         return "there is no clear difference between the algorithms"
-    both = [
-        name
-        for name in quick
-        if throughput.lead_pct(throughput.leader, name) < TIE_PCT
-        and delay.lead_pct(delay.leader, name) < TIE_PCT
-    ]
+    both = [name for name in delay.tied if name in throughput.tied]
+    fast, quick = _pick(throughput, "throughput", both), _pick(delay, "low delay", both)
+    if throughput.tied == throughput.order:
+        return f"choose {quick}; there is no clear difference in throughput"
+    if delay.tied == delay.order:
+        return f"choose {fast}; there is no clear difference in delay"
     if both:
-        return f"choose {titles([n for n in quick if n in fast], 'or')}, for throughput and delay"
-    if throughput.is_open:
-        return f"choose {titles(quick, 'or')} for low delay; throughput shows no clear difference"
-    if delay.is_open:
-        return f"choose {titles(fast, 'or')} for throughput; delay shows no clear difference"
-    return f"choose {titles(fast, 'or')} for throughput, and {titles(quick, 'or')} for low delay"
+        return f"choose {fast} and{quick.removeprefix(titles(both, 'or'))}"
+    return f"choose {fast}, and {quick}"
 
 
 def choice_for(ranking: Ranking, measure: Measure) -> str:
     if ranking.is_open:
         return f"there is no clear difference in {measure.name}"
-    return f"choose {titles(ranking.level, 'or')} for {measure.name}"
+    return f"choose {_pick(ranking, measure.name)}"

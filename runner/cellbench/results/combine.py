@@ -42,7 +42,9 @@ def _settings(results: Results) -> pd.DataFrame:
         values = {key: str(value) for key, value in keys.items()}
         swept = runs.filter(regex=f"^{SWEPT}").dropna(axis=1, how="all")
         swept = swept.rename(columns=lambda name: name.removeprefix(SWEPT))
-        parts.append(pd.DataFrame(values, runs.index).assign(**dict(swept.items())))
+        parts.append(
+            pd.DataFrame(values, runs.index).assign(**{key: swept[key] for key in swept.columns})
+        )
     return pd.concat(parts).loc[results.runs.index]
 
 

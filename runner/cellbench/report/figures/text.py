@@ -61,7 +61,7 @@ def slim_font() -> Iterator[list[str]]:
         with subset.load_font(font_manager.findfont(FONT), options) as font:
             cutter.subset(font)
             font.save(file := str(Path(folder, "slim.ttf")))
-        font_manager.fontManager.ttflist.append(entry := font_manager.FontEntry(file, folder))
+        font_manager.fontManager.ttflist.append(entry := font_manager.FontEntry(file, name=file))
         try:
             yield [entry.name, FONT]
         finally:

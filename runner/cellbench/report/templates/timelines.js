@@ -71,7 +71,7 @@ function pathThrough(xs, ys) {
 }
 
 function drawChart(column, isLast) {
-  const width = byId("charts").clientWidth;
+  const width = Math.max(byId("charts").clientWidth, 200);
   const floor = column === "throughput_mbps" ? 240 : 170;
   const height = floor + MARGIN.bottom + (isLast ? 16 : 0);
   const label = data.labels[column];
