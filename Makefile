@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run test setup fidelity base-image lock
+.PHONY: run test setup notebook fidelity base-image lock
 
 run: setup
 	$(BIN)/cellbench run $(EXPERIMENT)
 
 test: setup
-	tools/install-packages tshark curl iperf3 iputils-ping ngtcp2-client ngtcp2-server openssl
+	tools/install-packages tshark chromium chromium-driver curl iperf3 iputils-ping ngtcp2-client ngtcp2-server openssl
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -16,6 +16,9 @@ test: setup
 
 setup: .venv/installed
 	$(BIN)/cellbench build
+
+notebook: setup
+	$(BIN)/jupyter lab --config=notebooks/jupyter_config.py
 
 fidelity: setup
 	$(BIN)/python fidelity/compare.py

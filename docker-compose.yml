@@ -1,5 +1,6 @@
 # docker compose up                          the default experiment, into results/
 # EXPERIMENT=my.toml docker compose up       another one, from this folder
+# docker compose up notebook                 JupyterLab; open the link that it prints
 # docker compose run --rm fetch              download the trace library; runs have no network
 # docker compose run --rm experiment ARGS    any cellbench command
 
@@ -28,7 +29,8 @@ services:
       - ./results:/project/results
       - ./results:/results:ro
       - downloads:/var/cache/cellbench/downloads
-      - type: bind
+      - &mirrors
+        type: bind
         source: ${CELLBENCH_MIRROR:-./traces}/..
         target: /mirrors
         read_only: true
@@ -42,6 +44,22 @@ services:
       - .:/project:ro
       - ./results:/results:ro
       - downloads:/var/cache/cellbench/downloads
+
+  notebook:
+    <<: *cellbench
+    profiles: [notebook]
+    command: [notebook]
+    environment:
+      CELLBENCH_MIRROR: ${CELLBENCH_MIRROR:-}
+      JUPYTER_PORT: ${JUPYTER_PORT:-8888}
+    ports: ["127.0.0.1:${JUPYTER_PORT:-8888}:${JUPYTER_PORT:-8888}"]
+    volumes:
+      - .:/project:ro
+      - ./notebooks:/project/notebooks
+      - ./results:/project/results
+      - ./results:/results:ro
+      - downloads:/var/cache/cellbench/downloads
+      - *mirrors
 
 volumes:
   downloads:

@@ -1,4 +1,4 @@
-"""Which TCP congestion control does best on a cellular network?"""
+"""Which TCP congestion control does best on a cellular network? See docs/python.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,13 +6,42 @@ from typing import TYPE_CHECKING
 from cellbench.errors import BadInput, CellbenchError, SetupError
 
 if TYPE_CHECKING:
-    from cellbench.api import Results, load, run
+    from cellbench import analysis
+    from cellbench.api import run
+    from cellbench.results.combine import compare, join
+    from cellbench.results.load import Results
+    from cellbench.stored import latest, load, save_report
+    from cellbench.traces.frames import trace_library, trace_series
 
-__all__ = ["BadInput", "CellbenchError", "Results", "SetupError", "load", "run"]
+__all__ = [
+    "BadInput",
+    "CellbenchError",
+    "Results",
+    "SetupError",
+    "analysis",
+    "compare",
+    "join",
+    "latest",
+    "load",
+    "run",
+    "save_report",
+    "trace_library",
+    "trace_series",
+]
+_HOMES = {"run": "api", "Results": "results.load"}
+_HOMES |= dict.fromkeys(("compare", "join"), "results.combine")
+_HOMES |= dict.fromkeys(("latest", "load", "save_report"), "stored")
+_HOMES |= dict.fromkeys(("trace_library", "trace_series"), "traces.frames")
 
 
 def __getattr__(name: str) -> object:
-    """Imports pandas and the rest only when they are needed, so that --help is quick."""
-    if name not in __all__:
+    """Imports each part when it is needed: --help is quick, and only `run` needs Linux."""
+    if name == "analysis":
+        return import_module("cellbench.analysis")
+    if name not in _HOMES:
         raise AttributeError(name)
-    return getattr(import_module("cellbench.api"), name)
+    return getattr(import_module(f"cellbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -14,8 +14,6 @@ from cellbench.results.load import Results
 from cellbench.results.perform import check_means, perform, set_up
 from cellbench.results.store import store_for, write_atomically
 
-__all__ = ["Results", "load", "run", "run_experiment"]
-
 
 def run(
     file: str | PathLike[str] | None = None,
@@ -53,8 +51,3 @@ def run_experiment(
         results = Results(store.folder)
         write_report(results)
     return results
-
-
-def load(folder: str | PathLike[str]) -> Results:
-    """Opens the results of an earlier run."""
-    return Results(Path(folder))

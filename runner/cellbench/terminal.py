@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -22,7 +23,9 @@ def be_quiet() -> None:
 
 
 def shows_bars() -> bool:
-    return console.is_terminal and not _is_quiet
+    """In Jupyter, a bar is a widget."""
+    has_widgets = console.is_jupyter and find_spec("ipywidgets") is not None
+    return (console.is_terminal or has_widgets) and not _is_quiet
 
 
 def print_table(table: "Table") -> None:
@@ -75,6 +78,6 @@ class Counter:
         self._done += 1
         self._progress.update(self._id, advance=cost, done=self._done)
         task, is_tenth = self._progress.tasks[0], self._done % math.ceil(self._total / 10) == 0
-        if not console.is_terminal and is_tenth and self._done < self._total:
+        if not shows_bars() and is_tenth and self._done < self._total:
             left_s = (task.elapsed or 0) * (task.remaining or 0) / task.completed
             mention(f"{task.description}: {self._done} of {self._total}, about {left_s:.0f} s left")

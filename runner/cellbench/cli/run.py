@@ -179,7 +179,7 @@ def report(
 
     Example: cellbench report results/default
     """
-    from cellbench.api import load
+    from cellbench.stored import load
     from cellbench.report.write import write_report
     from cellbench.results.store import Store
 

@@ -1,6 +1,5 @@
 """The result folder: an index of what was planned, and a folder for each run."""
 
-import fcntl
 import json
 import math
 import os
@@ -82,6 +81,8 @@ class Store:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
+        import fcntl  # Windows lacks it, and can still read a folder
+
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(self.folder / ".lock", os.O_CREAT | os.O_WRONLY, 0o666)

@@ -1,0 +1,43 @@
+"""The library and its traces as DataFrames."""
+
+import numpy as np
+import pandas as pd
+
+from cellbench.errors import BadInput, at
+from cellbench.terminal import say
+from cellbench.traces import catalog
+from cellbench.traces.library import Lookup, find_traces
+from cellbench.traces.series import means_between
+from cellbench.units import parse_ms
+
+
+def trace_library() -> pd.DataFrame:
+    """A row for each recording of the library. It needs no download."""
+    return pd.DataFrame(
+        {
+            "trace": name,
+            "group": recording.group,
+            "resolution": trace_set.resolution,
+            "duration_s": recording.duration_s,
+            "mean_mbps": recording.mean_mbps,
+            "citation": trace_set.citation,
+        }
+        for name, (trace_set, recording) in catalog.recordings().items()
+    )
+
+
+def trace_series(traces: str, interval: str = "1s", *, stand_ins: bool = False) -> pd.DataFrame:
+    """The capacity of a trace or a group, as its mean over each interval that ends at `time_s`."""
+    with at("interval"):
+        if not (interval_ms := parse_ms(interval)):
+            raise BadInput(f'{interval} is no time at all. Give "1ms" or more.')
+    found = find_traces(traces, Lookup(stand_ins=stand_ins))
+    for note in dict.fromkeys(note for trace in found for note in trace.notes):
+        say(note)
+    tables = []
+    for trace in found:
+        edges_ms = np.append(np.arange(0, trace.duration_ms, interval_ms), trace.duration_ms)
+        about = {"trace": trace.name, "group": trace.group, "synthetic": trace.synthetic}
+        mbps = means_between(trace.rate_bps, edges_ms.astype(float)) / 1e6
+        tables.append(pd.DataFrame(about | {"time_s": edges_ms[1:] / 1000, "capacity_mbps": mbps}))
+    return pd.concat(tables, ignore_index=True)
