@@ -19,10 +19,12 @@ def swept_columns(table: pd.DataFrame) -> list[str]:
 
 
 def column_of(table: pd.DataFrame, name: str) -> str:
-    """The column of this name, or else that of the swept key of this name."""
-    for column in (name, SWEPT + name):
-        if column in table:
-            return column
+    """The column of the key of this name if it is swept throughout, or else of this name."""
+    swept = SWEPT + name
+    if swept in table and (name not in table or table[swept].notna().all()):
+        return swept
+    if name in table:
+        return name
     known = [column.removeprefix(SWEPT) for column in table.columns]
     raise BadInput(f'"{name}" is neither a column nor a swept key. {suggest(name, known)}')
 
@@ -41,12 +43,10 @@ def with_flow_columns(runs: pd.DataFrame) -> pd.DataFrame:
         "goodput_alone_mbps": np.nan,
     }
     filled = {
-        name: runs[name].where(runs[name].notna() & (runs[name] != ""), value).infer_objects()
-        if name in runs
-        else value
+        name: runs[name].where(runs[name].notna(), value).infer_objects() if name in runs else value
         for name, value in usual.items()
     }
-    return runs.assign(**filled)
+    return runs.assign(**filled).replace({"flow_name": {"": "tested"}})
 
 
 def amounts(values: Iterable[object]) -> tuple[dict[Any, float], str] | None:

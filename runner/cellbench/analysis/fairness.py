@@ -37,11 +37,13 @@ def _flows(runs: pd.DataFrame) -> pd.DataFrame:
     # Goodput is over a flow's own lifetime, so those of flows that take turns do not add up.
     lifetime_s = flows["stop_s"] - np.maximum(flows["start_s"], flows["warm_up_s"])
     part = lifetime_s.clip(lower=0) / (flows["duration_s"] - flows["warm_up_s"])
+    if "transfers_unfinished" in flows:  # one that finished ended early, and the table lacks when
+        part = part.mask(flows["transfers_unfinished"] == 0)
     return flows.assign(run_goodput_mbps=flows["goodput_mbps"] * part)
 
 
 def _total(groups: "DataFrameGroupBy[Any, Any]", column: str) -> "pd.Series[float]":
-    """NaN if any part is: a user's program has no goodput, which is not a goodput of 0."""
+    """NaN if any part is: a goodput that is not known is not a goodput of 0."""
     return groups[column].sum().where(groups[column].count() == groups.size())
 
 

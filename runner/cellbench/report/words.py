@@ -113,7 +113,9 @@ def scope_of(runs: pd.DataFrame) -> str:
 
     def shared(column: str) -> str:
         values = runs[column].dropna().unique()
-        return str(values[0]) if len(values) == 1 else ""
+        if len(values) != 1:
+            return ""
+        return f"{values[0]:.10g}" if isinstance(values[0], float) else str(values[0])
 
     traces = runs.drop_duplicates("trace")
     synthetic = int(traces["synthetic"].sum())
