@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, SWEPT
+from cellbench.analysis.normalised import NORMALISED
 from cellbench.analysis.paired import ratios
 from cellbench.errors import BadInput
 from cellbench.results.load import Results
@@ -86,6 +87,7 @@ def join(*parts: Results, names: Sequence[str] = ()) -> Results:
     """
     if not parts or (names and not len(parts) == len(names) == len(set(names))):
         raise BadInput("Give the results to join, and either no names or a different one for each.")
+    traces = _traces(parts)
     tables = [part.runs for part in parts]
     tables = list(map(_renamed, tables, names)) if names else tables
     settings = pd.concat(map(_settings, parts), ignore_index=True)
@@ -105,7 +107,7 @@ def join(*parts: Results, names: Sequence[str] = ()) -> Results:
     reruns = pd.concat([part.cross_check_runs for part in parts], ignore_index=True)
     joined.cross_check_runs = reruns.drop_duplicates(["run", "flow"])
     notes = list(dict.fromkeys(note for part in parts for note in part.index["notes"]))
-    joined.index = parts[0].index | {"traces": _traces(parts), "notes": notes}
+    joined.index = parts[0].index | {"traces": traces, "notes": notes}
     joined.algorithms = list(pd.concat([runs["tested"], runs["algorithm"]]).dropna().unique())
     return joined
 
@@ -118,6 +120,8 @@ def compare(before: Results, after: Results, columns: Sequence[str] = COMPARED) 
     _traces([before, after])
     rows = []
     for column in columns:
+        if column in NORMALISED:
+            raise BadInput(f"{column} is relative to each folder's own best. Compare absolutes.")
         sides = {"before": before.table_with(column, None), "after": after.table_with(column, None)}
         both = pd.concat(
             side.assign(compared=side["tested"], tested=name) for name, side in sides.items()
