@@ -27,6 +27,7 @@ def run(
 ) -> Results:
     """Runs an experiment: a file, the experiment's keys as arguments, or a file changed by them.
 
+    A table of the file is a dict: `variant={"mine": {"base": "bbr2", "beta": "20%"}}`.
     Results go to `out`, by default a folder under results/. Runs that are there already are kept.
     `scheduler` is the address of a Dask cluster to do the runs.
     Failed runs raise nothing: see `Results.failures`.

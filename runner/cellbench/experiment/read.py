@@ -1,5 +1,6 @@
 """Reads an experiment from a file and from overrides, and checks each value where it stands."""
 
+import json
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
@@ -172,7 +173,7 @@ def _layers(
     return own, quick and _check(quick, _places_in(path, text, *names, QUICK), folder)
 
 
-def _read_file(path: Path, is_quick: bool) -> Experiment:
+def _read_file(path: Path, is_quick: bool, tables: dict[str, Any]) -> Experiment:
     text = _decode(path)
     try:
         table = tomllib.loads(text)
@@ -181,6 +182,12 @@ def _read_file(path: Path, is_quick: bool) -> Experiment:
             f"{path} is not TOML: {error}.\n"
             'Each line is key = value, with plain quotes around text and quantities: rtt = "40ms".'
         ) from None
+    for key in list(tables):
+        table[key] = _named_tables(table, key, path) | _named_tables(tables, key, path)
+    return _read_table(table, path, text, is_quick)
+
+
+def _read_table(table: dict[str, Any], path: Path, text: str, is_quick: bool) -> Experiment:
     variants, cases, workloads, expectations = (_named_tables(table, key, path) for key in TABLES)
     folder = path.parent / str(table.pop("folder", "."))
     shared, shared_quick = _layers(table, path, text, folder)
@@ -203,13 +210,14 @@ def read_experiment(
     is_quick: bool = False,
 ) -> Experiment:
     """With neither a file nor traces, it is the default experiment. Overrides beat every case."""
-    given = _check(overrides, place_of, Path())
-    if path or is_quick or "traces" not in given:
-        base = _read_file(
-            _find_file(path) if path else data_folder("experiments") / "default.toml", is_quick
-        )
+    given = _check({k: v for k, v in overrides.items() if k not in TABLES}, place_of, Path())
+    # A program may pass named tables too. As text, they are copied and their paths made plain.
+    tables = json.dumps({k: v for k, v in overrides.items() if k in TABLES}, default=str)
+    if path or is_quick or not {"traces", "case"} & overrides.keys():
+        file = _find_file(path) if path else data_folder("experiments") / "default.toml"
+        base = _read_file(file, is_quick, json.loads(tables))
     else:
-        base = Experiment("run", {"": {}}, {}, Path(), {}, {})
+        base = _read_table(json.loads(tables), path := Path("run"), "", is_quick)
     for name in chosen_cases:
         if not name or name not in base.cases:
             hint = "It has none." if "" in base.cases else suggest(name, base.cases)
@@ -231,5 +239,6 @@ def read_experiment(
             )
     # Other settings get another folder, so that they never replace a file's own results.
     changes = [(name, each.written) for name, each in sorted(given.items())]
-    suffix = f"-{digest(repr((changes, chosen_cases)))[:6]}" if given or chosen_cases else ""
+    changes += [("tables", (tables,))] * (tables != "{}")
+    suffix = f"-{digest(repr((changes, chosen_cases)))[:6]}" if changes or chosen_cases else ""
     return replace(base, name=base.name + suffix, cases=cases)
