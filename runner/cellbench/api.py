@@ -14,8 +14,6 @@ from cellbench.results.load import Results
 from cellbench.results.perform import check_means, perform, set_up
 from cellbench.results.store import store_for, write_atomically
 
-__all__ = ["Results", "load", "run", "run_experiment"]
-
 
 def run(
     file: str | PathLike[str] | None = None,
@@ -29,6 +27,7 @@ def run(
 ) -> Results:
     """Runs an experiment: a file, the experiment's keys as arguments, or a file changed by them.
 
+    A table of the file is a dict: `variant={"mine": {"base": "bbr2", "beta": "20%"}}`.
     Results go to `out`, by default a folder under results/. Runs that are there already are kept.
     `scheduler` is the address of a Dask cluster to do the runs.
     Failed runs raise nothing: see `Results.failures`.
@@ -53,8 +52,3 @@ def run_experiment(
         results = Results(store.folder)
         write_report(results)
     return results
-
-
-def load(folder: str | PathLike[str]) -> Results:
-    """Opens the results of an earlier run."""
-    return Results(Path(folder))

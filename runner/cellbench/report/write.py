@@ -1,19 +1,29 @@
-"""Writes a result folder's tables and figures from its stored runs."""
+"""Writes the tables, the figures and the page from stored runs."""
 
-from cellbench.report.figures import MAX_FIGURES, write_figures
+from pathlib import Path
+
+from cellbench.report.figure_files import write_figures
+from cellbench.report.latex import summary_tabular
+from cellbench.report.page import render_page
 from cellbench.results.load import Results
+from cellbench.results.store import write_atomically
 from cellbench.results.tables import write_csv
-from cellbench.terminal import say
+
+PAGE = "report.html"
 
 
-def write_report(results: Results) -> None:
-    folder = results.folder
-    write_csv(results.runs, folder / "runs.csv")
-    write_csv(results.traces, folder / "traces.csv")
-    write_csv(results.summary, folder / "summary.csv")
-    if len(results.cross_check_runs):
-        write_csv(results.cross_check, folder / "cross_check.csv")
-    else:
-        (folder / "cross_check.csv").unlink(missing_ok=True)
-    if len(write_figures(results.traces, folder / "figures")) == MAX_FIGURES:
-        say(f"Figures stop at {MAX_FIGURES} settings; the tables hold them all.")
+def write_report(results: Results, folder: Path | None = None) -> Path:
+    """Into the results' own folder, unless another is given. Returns the page."""
+    folder = folder or results.folder
+    for name in ("runs", "traces", "summary", "ranking"):
+        write_csv(getattr(results, name), folder / f"{name}.csv")
+    for name in ("cross_check", "fairness"):
+        if len(table := getattr(results, name)):
+            write_csv(table, folder / f"{name}.csv")
+        else:
+            (folder / f"{name}.csv").unlink(missing_ok=True)
+    write_atomically(folder / "summary.tex", summary_tabular(results.summary))
+    write_atomically(folder / "answer.txt", "".join(f"{each}\n\n" for each in results.answers))
+    figures = write_figures(results, folder / "figures")
+    write_atomically(folder / PAGE, render_page(results, figures, folder.resolve().name))
+    return folder / PAGE

@@ -1,0 +1,94 @@
+"""How the flows of a run shared its bottleneck."""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api.typing import DataFrameGroupBy
+
+from cellbench.analysis.columns import COMPARISON, swept_columns, with_flow_columns
+
+# One run can stand in two cases, so its id alone does not tell its rows apart.
+RUN = [*COMPARISON, "trace", "recording", "seed", "run", "tested"]
+
+Amount = TypeVar("Amount", float, "pd.Series[float]")
+
+
+def jain(rates: ArrayLike) -> float:
+    """(Σx)² ÷ (n Σx²): 1 if all are equal, 1/n if one has all, and NaN if none has any."""
+    values = np.asarray(rates, float)
+    squares = float(values @ values)
+    return float(values.sum() ** 2 / (len(values) * squares)) if squares else math.nan
+
+
+def harm(alone: Amount, beside: Amount) -> Amount:
+    """The part of its goodput alone that a flow loses beside others."""
+    if isinstance(alone, pd.Series):
+        return (alone - beside) / alone.where(alone > 0)
+    return (alone - beside) / alone if alone > 0 else math.nan
+
+
+def _flows(runs: pd.DataFrame) -> pd.DataFrame:
+    """The flows of the completed runs that have several."""
+    flows = with_flow_columns(runs[runs["status"] == "ok"])
+    flows = flows[flows.groupby(RUN)["flow"].transform("size") > 1]
+    # Goodput is over a flow's own lifetime, so those of flows that take turns do not add up.
+    lifetime_s = flows["stop_s"] - np.maximum(flows["start_s"], flows["warm_up_s"])
+    part = lifetime_s.clip(lower=0) / (flows["duration_s"] - flows["warm_up_s"])
+    if "transfers_unfinished" in flows:  # one that finished ended early, and the table lacks when
+        part = part.mask(flows["transfers_unfinished"] == 0)
+    return flows.assign(run_goodput_mbps=flows["goodput_mbps"] * part)
+
+
+def _total(groups: "DataFrameGroupBy[Any, Any]", column: str) -> "pd.Series[float]":
+    """NaN if any part is: a goodput that is not known is not a goodput of 0."""
+    return groups[column].sum().where(groups[column].count() == groups.size())
+
+
+def shares(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each `flow_name` of each run with several flows.
+
+    Rates are of those flows together, over the whole run, and `share` is their part of the
+    throughput in their direction. `harm` is NaN without solo runs.
+    """
+    flows = _flows(runs)
+    parties = flows.groupby([*RUN, "flow_name"], sort=False)
+    table = parties.agg(
+        **{name: (name, "first") for name in [*swept_columns(runs), "algorithm", "direction"]},
+        flows=("flow", "size"),
+        throughput_mbps=("throughput_mbps", "sum"),
+    )
+    total_mbps = table.groupby([*RUN, "direction"])["throughput_mbps"].transform("sum")
+    return table.assign(
+        goodput_mbps=_total(parties, "run_goodput_mbps"),
+        share=table["throughput_mbps"] / total_mbps.where(total_mbps > 0),
+        harm=harm(_total(parties, "goodput_alone_mbps"), _total(parties, "goodput_mbps")),
+    ).reset_index()
+
+
+def fairness(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each run with several flows, with `share_NAME` and `harm_NAME` for each name.
+
+    `jain` (TCP flows only), `total_goodput_mbps` and `utilisation` are of the flows that go the
+    way of flow 0, since the others are in another queue.
+    """
+    flows = _flows(runs)
+    flows = flows[flows["direction"] == flows.groupby(RUN)["direction"].transform("first")]
+    each = flows.groupby(RUN, sort=False)
+    table = each[[*swept_columns(runs), "algorithm"]].first()
+    tcp = flows[flows["kind"] != "udp"].groupby(RUN)["goodput_mbps"]
+    table["tcp_flows"] = tcp.size().reindex(table.index, fill_value=0)
+    table["jain"] = tcp.agg(jain).reindex(table.index).where(table["tcp_flows"] > 1)
+    table["total_goodput_mbps"] = _total(each, "run_goodput_mbps")
+    capacity_mbps = each["capacity_mbps"].first()
+    table["utilisation"] = each["throughput_mbps"].sum() / capacity_mbps.where(capacity_mbps > 0)
+
+    parties = shares(runs).set_index(RUN)
+    columns = {
+        f"{figure}_{name}": rows[figure].reindex(table.index)
+        for figure in ("share", "harm")
+        for name, rows in parties.groupby("flow_name", sort=False)
+    }
+    return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1).reset_index()

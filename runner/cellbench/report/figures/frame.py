@@ -1,0 +1,65 @@
+"""What all figures share: legend, scales, title and labels."""
+
+import math
+from collections.abc import Iterable
+
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
+from matplotlib.transforms import ScaledTranslation
+
+from cellbench.report.figures.text import choose_fonts, literal
+from cellbench.report.looks import Looks
+from cellbench.report.words import title_of
+
+LEGEND_LETTERS = 56  # what fits a column
+MOST_KEYS = 40
+LOG_SPAN = 20  # values further apart than this factor get a logarithmic axis
+
+
+def keys_of(algorithms: Iterable[str], looks: Looks, lines: bool) -> list[tuple[str, Artist]]:
+    styles = {name: looks[name].line() if lines else looks[name].marks() for name in algorithms}
+    return [(title_of(name), Line2D([], [], **style)) for name, style in styles.items()]
+
+
+def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> None:
+    """Below the axes, where it hides no data."""
+    if not keys:
+        return
+    if len(keys) > MOST_KEYS:
+        keys, note = keys[:MOST_KEYS], f"{note} Not listed: {len(keys) - MOST_KEYS} more."
+    labels = [literal(label, LEGEND_LETTERS - 8) for label, _ in keys]
+    rows = math.ceil(len(keys) / max(1, (LEGEND_LETTERS + 4) // (max(map(len, labels)) + 6)))
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    axes.legend(
+        [handle for _, handle in keys],
+        labels,
+        title=literal(note, LEGEND_LETTERS + 6) or None,
+        title_fontsize="x-small",
+        fontsize="small",
+        loc="upper center",
+        bbox_to_anchor=(0.45, 0),
+        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.4, figure.dpi_scale_trans),
+        ncols=math.ceil(len(keys) / rows),
+        borderaxespad=0,
+        columnspacing=1,
+        handletextpad=0.5,
+        frameon=False,
+    )
+
+
+def use_log_scale(axes: Axes, axis: Axis, span: float) -> None:
+    """With plain numbers as labels, few enough for a column."""
+    axes.set(**{"xscale" if axis is axes.xaxis else "yscale": "log"})
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if span < 150 else (1,), numticks=7))
+    axis.set_major_formatter("{x:.10g}")
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def finish(axes: Axes, title: str, x_label: str, y_label: str) -> None:
+    axes.set_title(literal(title, 48), fontsize="medium")
+    axes.set(xlabel=literal(x_label), ylabel=literal(y_label, 34))
+    choose_fonts(axes)

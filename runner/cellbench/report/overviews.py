@@ -1,0 +1,35 @@
+"""Tables of means with a row for each group, setting and algorithm, beyond the summary."""
+
+import pandas as pd
+
+from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.paired import Flow
+from cellbench.results.load import Results
+
+ROW = [*COMPARISON, "algorithm"]
+MOST_FLOW_NAMES = 4  # beyond these, the shares are in fairness.csv only
+
+
+def means_of(results: Results, columns: list[str], flow: Flow = 0) -> pd.DataFrame:
+    table = results.summary[ROW]
+    for column in columns:
+        means = results.means(column, flow=flow).rename(columns={"mean": column})
+        if len(means):
+            table = table.merge(means[[*ROW, column]], how="left")
+    return table[table.drop(columns=ROW).notna().any(axis=1)]
+
+
+def fairness_means(results: Results) -> pd.DataFrame:
+    names = results.shares["flow_name"].unique()[:MOST_FLOW_NAMES]
+    of_flows = [f"{figure}_{name}" for figure in ("share", "harm") for name in names]
+    return means_of(results, ["jain", "total_goodput_mbps", "utilisation", *of_flows])
+
+
+def means_by_flow_name(results: Results, kind: str, columns: list[str]) -> pd.DataFrame:
+    """Of the flows of one kind, with a row for each of their names."""
+    names = results.runs["flow_name"][results.runs["kind"] == kind].unique()
+    parts = [means_of(results, columns, name).assign(flow_name=name) for name in names]
+    if not parts:
+        return pd.DataFrame()
+    table = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
+    return table.reindex(columns=[*ROW, *["flow_name"] * (len(names) > 1), *columns])
