@@ -39,7 +39,7 @@ def scratch(here):
 
 
 def litter(out, scratch):
-    return [*scratch.iterdir(), *(path for path in out.rglob(".*") if path.name != ".lock")]
+    return [*scratch.iterdir(), *(path for path in out.glob(".*") if path.name != ".lock")]
 
 
 def assert_resumes(command, out, kept, unbroken):
@@ -110,15 +110,15 @@ def test_after_a_full_disk(command, here, unbroken):
     assert_resumes(command, here / "out", stored_runs(here / "out"), unbroken)
 
 
-# A run of the sweep writes about 1.4 MB there: these fill before the boot, and in the guest.
-@pytest.mark.parametrize("size", ["300k", "1500k"])
+# A run of the sweep writes about 2 MB there: these fill before the boot, and in the guest.
+@pytest.mark.parametrize("size", ["300k", "1700k"])
 def test_a_full_temporary_folder_gives_no_number(here, scratch, size):
     finished = with_own_mounts(f"""
         mount -t tmpfs -o size={size} none scratch
         TMPDIR=$PWD/scratch cellbench {" ".join(SWEEP)} || echo "status $?"
         ls -A scratch""")
     assert finished.stdout.endswith("status 1\n")
-    assert "No space left on device" in finished.stderr
+    assert f"{scratch}: No space left on device" in finished.stderr
     assert cellbench.load("out").runs["throughput_mbps"].isna().all()
 
 

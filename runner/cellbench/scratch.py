@@ -1,7 +1,9 @@
 """Temporary folders that go away even when cellbench is killed."""
 
+import errno
 import os
 import secrets
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -9,10 +11,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cellbench.errors import SetupError
+from cellbench.errors import RunFailed, SetupError
 from cellbench.places import cache_folder
 
 PREFIX = ".cellbench-"
+FULL_BYTES = 2**16
 # Reads parent folders until its input closes, which the kernel sees to however we end. It tries
 # twice, since a guest that is dying with us may still be writing.
 _SWEEP = """
@@ -71,4 +74,10 @@ def executable_parent() -> Path:
 def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
     parent = (parent or executable_parent()).resolve()
     with tempfile.TemporaryDirectory(prefix=_sweeper.prefix_in(parent), dir=parent) as name:
-        yield Path(name)
+        try:
+            yield Path(name)
+        except (OSError, RunFailed):
+            # A guest cannot tell why it died, and a failed write does not tell where.
+            if shutil.disk_usage(name).free < FULL_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(parent)) from None
+            raise

@@ -1,17 +1,34 @@
 """Does runs on this machine, several at a time."""
 
+import queue
 import threading
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from cellbench.experiment.plan import Planned
+from cellbench.guest.boot import POLL_S
 from cellbench.machine import usable_cores
 from cellbench.results.attempt import attempt
 from cellbench.results.cost import Pace
 from cellbench.results.seats import Seats, needed_mb
 from cellbench.results.store import Store
 from cellbench.terminal import say
+
+Task = Future[float | None]
+
+
+def _as_completed(tasks: Collection[Task]) -> Iterator[Task]:
+    """It wakes often, since a Ctrl-C that lands on another thread ends no wait of this one."""
+    completed: queue.SimpleQueue[Task] = queue.SimpleQueue()
+    for task in tasks:
+        task.add_done_callback(completed.put)
+    left = len(tasks)
+    while left:
+        with suppress(queue.Empty):
+            yield completed.get(timeout=POLL_S)
+            left -= 1
 
 
 def run_here(
@@ -42,7 +59,7 @@ def run_here(
     with ThreadPoolExecutor(jobs) as pool:
         try:
             tasks = {pool.submit(do, identity): identity for identity in runs}
-            for done in as_completed(tasks):
+            for done in _as_completed(tasks):
                 if took_s := done.result():
                     pace.learn(runs[tasks[done]].run, took_s * share_of_core)
                 on_done(tasks[done])
