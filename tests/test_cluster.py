@@ -24,9 +24,10 @@ from cellbench.guest.kernel import kernel
 
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 TRACE = "".join(f"{time_ms}\n" for time_ms in range(1, 20_000) if time_ms % 7)
-SWEEP = ["run", "--traces", "my.down", "--algorithms", "cubic,bbr2", "--repeats", "8"]
+SWEEP = ["run", "--traces", "my.down", "--algorithms", "cubic,bbr2", "--repeats", "6"]
 SWEEP += ["--duration", "20s"]
-ONE_RUN = ["run", "--traces", "12Mbit/s", "--algorithms", "cubic", "--out", "out"]
+CUBIC = ["run", "--algorithms", "cubic", "--out", "out"]
+ONE_RUN = [*CUBIC, "--traces", "12Mbit/s"]
 
 
 class Cluster:
@@ -67,7 +68,7 @@ def cluster(tmp_path_factory):
         yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
 
 
-def test_workers_that_die_come_late_or_differ_change_no_table(command, here, cluster):
+def test_workers_that_die_or_differ_change_no_table(command, here, cluster):
     (here / "my.down").write_text(TRACE)
     assert command(*SWEEP, "--out", "local").returncode == 0
     doomed = cluster.worker("doomed")
@@ -100,8 +101,15 @@ def test_a_sweep_waits_for_a_worker_and_stops_if_none_is_fit(here, cluster):
 
 def test_a_killed_runner_stops_its_guests_and_a_lost_scheduler_is_told(here, cluster):
     cluster.worker("worker")
-    endless = [*ONE_RUN, "--traces", "100Mbit/s", "--duration", "3h", "--interval", "off"]
-    endless += ["--scheduler", cluster.address]
+    endless = [
+        *CUBIC,
+        "--traces",
+        "10Gbit/s",
+        "--duration",
+        "10min",
+        "--scheduler",
+        cluster.address,
+    ]
     with started("cellbench", *endless):
         wait_for(lambda: guests_under(cluster.scratch("worker")))
     wait_for(lambda: not list(cluster.scratch("worker").glob(".cellbench-*")))

@@ -62,7 +62,7 @@ def test_after_a_signal(command, here, scratch, unbroken, sent):
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_guest_or_temporary_file_outlives_its_runner(here, scratch, sent):
-    keys = ["run", "--traces", "100Mbit/s", "--duration", "1h", "--out", "out"]
+    keys = ["run", "--traces", "1Gbit/s", "--duration", "10min", "--out", "out"]
     with started("cellbench", *keys, TMPDIR=scratch) as runner:
         wait_for(lambda: guests_under(scratch))
         assert litter(here / "out", scratch)

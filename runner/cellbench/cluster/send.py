@@ -21,12 +21,14 @@ from cellbench.terminal import mention, say
 
 CONNECT_TIMEOUT_S = 10
 POLL_S = 1  # how soon a new worker is noticed
+SAME_SOFTWARE = "The scheduler and every worker need the same cellbench, Dask and Python as ours."
 RESUME = "Finished runs are kept, and the same command does the rest."
 
 
 @contextmanager
 def _connection(address: str) -> Iterator[Any]:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs what it also raises
+    for logger in ("distributed", "distributed.client"):  # they log what they also raise
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(  # type: ignore[no-untyped-call]
             address, timeout=CONNECT_TIMEOUT_S, set_as_default=False
@@ -94,7 +96,7 @@ class _Sweep:
     def _settle(self, order: Order, future: Any) -> Done | None:
         """None if the run must be sent again."""
         try:
-            answer: Done | Lacks | Unfit = future.result()
+            answer: Done | Lacks | Unfit | None = future.result()
         except distributed.KilledWorker:
             planned = self._runs[order.identity]
             cause = "each worker that tried it died, perhaps for want of memory"
@@ -103,14 +105,13 @@ class _Sweep:
             raise ConnectionError from None
         except Exception as error:
             raise SetupError(
-                f"The cluster could not do a run: {error!r}.\nThe scheduler and every worker need "
-                "the same cellbench, Dask and Python as this machine."
+                f"The cluster could not do a run: {error!r}.\n{SAME_SOFTWARE}"
             ) from None
         if isinstance(answer, Done):
             return answer
         if isinstance(answer, Lacks):
             self._supply(answer.worker, order)
-        else:
+        elif isinstance(answer, Unfit):
             self._refuse(answer.worker, answer.reason)
         self._waiting.appendleft(order.identity)
         return None

@@ -13,6 +13,7 @@ from cellbench.cluster.parcels import Packed, lacking, unpack
 from cellbench.engines.execute import ENGINES, run_id
 from cellbench.engines.run import Watch
 from cellbench.errors import CellbenchError, SetupError
+from cellbench.guest.boot import Stopped
 from cellbench.guest.kernel import kernel, kernel_folder
 from cellbench.results.attempt import attempt
 from cellbench.results.seats import Seats, needed_mb
@@ -56,14 +57,14 @@ def code_id() -> str:
 
 
 class _Cancelled(threading.Event):
-    """Is set once nobody wants the task any more, as when the sender was killed."""
+    """Is set once nobody wants the task any more, or the worker is being shut down."""
 
     def __init__(self, worker: Worker) -> None:
         super().__init__()
-        self._task = worker.state.tasks[worker.get_current_task()]
+        self._worker, self._task = worker, worker.state.tasks[worker.get_current_task()]
 
     def is_set(self) -> bool:
-        return self._task.state == "cancelled"
+        return self._task.state == "cancelled" or self._worker.status.name in ("closing", "closed")
 
 
 _first_seats = threading.Lock()
@@ -94,11 +95,16 @@ def _do(order: Order, worker: Worker) -> Done:
         return Done(record, {file.name: file.read_bytes() for file in folder.iterdir()})
 
 
-def work(order: Order) -> Done | Lacks | Unfit:
-    """Each order is checked, so it does not matter when or whence a worker came."""
+def work(order: Order) -> Done | Lacks | Unfit | None:
+    """Each order is checked, so it does not matter when or whence a worker came.
+
+    None means that it was interrupted.
+    """
     worker = get_worker()
     try:
         _check_build(order)
         return Lacks(worker.address) if lacking(order.packed.parcels) else _do(order, worker)
+    except Stopped:
+        return None
     except (CellbenchError, OSError) as error:
         return Unfit(worker.address, str(error))
