@@ -80,6 +80,7 @@ static void run(const struct job *job)
 		while (start_ns < monotonic_ns() + TRACE_START_NS / 2)
 			start_ns += TRACE_START_NS;
 	}
+	must(prctl(PR_SET_TIMERSLACK, 1), "set the timer slack");
 	if (job->shells) {
 		start_shells(&shells, client, job->shells);
 		attach_path(shells.loss, "link-", job->tap);
@@ -93,7 +94,6 @@ static void run(const struct job *job)
 	tune_tcp(receivers, job);
 
 	rewind_randomness(); /* again, so that an algorithm draws alike on both engines */
-	must(prctl(PR_SET_TIMERSLACK, 1), "set the timer slack");
 	start_flows(job, server, receivers, start_ns + FLOW_LAG_NS);
 	tell_link(&(struct command){
 		.kind = COMMAND_START,

@@ -22,7 +22,7 @@ ETC = {
     "hosts": "",
     "services": "domain 53/udp\ndomain 53/tcp\n",
     "resolv.conf": "nameserver 127.0.0.1\n",
-    "ld.so.preload": "/mahimahi/seeded.so\n",  # setuid programs ignore LD_PRELOAD
+    "ld.so.preload": "/mahimahi/preload.so\n",  # setuid programs ignore LD_PRELOAD
 }
 
 
@@ -47,7 +47,7 @@ def lay_out(root: Path) -> None:
     for name, text in ETC.items():
         (root / "etc" / name).write_text(text)
         (root / "etc" / name).chmod(0o644)
-    for file in (*(mahimahi_programs() / shell for shell in SHELLS), programs() / "seeded.so"):
+    for file in (*(mahimahi_programs() / shell for shell in SHELLS), programs() / "preload.so"):
         Path(shutil.copyfile(file, root / "mahimahi" / file.name)).chmod(0o755)
 
     links = {"host-root": "/", "sbin": "usr/sbin", "var/run": "/run", "usr/sbin/iptables": "/init"}

@@ -1,4 +1,4 @@
-"""Our user-space code in the guest: init, and the library that seeds mm-loss."""
+"""Our user-space code in the guest: init, and the library preloaded into Mahimahi."""
 
 from functools import cache
 from pathlib import Path
@@ -12,15 +12,15 @@ GCC = ("gcc", "-O2", "-s", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror")
 
 @cache
 def programs() -> Path:
-    """A folder that holds `init` and `seeded.so`. Its name is the checksum of their source."""
+    """A folder that holds `init` and `preload.so`. Its name is the checksum of their source."""
     shells, link = data_folder("shells"), data_folder("kernel") / "link"
 
     def build(folder: Path) -> None:
         find_programs(COMPILER)
         sources = sorted(shells.glob("*.c"))
         run_tool([*GCC, "-static", "-pthread", "-I", link, *sources, "-o", "init"], folder)
-        preload = shells / "preload/seeded_random_device.c"
-        run_tool([*GCC, "-shared", "-fPIC", preload, "-o", "seeded.so"], folder)
+        preload = sorted(shells.glob("preload/*.c"))
+        run_tool([*GCC, "-shared", "-fPIC", *preload, "-o", "preload.so"], folder)
 
     key = digest(*GCC, digest_files([*shells.rglob("*.[ch]"), link / "interface.h"]))
     return cached_folder("programs", key, build)

@@ -148,11 +148,8 @@ def _show_failures(results: Results) -> None:
             say(f"  log: {log}")
     log = results.run_folder(failures["run"].iloc[0]) / LOG
     if log.exists() and "Call Trace" in (text := log.read_text()):
-        say(
-            "\n".join(
-                ["\nThe first one's log:", *text.splitlines()[-TRACE_LINES - 30 :][:TRACE_LINES]]
-            )
-        )
+        trace = text[text.index("Call Trace") :].splitlines()[:TRACE_LINES]
+        say("\n".join(["\nFrom the first one's log:", *trace]))
 
 
 def _show_cautions(results: Results) -> None:
