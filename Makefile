@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run test setup notebook fidelity base-image lock
+.PHONY: run test setup notebook fidelity bench base-image lock
 
 run: setup
 	$(BIN)/cellbench run $(EXPERIMENT)
@@ -22,6 +22,10 @@ notebook: setup
 
 fidelity: setup
 	$(BIN)/python fidelity/compare.py
+
+bench: setup
+	$(BIN)/python bench/speed.py
+	$(BIN)/python bench/growth.py
 
 .venv/installed: pyproject.toml $(wildcard requirements/*.txt)
 	tools/install-packages $$(grep -v '^#' requirements/debian.txt)

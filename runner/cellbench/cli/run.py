@@ -166,9 +166,9 @@ def report(
 
     Example: cellbench report results/default
     """
-    from cellbench.stored import load
     from cellbench.report.write import write_report
     from cellbench.results.store import Store
+    from cellbench.stored import load
 
     store = Store(folder)
     store.read_index()  # so that no lock is left in a folder that is not ours
