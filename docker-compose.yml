@@ -2,6 +2,7 @@
 # EXPERIMENT=my.toml docker compose up       another one, from this folder
 # docker compose run --rm fetch              download the trace library; runs have no network
 # docker compose run --rm experiment ARGS    any cellbench command
+# docs/clusters.md shows the services of the profile `cluster`.
 
 x-cellbench: &cellbench
   build:
@@ -19,11 +20,20 @@ x-cellbench: &cellbench
     EXPERIMENT: ${EXPERIMENT:-}
     CELLBENCH_MIRROR: ${CELLBENCH_MIRROR:-}
 
+x-dask: &dask
+  <<: *cellbench
+  profiles: [cluster]
+  networks: [cluster]
+  user: "65534:65534"
+  cap_add: []
+  entrypoint: [dask]
+  working_dir: /tmp
+
 services:
   experiment:
     <<: *cellbench
     network_mode: none
-    volumes:
+    volumes: &project-volumes
       - .:/project:ro
       - ./results:/project/results
       - ./results:/results:ro
@@ -42,6 +52,27 @@ services:
       - .:/project:ro
       - ./results:/results:ro
       - downloads:/var/cache/cellbench/downloads
+
+  scheduler:
+    <<: *dask
+    command: [scheduler, --no-dashboard]
+
+  worker:
+    <<: *dask
+    command: [worker, "scheduler:8786", --nthreads, "1", --no-dashboard]
+    depends_on: [scheduler]
+
+  sweep: # like `experiment`, but it can reach the scheduler
+    <<: *cellbench
+    profiles: [cluster]
+    networks: [cluster]
+    volumes: *project-volumes
+    command: [run, "${EXPERIMENT:-experiments/default.toml}", --scheduler, "scheduler:8786"]
+
+networks:
+  # Whoever reaches a scheduler can run any code on its workers: no route out, no published port.
+  cluster:
+    internal: true
 
 volumes:
   downloads:

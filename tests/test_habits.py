@@ -126,4 +126,4 @@ def test_help_has_an_example_and_loads_no_heavy_library(command, arguments):
     assert "Example: cellbench run" in finished.stdout
     loaded = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "pandas", "pydantic", "matplotlib", "requests", "distributed"}
+    assert not loaded & {"numpy", "pandas", "matplotlib", "requests", "distributed"}

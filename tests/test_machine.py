@@ -58,9 +58,9 @@ def test_the_tightest_limit_counts(here, monkeypatch, cgroup, files, cores, free
     assert (machine.usable_cores(root), machine.free_memory_mb(root)) == (cores, free_mb)
 
 
-@pytest.mark.parametrize(("free_mb", "most"), [(100, 1), (700, 2)])
+@pytest.mark.parametrize(("free_mb", "most"), [(100, 1), (400, 2)])
 def test_guests_together_never_exceed_memory(run, monkeypatch, capsys, free_mb, most):
-    """Each of these runs may need about 270 MB."""
+    """Each of these runs may need about 160 MB."""
     monkeypatch.setattr(seats, "free_memory_mb", lambda: free_mb)
     running, counts, attempt = [], [], local.attempt
     together = threading.Barrier(most, timeout=60)
@@ -107,8 +107,8 @@ def test_the_time_estimate_follows_finished_runs_cores_and_memory(here, monkeypa
     pace.learn(plan.runs[0].run, 2)
     pace.learn(plan.runs[0].run, 4)
     pace.save()
-    # Eight runs of 3 s; 600 MB hold two of them.
-    assert [time_s(), time_s(jobs=1), time_s(jobs=99), time_s(free_mb=600)] == [6, 24, 6, 12]
+    # Eight runs of 3 s; 400 MB hold two of them.
+    assert [time_s(), time_s(jobs=1), time_s(jobs=99), time_s(free_mb=400)] == [6, 24, 6, 12]
     for file in (here / "timings").iterdir():
         file.write_text('{"fast": [1')
     assert not Pace().knows("fast")

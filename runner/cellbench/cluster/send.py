@@ -19,7 +19,7 @@ from cellbench.results.attempt import failure
 from cellbench.results.store import Store
 from cellbench.terminal import mention, say
 
-CONNECT_TIMEOUT_S = 10
+CONNECT_TIMEOUT_S = 20  # it may have been started a moment ago
 POLL_S = 1  # how soon a new worker is noticed
 SAME_SOFTWARE = "The scheduler and every worker need the same cellbench, Dask and Python as ours."
 RESUME = "Finished runs are kept, and the same command does the rest."

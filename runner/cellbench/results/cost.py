@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from cellbench.cache import digest
-from cellbench.engines.run import Run, Watch
+from cellbench.engines.run import PACKET_BYTES, Run, Watch
 from cellbench.places import cache_folder
-from cellbench.traces.model import OPPORTUNITY_BPS
 
 # The unit of cost is a packet through the fast engine. These were measured on a 2-core cloud host.
 SECONDS_PER_COST = 1.3e-6
@@ -25,9 +24,8 @@ PCAP_PACKET_BYTES, LINK_LOG_PACKET_BYTES = 130, 40  # with the packet's share of
 
 
 def _packets(run: Run) -> float:
-    """If the link is kept full, at the trace's mean rate."""
-    assert run.down.rate_bps is not None
-    return run.down.rate_bps.mean * run.duration_ms / OPPORTUNITY_BPS
+    """If the link is kept full."""
+    return run.capacity_bytes / PACKET_BYTES
 
 
 def cost(run: Run) -> float:

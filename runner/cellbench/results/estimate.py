@@ -11,8 +11,6 @@ from cellbench.results.seats import needed_mb
 from cellbench.results.store import INDEX, Store
 from cellbench.units import format_bytes, format_seconds
 
-SAMPLED_RUNS = 200  # finding one run's need of memory takes a pass over its trace
-
 
 @dataclass(frozen=True)
 class Estimate:
@@ -50,11 +48,8 @@ def _time_s(runs: list[Planned], pace: Pace, jobs: int) -> float:
     times_s = [pace.seconds(planned.run) for planned in runs]
     bounds_s = [sum(times_s) / min(jobs, usable_cores()), max(times_s)]
     if free_mb := free_memory_mb():
-        # A prime step does not fall in with the period of a sweep.
-        step = next(p for p in (1, 7, 53, 503, 5003) if len(runs) <= p * SAMPLED_RUNS)
-        sample = list(zip(runs[::step], times_s[::step], strict=True))
-        crowded_s = sum(s / max(1, free_mb // needed_mb(planned.run)) for planned, s in sample)
-        bounds_s.append(sum(times_s) * crowded_s / sum(s for _, s in sample))
+        at_once = [max(1, free_mb // needed_mb(planned.run)) for planned in runs]
+        bounds_s.append(sum(time_s / count for time_s, count in zip(times_s, at_once, strict=True)))
     return max(bounds_s)
 
 
