@@ -33,13 +33,18 @@ def doctor(as_json: AsJson = False) -> None:
 
 
 def build(quiet: Quiet = False) -> None:
-    """Build the guest and every built-in algorithm, and fetch Mahimahi. Runs do so as needed."""
+    """Build the guest and every built-in algorithm, and fetch Mahimahi and its traces.
+
+    Runs do so as needed.
+    """
     from cellbench.engines.execute import ENGINES
     from cellbench.guest.kernel import kernel
+    from cellbench.traces.origins import fetch
     from cellbench.upkeep.prebuilt import build_guest
 
     for engine in ENGINES.values():
         engine.set_up()
+    fetch("mahimahi")
     build_guest()
     mention(f"The guest is ready: Linux {kernel().version}.")
 
