@@ -6,11 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 
 import cellbench
 from cellbench.algorithms.catalog import catalog
 
 COMMAND = Path(sys.executable).with_name("cellbench")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(params=["fast", "mahimahi"])

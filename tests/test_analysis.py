@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -94,7 +94,6 @@ def test_engines_disagree_beyond_2_percent_or_10_percent_and_1_ms():
     assert not agree(10, math.nan, 100)
 
 
-@settings(derandomize=True, deadline=None)
 @given(
     st.lists(st.tuples(st.integers(0, 30), st.integers(1, 40)), min_size=1, max_size=60),
     st.integers(1, 9),

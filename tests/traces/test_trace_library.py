@@ -150,7 +150,7 @@ def test_an_akamai_stand_in_is_a_whole_profile(one):
     assert 2 * trace.up.delay_ms.mean == pytest.approx(49.9, 0.02)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None, database=None)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.integers(0, 3), min_size=1), st.integers(0, 99), st.integers(1, 99))
 def test_a_cut_is_the_same_series(values, start_ms, length_ms):
     steps = Steps.of([3 * (n + 1) for n in range(len(values))], values)

@@ -1,0 +1,128 @@
+"""Runs random valid experiments. Each must balance its books, or fail or be refused with a reason.
+
+python fuzz/experiments.py COUNT [FIRST_SEED]
+"""
+
+import math
+import random
+import re
+import sys
+import tempfile
+import threading
+import warnings
+from collections import Counter
+from pathlib import Path
+
+from cellbench.algorithms.catalog import catalog
+from cellbench.engines.execute import execute
+from cellbench.errors import BadInput, RunFailed
+from cellbench.experiment.plan import plan_experiment
+from cellbench.experiment.read import read_experiment
+from cellbench.terminal import be_quiet
+
+Keys = dict[str, object]
+TRACES = ["50kbit/s", "1Mbit/s", "12Mbit/s", "100Mbit/s", "20Mbit/s:300ms 0Mbit/s:700ms"]
+TRACES += [
+    "mahimahi/Verizon-LTE-short",
+    "mahimahi/ATT-LTE-driving",
+    "mahimahi/Verizon-EVDO-driving",
+]
+TRACES += ["stand-in/akamai/loss_based-poor"]
+# Each entry is given or not as a whole, so that no key is without effect.
+OF_PATH: list[dict[str, list[object]]] = [
+    {"rtt": ["0ms", "1ms", "7ms", "40ms", "600ms"]},
+    {"buffer": ["1p", "10p", "20KB", "30bdp", "unlimited"], "bdp_rtt": ["50ms"]},
+    {"loss": ["0.1%", "5%", "50%", "100%"]},
+    {"loss": ["1%", "10%"], "loss_burst": ["2.5p", "30p"], "loss_in_burst": ["40%", "100%"]},
+    {"ack_loss": ["1%", "60%"]},
+    {"queue": ["drophead", "infinite", "codel", "pie", "fq_codel", "cake"]},
+    {"queue": ["fq_codel", "cake"], "ecn": [True]},
+    {"ce_threshold": ["1ms", "20ms"]},
+    {"service": ["smooth"], "burst": ["off", "100KB"]},
+    {"jitter": ["1ms", "50ms"], "reorder": [False, True]},
+    {"outage": ["10ms", "2s"], "outage_gap": ["50ms", "1s"]},
+    {"pacing": ["fq"]},
+    {"initial_window": ["1p", "40p"]},
+    {"socket_buffers": ["auto", "64KB"]},
+    {"warm_up": ["1ms", "100ms"]},
+    {"offset": ["-1s", "77s"]},
+    {"interval": ["1ms", "7ms", "1h", "off"]},
+    {"pcap": [True]},
+]
+OF_FLOW: list[dict[str, list[object]]] = [
+    {"rtt": ["3ms", "150ms"]},
+    {"count": [2, 20]},
+    {"start": ["1ms", "140ms"]},
+    {"stop": ["150ms", "1s"]},
+    {"direction": ["up"]},
+]
+LOADS: list[dict[str, list[object]]] = [
+    {"pacing_cap": ["off", "off", "100kbit/s", "5Mbit/s"]},
+    {"size": ["1B", "30KB", "3MB"], "transfers": [1, 3, "endless"]},
+    {
+        "video": ["100kbit/s 1Mbit/s 9Mbit/s"],
+        "video_segment": ["100ms", "1s"],
+        "direction": ["down"],
+    },
+]
+
+
+def _some(entries: list[dict[str, list[object]]], share: float, draw: random.Random) -> Keys:
+    chosen = [entry for entry in entries if draw.random() < share]
+    return {key: draw.choice(values) for entry in chosen for key, values in entry.items()}
+
+
+def _flow(draw: random.Random) -> Keys:
+    keys = _some(OF_FLOW, 0.2, draw)
+    if draw.random() < 0.15:
+        return keys | {"udp": draw.choice(["10kbit/s", "5Mbit/s"]), "count": 1}
+    return keys | _some([draw.choice(LOADS)], 1, draw) | {"algorithm": draw.choice([*catalog()])}
+
+
+def random_experiment(seed: int) -> Keys:
+    draw = random.Random(seed)
+    flows = {f"f{number}": _flow(draw) for number in range(draw.choice([1, 1, 2, 3]))}
+    keys = {"traces": draw.choice(TRACES), "seed": seed, "flow": flows} | _some(OF_PATH, 0.15, draw)
+    keys["duration"] = draw.choice(["200ms", "2s", "5s"])
+    if draw.random() < 0.2 or any(flow.get("direction") == "up" for flow in flows.values()):
+        keys["uplink"] = draw.choice(TRACES[:4])
+    if any("rtt" in flow for flow in flows.values()):
+        keys.setdefault("rtt", "40ms")
+    if draw.random() < 0.06 and keys["traces"] != "100Mbit/s":
+        keys |= {"engine": "mahimahi", "duration": "1s"}
+    return keys
+
+
+def outcome(keys: Keys) -> str:
+    """Any other error, and any figure that cannot be, is a fault of ours."""
+    try:
+        [planned] = plan_experiment(read_experiment(None, keys)).runs
+        with tempfile.TemporaryDirectory() as folder:
+            flows = execute(planned.run, planned.watch, Path(folder), threading.Event())
+    except (BadInput, RunFailed) as error:
+        return f"{type(error).__name__}: {re.sub(r'[0-9]+', 'N', str(error))}"
+    for name, figure in (item for flow in flows for item in flow.items()):
+        if not isinstance(figure, str) and (figure < 0 or math.isinf(figure)):
+            raise AssertionError(f"{name} is {figure}")
+    return "ok"
+
+
+def main(count: int, first_seed: int = 0) -> None:
+    be_quiet()
+    warnings.simplefilter("error")
+    outcomes = Counter[str]()
+    for seed in range(first_seed, first_seed + count):
+        try:
+            found = outcome(keys := random_experiment(seed))
+        except Exception as error:
+            found = f"FAULT: {error!r}"
+        if not outcomes[found] and found != "ok":
+            print(f"{found}\n  first with {keys}", flush=True)
+        outcomes[found] += 1
+    for found, times in outcomes.most_common():
+        print(times, found)
+    sys.exit(any(found.startswith("FAULT") for found in outcomes))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
