@@ -149,6 +149,7 @@ def test_the_resolved_experiment_runs_the_same(run):
         ('loss = "60%"\nloss_burst = "1p"', "less than 50%"),
         ('video = "3Mbit/s 1Mbit/s"', "rates that rise"),
         ('engine = "mahimahi"\nqueue = "cake"', "mahimahi engine.*no queue cake"),
+        ('engine = "mahimahi"\nqueue = "drophead"', "mahimahi engine.*aborts"),
         ('engine = "mahimahi"\nservice = "smooth"', "mahimahi engine.*service"),
         ('engine = "mahimahi"\nuplink = "1Mbit/s"\ndirection = "up"', "mahimahi engine.*direction"),
     ],

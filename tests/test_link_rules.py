@@ -50,7 +50,6 @@ def logged_events(log):
         (Buffer(bytes=30_000), Queue(), 100),
         (Buffer(packets=25), Queue(), 100),
         (Buffer(), Queue(), 0),
-        (Buffer(bytes=30_000), Queue("drophead"), 100),
         (Buffer(packets=25), Queue("drophead"), 100),
         (Buffer(), Queue("codel", 5, 100), 30),
         (Buffer(packets=60), Queue("codel", 20, 40), 100),

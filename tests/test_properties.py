@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_link_rules import send
 
-from cellbench.engines.direction import Buffer, Direction
+from cellbench.engines.direction import Buffer, Direction, Queue
 from cellbench.engines.flow import Datagrams, Flow
 from cellbench.engines.run import Run
 from cellbench.errors import BadInput
@@ -54,7 +54,7 @@ def test_no_fraction_of_a_packet_is_lost_wherever_a_trace_is_cut(rate_bps, start
     assert abs(counted - rate_bps.each_ms(start_ms, count).sum() * parts / 12e6) < 1
 
 
-def by_the_written_rules(arrivals, budgets, limit_bytes):
+def by_the_written_rules(arrivals, budgets, limit_bytes, kind):
     """Those of kernel/link/link.h, told again as plainly as can be."""
     queue, in_transit, unpaid, departures = deque(), None, 0, []
     for now, budget in enumerate(budgets):
@@ -66,9 +66,10 @@ def by_the_written_rules(arrivals, budgets, limit_bytes):
             if not unpaid:
                 departures.append((*in_transit, now))
                 in_transit = None
-        for time, size in arrivals:
-            if time == now and sum(queued for _, queued in queue) + size <= limit_bytes:
-                queue.append((time, size))
+        for arrival in (each for each in arrivals if each[0] == now):
+            queue.append(arrival)
+            while sum(size for _, size in queue) > limit_bytes:
+                queue.popleft() if kind == "drophead" else queue.pop()
     return departures
 
 
@@ -76,12 +77,13 @@ def by_the_written_rules(arrivals, budgets, limit_bytes):
     st.lists(st.integers(0, 3), min_size=1, max_size=20),
     st.lists(st.tuples(st.integers(10, 60), st.integers(28, 1500)), min_size=20, max_size=120),
     st.integers(1504, 20_000),
+    st.sampled_from(["droptail", "drophead"]),
 )
 @settings(max_examples=25)
-def test_the_module_serves_any_arrivals_by_the_rules(counts, schedule, limit_bytes):
+def test_the_module_serves_any_arrivals_by_the_rules(counts, schedule, limit_bytes, kind):
     rate_bps = Steps.of(range(1, len(counts) + 1), np.multiply(counts, 12e6))
     none, schedule = Steps.constant(0), sorted(schedule, key=lambda each: each[0])
-    down = Direction(rate_bps, none, none, Buffer(bytes=limit_bytes))
+    down = Direction(rate_bps, none, none, Buffer(bytes=limit_bytes), Queue(kind))
     run = Run("fast", (Flow(None, Datagrams(1)),), down, Direction(None, none, none, Buffer()), 100)
     with guest_root() as root:
         send(run, schedule, root)
@@ -89,4 +91,4 @@ def test_the_module_serves_any_arrivals_by_the_rules(counts, schedule, limit_byt
     departed = packets[packets["fate"] == Fate.DEPARTED][["arrival_ms", "size", "end_ms"]].tolist()
     budgets = [0, *(1504 * counts[time % len(counts)] for time in range(100))]
     arrivals = [(time, size + 4) for time, size in schedule]
-    assert departed == by_the_written_rules(arrivals, budgets, limit_bytes)
+    assert departed == by_the_written_rules(arrivals, budgets, limit_bytes, kind)

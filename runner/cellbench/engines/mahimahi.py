@@ -38,6 +38,11 @@ class Mahimahi:
             return "mm-link serves only in slots, not smoothly (service)"
         if run.has_upward_flows:
             return "only its downlink is measured, so no flow can go up (direction)"
+        if "drophead" in (way.queue.kind for way in (run.down, run.up) if way.buffer.bytes):
+            return (
+                "mm-link aborts when drophead must drop two packets for one, as it may with a "
+                'buffer in bytes rather than in packets like "100p"'
+            )
         if run.capacity_bytes > MAX_OPPORTUNITIES * PACKET_BYTES:
             return f"it replays at most {MAX_OPPORTUNITIES:,} packets of capacity in a run"
         return None
