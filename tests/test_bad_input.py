@@ -92,3 +92,9 @@ def test_a_file_reads_alike_however_it_was_saved(here, encoding, newline):
     text = '# café\ntraces = "12 Mbps"\n\nrtt = ["0.04 s", "40ms", "1s"]\n'
     (here / "e.toml").write_bytes(text.replace("\n", newline).encode(encoding))
     assert read_experiment(here / "e.toml", {}).cases[""]["rtt"].values == (40, 1000)
+
+
+def test_a_file_pasted_from_a_page_reads_alike(here):
+    (here / "e.toml").write_text('```toml\ntraces\u00a0= \u201c12Mbit/s\u201d\nrtt = "9ms"\n```\n')
+    settings = read_experiment(here / "e.toml", {}).cases[""]
+    assert (settings["traces"].value, settings["rtt"].value) == ("12Mbit/s", 9)

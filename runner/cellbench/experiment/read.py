@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -131,6 +132,14 @@ def _decode(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
+def _parse(text: str) -> dict[str, Any]:
+    """Text that is no TOML gets a second try without what a web page or a word processor adds."""
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(text)
+    plain = text.translate(str.maketrans("\u00a0\u201c\u201d", ' ""'))
+    return tomllib.loads(re.sub(r"(?m)^```\w*$", "", plain))
+
+
 def _find_file(path: Path) -> Path:
     """A name like `default` or `papers/y7` may be of an experiment that comes with cellbench."""
     name = path.relative_to("experiments") if path.is_relative_to("experiments") else path
@@ -176,7 +185,7 @@ def _layers(
 def _read_file(path: Path, is_quick: bool, tables: dict[str, Any]) -> Experiment:
     text = _decode(path)
     try:
-        table = tomllib.loads(text)
+        table = _parse(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(
             f"{path} is not TOML: {error}.\n"
