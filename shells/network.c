@@ -113,6 +113,7 @@ void tune_tcp(int namespace, const struct job *job)
 	size_buffers("/proc/sys/net/ipv4/tcp_wmem", 16384, job->socket_bytes);
 	write_text("/proc/sys/net/ipv4/tcp_no_metrics_save", "1");
 	write_text("/proc/sys/net/ipv4/tcp_ecn", job->ecn ? "1" : "2");
+	write_text("/proc/sys/net/ipv4/tcp_ecn_fallback", "0"); /* or a lost SYN would turn ECN off */
 	/* No outage makes a flow give up. */
 	write_text("/proc/sys/net/ipv4/tcp_syn_retries", "127");
 	write_text("/proc/sys/net/ipv4/tcp_synack_retries", "127");

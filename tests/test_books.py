@@ -156,8 +156,8 @@ def test_a_guest_out_of_memory_fails_its_run(run, monkeypatch):
 
 
 def test_a_real_socket_limit_fails_the_run(run, edited_copy):
-    start = "static void tcp_westwood_init(struct sock *sk)\n{"
+    start = "static void bbr_init(struct sock *sk)\n{"
     limit = "\n\tsk->sk_sndbuf = 80000;\n\tsk->sk_userlocks |= SOCK_SNDBUF_LOCK;"
-    cramped = edited_copy("westwood", "cramped", start, start + limit)
+    cramped = edited_copy("bbr", "cramped", start, start + limit)
     results = run(algorithms=cramped, traces="100Mbit/s", may_fail=True)
     assert "socket limit was reached: the sender's buffer" in results.runs["error"][0]

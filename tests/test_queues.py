@@ -80,6 +80,12 @@ def test_with_ecn_linuxs_queues_mark_instead_of_dropping(run, queue):
     assert max(dropping.queue_delay_mean_ms, marking.queue_delay_mean_ms) < 10
 
 
+def test_a_lost_syn_does_not_turn_ecn_off(run, trace_file):
+    trace = trace_file(up={"loss_pct": {100: 100, 9000: 0}})
+    [row] = run(algorithms="cubic", traces=trace, queue="fq_codel", ecn=True).runs.itertuples()
+    assert (row.drops, row.ce_marks > 0) == (0, True)
+
+
 def test_smooth_service_takes_just_a_packets_time(run):
     """1500 bytes at 100 Mbit/s take 0.12 ms. In slots, they wait for the next millisecond."""
     keys = {"traces": "100Mbit/s", "service": ["smooth", "slots"], "duration": "1s"}

@@ -19,7 +19,7 @@ static struct sk_buff *split(struct sk_buff *skb)
 		return skb;
 	segments = skb_gso_segment(skb, netif_skb_features(skb) & ~NETIF_F_GSO_MASK);
 	if (IS_ERR_OR_NULL(segments))
-		panic("cellbench: cannot segment a packet");
+		panic("cellbench: no memory to segment a packet");
 	consume_skb(skb);
 	return segments;
 }
