@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cellbench.cli import algorithms, init, run, shell, trace, upkeep
+from cellbench.cli import algorithms, init, record, run, shell, trace, upkeep
 from cellbench.cli.options import Quiet
 from cellbench.errors import CellbenchError
 from cellbench.terminal import say
@@ -21,6 +21,7 @@ for command in (run.run, run.report, init.init, init.schema, upkeep.doctor, upke
     app.command()(command)
 app.command(context_settings=shell.SETTINGS)(shell.shell)
 app.add_typer(trace.app, name="trace")
+app.add_typer(record.app, name="record")
 app.add_typer(algorithms.app, name="algorithms")
 app.add_typer(upkeep.guest, name="guest")
 app.add_typer(upkeep.cache, name="cache")

@@ -94,6 +94,7 @@ def _read(base: str, options: list[Option], lookup: Lookup) -> Trace:
             given.get("time-unit", lookup.time_unit),
             given.get("column"),
             "sort" in given,
+            given.get("session"),
         )
         return files.read_file(source, lookup.folder, reading)
     with at(base):

@@ -112,6 +112,8 @@ class Trace:
     resolution: str = "per-packet"  # or the sampling interval, such as "1s"; "exact" for rates
     synthetic: bool = False  # a stand-in, drawn from a model
     shapes_uplink: bool = False  # the uplink's rate is part of the profile, not an extra
+    operator: str = ""
+    place: str = ""
     citation: str = ""
     notes: tuple[str, ...] = ()  # what was assumed, and warnings; always shown to the user
 

@@ -16,6 +16,7 @@ EXAMPLES = {
     "time-unit": "@time-unit=ms",
     "column": "@column=NAME",
     "sort": "@sort",
+    "session": "@session=ID",
 }
 # Any other @ may belong to the name of a file.
 _OPTION_START = re.compile(rf"@(?=(?:{'|'.join(EXAMPLES)})(?:=|@|$))")

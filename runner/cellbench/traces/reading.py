@@ -33,6 +33,7 @@ class Reading:
     time_unit: str | None = None  # also the length of a row, in a file without times
     column: str | None = None  # which holds the rate
     sort: bool = False
+    session: str | None = None  # of those in a log of the original saturatr
 
     @property
     def unit_bps(self) -> float | None:

@@ -46,6 +46,28 @@ class Source:
     def error(self, problem: str, line: int | None = None) -> BadInput:
         return BadInput(f"{self.name}{f', line {line}' if line else ''}: {problem}")
 
+    @property
+    def file_name(self) -> str:
+        return self.path.name if self.member is None else self.member.rpartition("/")[2]
+
+    def sibling(self, file_name: str) -> "Source":
+        """Another file of the same folder, which may be one in a zip."""
+        name = self.name.removesuffix(self.file_name) + file_name
+        if self.member is None:
+            return Source(name, self.path.with_name(file_name))
+        return Source(name, self.path, self.member.removesuffix(self.file_name) + file_name)
+
+    def sibling_names(self) -> list[str]:
+        if self.member is None:
+            names = [path.name for path in self.path.parent.glob("*") if path.is_file()]
+        else:
+            folder = self.member.removesuffix(self.file_name)
+            with zipfile.ZipFile(self.path) as archive:
+                names = [n.removeprefix(folder) for n in archive.namelist() if n.startswith(folder)]
+        return sorted(
+            name for name in names if name not in ("", self.file_name) and "/" not in name
+        )
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:

@@ -25,6 +25,8 @@ def summarise(trace: Trace) -> dict[str, Any]:
         "resolution": trace.resolution,
         "group": trace.group,
         "recording": trace.recording,
+        "operator": trace.operator,
+        "place": trace.place,
         "synthetic": trace.synthetic,
         "outage_pct": 100 * sum(lengths_ms) / trace.duration_ms,
         "longest_outage_s": max(lengths_ms, default=0) / 1000,
@@ -63,6 +65,7 @@ def describe(summary: dict[str, Any]) -> list[str]:
     facts = {"format": summary["format"], "duration": f"{summary['duration_s']:.10g} s"}
     if summary["mean_mbps"] is not None:
         facts |= {"resolution": summary["resolution"], "group": summary["group"]}
+        facts |= {"operator": summary["operator"], "place": summary["place"]}
         facts["each second"] = (
             f"p5 {summary['p5_mbps']:.4g}, median {summary['median_mbps']:.4g}, "
             f"p95 {summary['p95_mbps']:.4g} Mbit/s"

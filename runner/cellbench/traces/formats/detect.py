@@ -16,6 +16,8 @@ from cellbench.traces.formats import (
     norway,
     pcap,
     sabre,
+    saturatr,
+    saturatr_original,
     ucc,
 )
 from cellbench.traces.formats.table import read_table
@@ -48,6 +50,10 @@ def read_trace(source: Source, reading: Reading) -> Trace:
 def _read(source: Source, reading: Reading) -> Trace:
     if pcap.matches(source):
         return pcap.read(source)
+    if saturatr.matches(source):
+        return saturatr.read(source)
+    if saturatr_original.matches(source):
+        return saturatr_original.read(source, reading)
     _refuse_what_is_no_trace(source)
     if iperf3.is_text(source):
         return iperf3.read_text(source)

@@ -34,6 +34,8 @@ class _Labels(_Strict):
     resolution: Annotated[str, Field(min_length=1)] = "exact"
     synthetic: bool = False
     shapes_uplink: bool = False
+    operator: str = ""
+    place: str = ""
     citation: str = ""
     notes: tuple[str, ...] = ()
 

@@ -1,0 +1,1 @@
+"""Recording a real link with saturatr."""

@@ -1,0 +1,105 @@
+"""One direction of a recording: its channel, and all that a user must know about it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellbench.errors import BadInput
+from cellbench.traces.model import MAX_PERIOD_MS, Channel
+from cellbench.traces.saturation.capacity import Capacity, measure_capacity, spans
+from cellbench.traces.saturation.delay import BaseDelay, base_delay
+from cellbench.traces.saturation.log import Log
+from cellbench.traces.saturation.loss import measure_loss
+
+MOST_UNPROVED_PCT = 20
+SHORTEST_MS = 1000
+_NAMED_FROM_MS = 250
+_NAMED_STRETCHES = 5
+
+
+class NotMeasured(BadInput):
+    """The log is in order, but does not show what the link can carry."""
+
+
+@dataclass(frozen=True)
+class Direction:
+    name: str  # downlink or uplink
+    log: Log
+    base: BaseDelay
+    capacity: Capacity
+
+    def channel(self, start_ms: int, length_ms: int, has_delay: bool) -> tuple[Channel, list[str]]:
+        loss_pct, overflow_pct = measure_loss(
+            self.log, self.base, self.capacity, start_ms, length_ms
+        )
+        notes = self._capacity_notes(start_ms, length_ms)
+        if loss_pct is None:
+            notes.append("its loss is not recorded: it cannot be told from a full buffer's.")
+        elif loss_pct.mean >= 0.05:
+            notes.append(
+                f"{loss_pct.mean:.2g}% was lost with room in the buffer. The rate is what arrived; "
+                "if that loss came after the bottleneck, the capacity is higher by as much."
+            )
+        if overflow_pct >= 0.05:
+            notes.append(f"{overflow_pct:.2g}% was lost at a full buffer, and is not counted.")
+        delay_ms = self.base.steps(start_ms, length_ms) if has_delay else None
+        channel = Channel(self.capacity.rate_bps(start_ms, length_ms), delay_ms, loss_pct)
+        return channel, [f"{self.name.capitalize()}: {note}" for note in notes]
+
+    def _capacity_notes(self, start_ms: int, length_ms: int) -> list[str]:
+        starts, ends = spans(~self.capacity.is_proved[self.capacity.part(start_ms, length_ms)])
+        notes = []
+        if total_ms := int((ends - starts).sum()):
+            longest = np.sort(np.argsort(starts - ends)[:_NAMED_STRETCHES])
+            named = ", ".join(
+                f"{starts[i] / 1000:.1f} to {ends[i] / 1000:.1f} s"
+                for i in longest
+                if ends[i] - starts[i] >= _NAMED_FROM_MS
+            )
+            notes.append(
+                f"for {total_ms / 1000:.2f} s ({100 * total_ms / length_ms:.1f}%) the queue was "
+                "not shown to be full. That time is given the rate around it. "
+                + (f"Longest: {named}." if named else f"No stretch reaches {_NAMED_FROM_MS} ms.")
+            )
+        if inferred_ms := self.capacity.inferred_outage_ms:
+            notes.append(
+                f"{inferred_ms / 1000:.1f} s of outage is inferred: the link had dropped "
+                "everything for over a second, and then the sender paused."
+            )
+        if len(self.log.moves_ms):
+            notes.append(f"the client's address changed at {self._moves(start_ms)}.")
+        if len(self.log.overflows_ms):
+            notes.append(
+                f"the receiving host could not keep up {len(self.log.overflows_ms)} times. "
+                "Raise its net.core.rmem_max."
+            )
+        return notes
+
+    def _moves(self, start_ms: int) -> str:
+        return ", ".join(f"{(time_ms - start_ms) / 1000:.1f} s" for time_ms in self.log.moves_ms)
+
+
+def measure(name: str, log: Log) -> Direction:
+    """Refuses a log in which too little time is proved."""
+    if not log.is_data.any():
+        raise NotMeasured(f"no data arrived on the {name}. Record again, for longer.")
+    if max(np.ptp(log.arrival_ms), np.ptp(log.sent_ms)) > MAX_PERIOD_MS:
+        raise BadInput(f"the {name}'s times span more than 24 hours, so its log is damaged.")
+    base = base_delay(log)
+    capacity = measure_capacity(log, base)
+    first_ms, last_ms = capacity.data_span_ms
+    if last_ms - first_ms < SHORTEST_MS:
+        raise NotMeasured(
+            f"the {name} carried data for only {(last_ms - first_ms) / 1000:.1f} s. "
+            "Record for longer, or with a higher --data-cap."
+        )
+    unproved_pct = 100 - 100 * capacity.is_proved.sum() / (last_ms - first_ms)
+    if unproved_pct > MOST_UNPROVED_PCT:
+        mbps = log.size_bytes[log.is_data].sum() * 8 / (last_ms - first_ms) / 1000
+        raise NotMeasured(
+            f"saturatr could not keep the {name}'s queue full for {unproved_pct:.0f}% of the time, "
+            f"so there is no trace of it. The {mbps:.4g} Mbit/s that arrived is only a lower bound."
+            "\nA host was too slow or too busy, feedback stalled, or the link has next to no "
+            "buffer. Record again on idle hosts, with --direction in-turn or --feedback-interface."
+        )
+    return Direction(name, log, base, capacity)
