@@ -48,11 +48,15 @@ int64_t logged_session(const struct options *options)
 	const char *path = out_path(options, "client.log");
 	FILE *file = fopen(path, "r");
 	uint64_t session;
+	char protocol[16];
 
-	if (!file || fscanf(file, "saturatr log 1 end client session %" SCNx64, &session) != 1)
+	if (!file || fscanf(file, "saturatr log 1 end client session %" SCNx64 " start_ns %*s protocol %15s",
+			    &session, protocol) != 2)
 		quit(BAD_INPUT, "%s: %s. Give the --out that the client had.", path,
 		     file ? "this is no log of a client" : strerror(errno));
 	fclose(file);
+	if (strcmp(protocol, "own"))
+		quit(BAD_INPUT, "%s was made with --compat. Copy the server's log by hand.", path);
 	return session;
 }
 

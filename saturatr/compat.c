@@ -198,8 +198,8 @@ static void record(struct compat *compat, const struct options *options)
 
 	refuse_to_replace(options);
 	open_udp(&compat->sockets[DATA_CHANNEL], options->interface, 0, "--interface");
-	open_udp(&compat->sockets[FEEDBACK_CHANNEL], options->feedback_interface ?: options->interface,
-		 0, "--feedback-interface");
+	open_udp(&compat->sockets[FEEDBACK_CHANNEL], options->feedback_interface, 0,
+		 "--feedback-interface");
 	compat->routes[DATA_CHANNEL] = (struct route){ .udp = &compat->sockets[0], options->server };
 	compat->routes[FEEDBACK_CHANNEL] =
 		(struct route){ .udp = &compat->sockets[1], options->feedback_server };

@@ -4,7 +4,9 @@
 #define PROBE_EVERY_NS (25 * MS)
 #define DENSE_EVERY_NS (4 * MS) /* probes into an empty queue, and reports on a fast flow */
 #define PACKETS_PER_REPORT 8
-#define PAUSE_NS (3 * PROBE_EVERY_NS)
+#define SLOWEST_PROBES_NS (100 * MS)
+#define PROBE_SPACING_BYTES 4000 /* so that probes take little of a slow link */
+#define PAUSE_NS (150 * MS)
 #define LATE_NS (2 * MS)
 #define MOST_BATCHES 16 /* at one go, so that the socket is read in between */
 #define LONGEST_TICK_NS (5 * MS)
@@ -67,6 +69,12 @@ static void log_packet(struct flow *flow, const struct message *message,
 		      arrival->time_ns);
 }
 
+static void log_transit(struct flow *flow, enum record_kind kind, int64_t now, int64_t transit_ns)
+{
+	if (transit_ns != NEVER)
+		add_record(&flow->log, (struct record){ kind, 0, 0, now, transit_ns });
+}
+
 /* Returns whether it is the newest so far, which a replayed one is not. */
 bool receive_flow(struct flow *flow, const struct message *message, const struct arrival *arrival)
 {
@@ -81,6 +89,8 @@ bool receive_flow(struct flow *flow, const struct message *message, const struct
 		take_report(&flow->window, &message->flow.report, message->sent_ns);
 	if (is_newest) {
 		flow->newest_ns = message->sent_ns;
+		if (message->flow.feedback_transit_ns != flow->peer_transit_ns)
+			log_transit(flow, LOG_OUTWARD, arrival->time_ns, message->flow.feedback_transit_ns);
 		flow->peer_transit_ns = message->flow.feedback_transit_ns;
 	}
 	return is_newest;
@@ -150,8 +160,12 @@ static void send_data(struct flow *flow, int64_t limit_bytes, int64_t *now)
 
 static bool is_due(struct flow *flow, enum channel channel, bool is_urgent, int64_t now)
 {
-	return flow->routes[channel].udp &&
-	       now - flow->sent_ns[channel] >= (is_urgent ? DENSE_EVERY_NS : PROBE_EVERY_NS);
+	int64_t every_ns = is_urgent ? DENSE_EVERY_NS : PROBE_EVERY_NS;
+	int64_t bytes_per_s = flow->window.report.peak_bytes_per_s;
+
+	if (channel == DATA_CHANNEL && bytes_per_s && !flow->window.seems_empty)
+		every_ns = MAX(every_ns, MIN(SLOWEST_PROBES_NS, PROBE_SPACING_BYTES * SECOND / bytes_per_s));
+	return flow->routes[channel].udp && now - flow->sent_ns[channel] >= every_ns;
 }
 
 /* Data goes up to the position `limit_bytes`. With 0, only probes and reports go. */
@@ -177,26 +191,15 @@ void send_flow(struct flow *flow, int64_t limit_bytes, int64_t now)
 		flow->reported_packets = flow->gauge.packets;
 }
 
-/* As NTP does: the quickest crossing each way gives the round trip, and the clocks' offset. */
-static void compare_clocks(struct flow *flow, int64_t now)
-{
-	int64_t inward_ns = flow->told_transit_ns, outward_ns = flow->peer_transit_ns;
-
-	if (inward_ns != NEVER && outward_ns != NEVER) {
-		int64_t rtt_ns = MAX(0, inward_ns + outward_ns);
-
-		add_record(&flow->log, (struct record){ LOG_CLOCK, 0, MIN(rtt_ns / US, UINT32_MAX), now,
-							(outward_ns - inward_ns) / 2 });
-	}
-	flow->told_transit_ns = flow->feedback_transit_ns;
-	flow->feedback_transit_ns = NEVER;
-	flow->compared_ns = now;
-}
-
+/* The quickest crossings each way will give the offset between the two clocks, and its drift. */
 void keep_books(struct flow *flow, int64_t now)
 {
-	if (now - flow->compared_ns >= SECOND)
-		compare_clocks(flow, now);
+	if (now - flow->compared_ns >= SECOND) {
+		log_transit(flow, LOG_INWARD, now, flow->feedback_transit_ns);
+		flow->told_transit_ns = flow->feedback_transit_ns;
+		flow->feedback_transit_ns = NEVER;
+		flow->compared_ns = now;
+	}
 	flush_log_if_due(&flow->log, now);
 }
 

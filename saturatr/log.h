@@ -14,7 +14,8 @@ enum record_kind {
 	LOG_LATE, /*	   -		a batch's stamp	when it had left; both by the peer's clock */
 	LOG_OVERFLOW, /*   datagrams	next arrival */
 	LOG_MOVE, /*	   -		when the client's address was seen to have changed */
-	LOG_CLOCK, /*	   RTT in us	now		how far the peer's clock is ahead */
+	LOG_INWARD, /*	   -		now		the least transit of feedback to us, in a second */
+	LOG_OUTWARD, /*	   -		now		the same from us, as the peer tells it */
 	LOG_END, /*	   ignored datagrams	now */
 };
 

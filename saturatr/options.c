@@ -155,7 +155,7 @@ static void read_flag(struct options *options, int code, const char *flag, const
 		break;
 	case 'S':
 		options->packet_bytes = quantity(flag, sizes, MIN_PACKET_BYTES, MAX_PACKET_BYTES,
-						 "a size from 576B to 1500B, with its unit");
+						 "a size from 1280B to 1500B, with its unit");
 		break;
 	case 'E':
 		options->delay_every_ns = !strcmp(optarg, "off") ? 0 :
@@ -209,8 +209,13 @@ struct options read_options(int count, char **words)
 	if (options.compat && (own_flag || options.role == COLLECT))
 		quit(BAD_INPUT, "The original's protocol has no %s%s. Leave out that or --compat.",
 		     own_flag ? "--" : "", own_flag ?: "collect");
+	if (options.compat && options.role == CLIENT && !options.feedback_interface)
+		quit(BAD_INPUT, "--compat needs a --feedback-interface. On the measured link its ACKs "
+				"would take capacity that no log shows.");
 	if (feedback_host && !options.feedback_interface)
 		quit(BAD_INPUT, "--feedback-host needs a --feedback-interface to reach it by.");
+	if (options.interface && !strcmp(options.interface, options.feedback_interface ?: ""))
+		quit(BAD_INPUT, "--feedback-interface is the measured one. For one link, leave it out.");
 	if (options.role != SERVER) {
 		options.server = address_of(words[optind + 1], options.port);
 		options.feedback_server = address_of(feedback_host ?: words[optind + 1], options.port);

@@ -13,8 +13,9 @@
 #include "window.h"
 
 #define LEAD_IN_NS (200 * MS) /* only probes, for the first base delay */
-#define EMPTY_NS (20 * MS) /* how long a drain leaves the queue empty */
+#define EMPTY_NS (30 * MS) /* how long a drain leaves the queue empty */
 #define STUCK_NS (200 * MS) /* a drain is given up when nothing arrives for so long */
+#define STALE_NS (1000 * MS) /* or when its end could only be guessed */
 #define LONGEST_DRAIN_NS (2 * SECOND)
 /* Bursts at the speed of the sender's own line would overflow other queues than the link's. */
 #define PACE_GAIN 3
@@ -54,7 +55,7 @@ static void steer_drain(struct window *window, int64_t data_end_bytes, int64_t h
 	if (window->is_draining &&
 	    (left_bytes <= bytes_in(horizon_ns - EMPTY_NS, report->recent_bytes_per_s) ||
 	     left_bytes <= 0 || window->report_ns - window->advanced_ns > STUCK_NS ||
-	     now - window->next_drain_ns > LONGEST_DRAIN_NS)) {
+	     horizon_ns > STALE_NS || now - window->next_drain_ns > LONGEST_DRAIN_NS)) {
 		window->next_drain_ns += window->delay_every_ns;
 		window->is_draining = false;
 	}

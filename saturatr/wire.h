@@ -19,7 +19,7 @@
 #define WIRE_MAGIC 0x7361747572000001 /* "satur", and the version */
 #define MESSAGE_WORDS 18
 #define HEADER_BYTES (8 * (1 + MESSAGE_WORDS))
-#define MIN_PACKET_BYTES 576 /* these two are IP packets */
+#define MIN_PACKET_BYTES 1280 /* these two are IP packets; a full CHUNK fits the lesser */
 #define MAX_PACKET_BYTES 1500
 #define CHUNK_BYTES 1024
 #define BLOCK_CHUNKS 60 /* one bit each in a word */

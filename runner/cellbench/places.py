@@ -9,7 +9,7 @@ _PACKAGE = Path(__file__).resolve().parent
 
 
 def data_folder(name: str) -> Path:
-    """One of kernel, shells, saturatr, traces and experiments: the checkout's, or else the wheel's."""
+    """A top-level folder such as kernel or traces: the checkout's, or else the wheel's."""
     checkout = _PACKAGE.parent.parent
     in_checkout = _PACKAGE.parent.name == "runner" and (checkout / "kernel").is_dir()
     return (checkout if in_checkout else _PACKAGE / "data") / name

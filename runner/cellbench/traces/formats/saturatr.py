@@ -20,7 +20,7 @@ MAGIC, VERSION = b"saturatr log ", 1
 RECORD = np.dtype(
     [("kind", "<u2"), ("bytes", "<u2"), ("number", "<u4"), ("time_ns", "<i8"), ("value_ns", "<i8")]
 )
-Kind = IntEnum("Kind", "PACKET PAUSE LATE OVERFLOW MOVE CLOCK END")
+Kind = IntEnum("Kind", "PACKET PAUSE LATE OVERFLOW MOVE INWARD OUTWARD END")
 _LARGEST_PACKET_BYTES = 1548
 _SETTINGS = {
     "end": "client|server",
@@ -136,7 +136,11 @@ def _log(source: Source, header: _Header) -> Log:
     records, notes = _records(source, header)
     _refuse_damage(source, header, records)
     of = {kind: records[records["kind"] == kind] for kind in Kind}
-    packets, clock = of[Kind.PACKET], of[Kind.CLOCK]
+    packets = of[Kind.PACKET]
+    inward_ms, outward_ms = (
+        np.c_[of[kind]["time_ns"], of[kind]["value_ns"]] / 1e6
+        for kind in (Kind.INWARD, Kind.OUTWARD)
+    )
     start_ms = int(header.settings["start_ns"]) / 1e6
     own_times_ms = records["time_ns"][records["kind"] != Kind.LATE] / 1e6
     is_original = header.settings.get("protocol") == "original"
@@ -151,7 +155,8 @@ def _log(source: Source, header: _Header) -> Log:
         paused_ms=None if is_original else _pauses_ms(records),
         overflows_ms=of[Kind.OVERFLOW]["time_ns"] / 1e6,
         moves_ms=of[Kind.MOVE]["time_ns"] / 1e6,
-        clock_ms=np.c_[clock["time_ns"] / 1e6, clock["number"] / 1e3, clock["value_ns"] / 1e6],
+        inward_ms=inward_ms,
+        outward_ms=outward_ms,
         notes=tuple(notes),
     )
 

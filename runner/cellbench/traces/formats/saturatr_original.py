@@ -1,4 +1,4 @@
-"""The text logs of the original saturatr: client-T-ID holds the downlink, server-T-ID the uplink."""
+"""The original saturatr's logs: client-T-ID holds the downlink, server-T-ID the uplink."""
 
 import re
 from array import array

@@ -27,6 +27,8 @@ def assemble(name: str, client: Log | None, server: Log | None, directions: str)
         for way, log in (("downlink", client), ("uplink", server))
         if log
     }
+    if client and server:
+        logs["uplink"] = _at_the_client(logs["uplink"])
     main, back = "downlink", "uplink"
     notes = [*dict.fromkeys(note for log in logs.values() for note in log.notes), *offset.notes]
     if directions == "up" or not client:
@@ -44,6 +46,7 @@ def assemble(name: str, client: Log | None, server: Log | None, directions: str)
     starts_ms, length_ms = _common_time(measured, directions)
     channels = [Channel(), Channel()]
     for index, direction in enumerate(measured):
+        direction.require_proof(starts_ms[index], length_ms)
         channels[index], found = direction.channel(starts_ms[index], length_ms, offset.is_known)
         notes += found
     if len(measured) == 1 and back in logs and len(logs[back].arrival_ms) and offset.is_known:
@@ -57,6 +60,17 @@ def assemble(name: str, client: Log | None, server: Log | None, directions: str)
     return Trace(name, channels[0], channels[1], notes=tuple(notes))
 
 
+def _at_the_client(uplink: Log) -> Log:
+    """The radio is beside the client, so it served a packet one base delay before its arrival."""
+    base_ms = uplink.transit_ms.min() if len(uplink.transit_ms) else 0
+    return replace(
+        uplink,
+        arrival_ms=uplink.arrival_ms - base_ms,
+        sent_ms=uplink.sent_ms - base_ms,
+        overflows_ms=uplink.overflows_ms - base_ms,
+    )
+
+
 def _common_time(measured: list[Direction], directions: str) -> tuple[list[int], int]:
     """Where the trace starts in each direction, and its length."""
     starts_ms = [direction.capacity.proved_span_ms[0] for direction in measured]
@@ -67,6 +81,8 @@ def _common_time(measured: list[Direction], directions: str) -> tuple[list[int],
 
 
 def _beside(main: Direction, back: Direction, directions: str) -> Direction:
-    if _common_time([main, back], directions)[1] < SHORTEST_MS / 2:
+    starts_ms, length_ms = _common_time([main, back], directions)
+    if length_ms < SHORTEST_MS / 2:
         raise NotMeasured(f"it was not measured at the same time as the {main.name}.")
+    back.require_proof(starts_ms[1], length_ms)
     return back

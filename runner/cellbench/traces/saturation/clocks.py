@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cellbench.traces.saturation.log import Floats, Log, least_by_group
+from cellbench.traces.saturation.log import Floats, Log
 
 _WINDOW_MS = 30_000
 _NEAR_LEAST_MS = 10  # a round trip this near the least gives the offset within 5 ms
@@ -23,7 +23,7 @@ class Offset:
 
 
 def find_offset(own: Log, other: Log | None) -> Offset:
-    if len(own.clock_ms):
+    if len(own.inward_ms) and len(own.outward_ms):
         return _fitted(own)
     inward_ms = float(own.transit_ms.min()) if len(own.transit_ms) else 0
     if other and len(other.transit_ms) and len(own.transit_ms):
@@ -31,24 +31,29 @@ def find_offset(own: Log, other: Log | None) -> Offset:
     return Offset(-inward_ms, is_known=False)
 
 
+def _least_by_window(log: Log, transits_ms: Floats) -> Floats:
+    least_ms = np.full(int((log.end_ms - log.start_ms) // _WINDOW_MS) + 1, np.inf)
+    windows = ((transits_ms[:, 0] - log.start_ms) // _WINDOW_MS).clip(0).astype(np.int64)
+    np.minimum.at(least_ms, windows, transits_ms[:, 1])
+    return least_ms
+
+
 def _fitted(own: Log) -> Offset:
     """As NTP does, it takes the quickest crossings of the two directions to be equally long."""
-    times_ms, rtts_ms, aheads_ms = (own.clock_ms - [own.start_ms, 0, 0]).T
-    windows = (times_ms // _WINDOW_MS).astype(np.int64)
-    starts, inward_ms = least_by_group(windows, rtts_ms / 2 - aheads_ms)
-    _, outward_ms = least_by_group(windows, rtts_ms / 2 + aheads_ms)
-    is_quick = inward_ms + outward_ms <= (inward_ms + outward_ms).min() + _NEAR_LEAST_MS
-    middles_ms = (windows[starts][is_quick] + 0.5) * _WINDOW_MS
-    offsets_ms = (outward_ms - inward_ms)[is_quick] / 2
-    length_ms = own.end_ms - own.start_ms
+    inward_ms, outward_ms = (_least_by_window(own, way) for way in (own.inward_ms, own.outward_ms))
+    rtts_ms, length_ms = inward_ms + outward_ms, own.end_ms - own.start_ms
+    overall_ms = float(outward_ms.min() - inward_ms.min()) / 2
     if length_ms < _DRIFT_MATTERS_MS:
-        return Offset(float(offsets_ms[np.argmin((inward_ms + outward_ms)[is_quick])]))
-    if np.ptp(middles_ms) >= length_ms / 3:
-        drift, at_start_ms = np.polyfit(middles_ms, offsets_ms - offsets_ms[0], 1)
+        return Offset(overall_ms)
+    quick = np.flatnonzero(np.isfinite(rtts_ms) & (rtts_ms <= rtts_ms.min() + _NEAR_LEAST_MS))
+    middles_ms = (quick + 0.5) * _WINDOW_MS
+    offsets_ms = (outward_ms[quick] - inward_ms[quick]) / 2
+    if len(quick) and np.ptp(middles_ms) >= length_ms / 3:
+        drift, at_start_ms = np.polyfit(middles_ms, offsets_ms - overall_ms, 1)
         if abs(drift) <= _MOST_DRIFT:
-            return Offset(offsets_ms[0] + at_start_ms, drift)
+            return Offset(overall_ms + at_start_ms, drift)
     note = "The drift between the two clocks could not be measured, and is in the one-way delays."
-    return Offset(float(offsets_ms[0]), notes=(note,))
+    return Offset(overall_ms, notes=(note,))
 
 
 def on_one_clock(log: Log, start_ms: float, offset: Offset, is_own: bool) -> Log:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellbench.traces.model import Steps
-from cellbench.traces.saturation.log import Floats, Log, least_by_group
+from cellbench.traces.saturation.log import Floats, Log
 from cellbench.traces.series import merged
 
 _SAMPLE_MS = 1000
-_STALL_MS = 60  # probes go every 25 ms, so a longer gap is the link's
+_AGREE_MS = 4
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class BaseDelay:
         ends_ms = np.unique(np.r_[changes_ms[inside], length_ms])
         return merged(Steps.of(ends_ms, np.rint(self.at(start_ms + ends_ms - 0.75)).clip(0)))
 
+    def longest_gap_ms(self, start_ms: int, length_ms: int) -> float:
+        edges_ms = np.r_[0, (self.times_ms - start_ms).clip(0, length_ms), length_ms]
+        return float(np.diff(edges_ms).max())
+
     def _changes_ms(self) -> Floats:
         return (self.times_ms[1:] + self.times_ms[:-1]) / 2
 
@@ -42,16 +46,19 @@ def base_delay(log: Log) -> BaseDelay:
     quickest = int(log.transit_ms.argmin())
     due_ms = log.sent_ms + log.transit_ms[quickest]
     data_gone_ms = np.maximum.accumulate(np.where(log.is_data, log.arrival_ms, -np.inf))
-    # A probe that sat out a stall measures the stall, which the rate already holds.
-    stall_over_ms = np.maximum.accumulate(
-        np.where(log.gaps_ms > _STALL_MS, log.arrival_ms, -np.inf)
-    )
-    is_clear = ~log.is_data & (due_ms >= data_gone_ms) & (due_ms >= stall_over_ms)
-    if not is_clear.any():
-        return BaseDelay(log.arrival_ms[[quickest]], log.transit_ms[[quickest]])
-    times_ms = log.arrival_ms[is_clear]
+    is_clear = ~log.is_data & (due_ms >= data_gone_ms)
+    is_clear[quickest] = True
+    times_ms, sent_ms = log.arrival_ms[is_clear], log.sent_ms[is_clear]
+    transit_ms = log.transit_ms[is_clear]
     starts_spell = np.diff(times_ms, prepend=-np.inf) > _SAMPLE_MS / 2
     into_spell_ms = times_ms - np.maximum.accumulate(np.where(starts_spell, times_ms, -np.inf))
     starts_sample = starts_spell | (np.diff(into_spell_ms // _SAMPLE_MS, prepend=0) != 0)
-    starts, delays_ms = least_by_group(starts_sample.cumsum(), log.transit_ms[is_clear])
-    return BaseDelay(times_ms[starts], delays_ms)
+    starts = np.flatnonzero(starts_sample)
+    delays_ms = np.minimum.reduceat(transit_ms, starts)
+    # Probes that wait for the link arrive together, so their delays differ as their sendings do.
+    # That wait is in the rate already. A higher base delay shows in probes sent well apart.
+    agrees = transit_ms <= delays_ms[starts_sample.cumsum() - 1] + _AGREE_MS
+    first_ms = np.minimum.reduceat(np.where(agrees, sent_ms, np.inf), starts)
+    last_ms = np.maximum.reduceat(np.where(agrees, sent_ms, -np.inf), starts)
+    holds = (last_ms - first_ms >= 3 * _AGREE_MS) | (delays_ms <= delays_ms.min() + _AGREE_MS)
+    return BaseDelay(times_ms[starts][holds], delays_ms[holds])

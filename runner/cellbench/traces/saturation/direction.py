@@ -13,8 +13,10 @@ from cellbench.traces.saturation.loss import measure_loss
 
 MOST_UNPROVED_PCT = 20
 SHORTEST_MS = 1000
+_LONGEST_RAMP_MS = 4000
 _NAMED_FROM_MS = 250
 _NAMED_STRETCHES = 5
+_BLIND_MS = 12_000  # two samples missed, at the usual interval
 
 
 class NotMeasured(BadInput):
@@ -43,8 +45,23 @@ class Direction:
         if overflow_pct >= 0.05:
             notes.append(f"{overflow_pct:.2g}% was lost at a full buffer, and is not counted.")
         delay_ms = self.base.steps(start_ms, length_ms) if has_delay else None
+        if has_delay and (blind_ms := self.base.longest_gap_ms(start_ms, length_ms)) > _BLIND_MS:
+            notes.append(f"the base delay has no sample for up to {blind_ms / 1000:.0f} s on end.")
         channel = Channel(self.capacity.rate_bps(start_ms, length_ms), delay_ms, loss_pct)
         return channel, [f"{self.name.capitalize()}: {note}" for note in notes]
+
+    def require_proof(self, start_ms: int, length_ms: int) -> None:
+        part = self.capacity.part(start_ms, length_ms)
+        unproved_pct = 100 - 100 * self.capacity.is_proved[part].mean()
+        if unproved_pct > MOST_UNPROVED_PCT:
+            mbps = self.capacity.arrived_bytes[part].mean() * 8 / 1000
+            raise NotMeasured(
+                f"saturatr could not keep the {self.name}'s queue full for {unproved_pct:.0f}% of "
+                f"the time, so there is no trace of it. The {mbps:.4g} Mbit/s that arrived is only "
+                "a lower bound.\nA host was too slow or too busy, feedback stalled, or the link "
+                "has next to no buffer. Record again on idle hosts, with --direction in-turn or "
+                "--feedback-interface."
+            )
 
     def _capacity_notes(self, start_ms: int, length_ms: int) -> list[str]:
         starts, ends = spans(~self.capacity.is_proved[self.capacity.part(start_ms, length_ms)])
@@ -93,13 +110,8 @@ def measure(name: str, log: Log) -> Direction:
             f"the {name} carried data for only {(last_ms - first_ms) / 1000:.1f} s. "
             "Record for longer, or with a higher --data-cap."
         )
-    unproved_pct = 100 - 100 * capacity.is_proved.sum() / (last_ms - first_ms)
-    if unproved_pct > MOST_UNPROVED_PCT:
-        mbps = log.size_bytes[log.is_data].sum() * 8 / (last_ms - first_ms) / 1000
-        raise NotMeasured(
-            f"saturatr could not keep the {name}'s queue full for {unproved_pct:.0f}% of the time, "
-            f"so there is no trace of it. The {mbps:.4g} Mbit/s that arrived is only a lower bound."
-            "\nA host was too slow or too busy, feedback stalled, or the link has next to no "
-            "buffer. Record again on idle hosts, with --direction in-turn or --feedback-interface."
-        )
-    return Direction(name, log, base, capacity)
+    direction = Direction(name, log, base, capacity)
+    latest_ms = min(first_ms + _LONGEST_RAMP_MS, last_ms - SHORTEST_MS)
+    start_ms = int(np.clip(capacity.proved_span_ms[0], first_ms, latest_ms))
+    direction.require_proof(start_ms, last_ms - start_ms)
+    return direction

@@ -11,7 +11,7 @@ Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 MAX_PACKETS = 80_000_000
-MIN_DATA_BYTES = 576  # anything smaller is a probe
+MIN_DATA_BYTES = 1280  # anything smaller is a probe
 
 
 def _none() -> Floats:
@@ -33,8 +33,9 @@ class Log:
     paused_ms: Floats | None = None
     overflows_ms: Floats = field(default_factory=_none)  # arrivals after our socket dropped some
     moves_ms: Floats = field(default_factory=_none)  # when the client's address had changed
-    # Rows of a time, a round trip, and how far the other end's clock was ahead.
-    clock_ms: Floats = field(default_factory=lambda: np.empty((0, 3)))
+    # Rows of a time, and the least transit of feedback to this end and from it about then.
+    inward_ms: Floats = field(default_factory=_none)
+    outward_ms: Floats = field(default_factory=_none)
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -71,9 +72,3 @@ class Log:
             size_bytes=self.size_bytes[keep],
             paused_ms=None if self.paused_ms is None else self.paused_ms[keep],
         )
-
-
-def least_by_group(groups: Integers, values: Floats) -> tuple[Integers, Floats]:
-    """Where each run of equal groups starts, and its least value."""
-    starts = np.flatnonzero(np.diff(groups, prepend=groups[:1] - 1))
-    return starts, np.minimum.reduceat(values, starts)

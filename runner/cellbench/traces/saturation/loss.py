@@ -21,7 +21,7 @@ def _met_full_buffer(log: Log, base: BaseDelay) -> Mask:
     is_full = np.zeros(len(ahead), bool)
     for queue in (np.arange(len(ahead)) - ahead, total_bytes[:-1] - total_bytes[ahead]):
         is_full |= queue >= _NEARLY_FULL * queue.max()
-    return is_full | np.r_[False, is_full[:-1]]
+    return np.asarray(is_full | np.r_[False, is_full[:-1]])
 
 
 def measure_loss(
