@@ -8,7 +8,8 @@ run: setup
 	$(BIN)/cellbench run $(EXPERIMENT)
 
 test: setup
-	tools/install-packages tshark chromium chromium-driver curl iperf3 iputils-ping ngtcp2-client ngtcp2-server openssl
+	tools/install-packages tshark chromium chromium-driver curl iperf3 iputils-ping ngtcp2-client ngtcp2-server openssl \
+		gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -3,6 +3,7 @@
 # docker compose up notebook                 JupyterLab; open the link that it prints
 # docker compose run --rm fetch              download the trace library; runs have no network
 # docker compose run --rm experiment ARGS    any cellbench command
+# docker compose run --rm saturatr ARGS      record a link: "server", or "client HOST"
 # docs/clusters.md shows the services of the profile `cluster`.
 
 x-cellbench: &cellbench
@@ -70,6 +71,21 @@ services:
       - ./results:/results:ro
       - downloads:/var/cache/cellbench/downloads
       - *mirrors
+
+  saturatr:
+    <<: *cellbench
+    profiles: [record]
+    build:
+      context: .
+      dockerfile: containers/saturatr.Dockerfile
+      network: host
+      args:
+        BASE_IMAGE: ${BASE_IMAGE:-debian:12-slim}
+    network_mode: host # the machine's own interfaces, with no bridge or NAT in the way
+    environment:
+      SATURATR_TOKEN: ${SATURATR_TOKEN:-}
+    volumes:
+      - ./results:/results
 
   scheduler:
     <<: *dask

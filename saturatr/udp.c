@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
+#include <sys/time.h>
 
 #include "udp.h"
 
@@ -62,7 +62,7 @@ void open_udp(struct udp *udp, const char *interface, uint16_t port, const char 
 	*udp = (struct udp){ .fd = socket(AF_INET6, SOCK_DGRAM | SOCK_NONBLOCK, 0), AF_INET6 };
 	if (udp->fd < 0)
 		*udp = (struct udp){ .fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0), AF_INET };
-	if (udp->fd < 0 || !set(udp, SOL_SOCKET, SO_TIMESTAMPNS, 1))
+	if (udp->fd < 0 || !set(udp, SOL_SOCKET, SO_TIMESTAMP, 1))
 		quit(FAILED, "Cannot make a socket with kernel timestamps: %s.", strerror(errno));
 	set(udp, SOL_SOCKET, SO_RXQ_OVFL, 1);
 	set(udp, SOL_SOCKET, SO_RCVBUF, SOCKET_BYTES);
@@ -102,7 +102,7 @@ static void read_control(struct udp *udp, struct msghdr *header, struct arrival 
 {
 	for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
 		union {
-			struct timespec stamp;
+			struct timeval stamp;
 			uint32_t overflows;
 			struct in_pktinfo v4;
 			struct in6_pktinfo v6;
@@ -110,8 +110,8 @@ static void read_control(struct udp *udp, struct msghdr *header, struct arrival 
 		int level = part->cmsg_level, type = part->cmsg_type;
 
 		memcpy(&value, CMSG_DATA(part), MIN(sizeof(value), part->cmsg_len - CMSG_LEN(0)));
-		if (level == SOL_SOCKET && type == SCM_TIMESTAMPNS) {
-			arrival->time_ns = value.stamp.tv_sec * SECOND + value.stamp.tv_nsec;
+		if (level == SOL_SOCKET && type == SCM_TIMESTAMP) {
+			arrival->time_ns = value.stamp.tv_sec * SECOND + value.stamp.tv_usec * US;
 		} else if (level == SOL_SOCKET && type == SO_RXQ_OVFL) {
 			arrival->overflows_before = value.overflows - udp->overflows;
 			udp->overflows = value.overflows;
@@ -151,6 +151,7 @@ static int receive_batch(struct udp *udp, struct arrival *arrivals)
 		arrival->from = (struct route){ .udp = udp, .peer = from_socket(&sources[i]) };
 		arrival->bytes = headers[i].msg_len;
 		arrival->overflows_before = 0;
+		arrival->time_ns = now + lead_ns;
 		read_control(udp, &headers[i].msg_hdr, arrival);
 		/* The bounds catch what was stamped before a step of the wall clock and read after. */
 		arrival->time_ns = MIN(now, MAX(udp->last_arrival_ns, arrival->time_ns - lead_ns));

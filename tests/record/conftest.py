@@ -21,7 +21,7 @@ far() { nsenter -t $SERVER_PID -n "$@"; }
 add_feedback_link() {
     ip link add back type veth peer name back netns $SERVER_PID
     ip address add 192.168.7.2/24 dev back; far ip address add 192.168.7.1/24 dev back
-    ip link set back up; far ip link set back up
+    ip link set back up; far ip link set back up; sleep 0.002
     CLIENT="$CLIENT --interface path --feedback-interface back --feedback-host 192.168.7.1"
 }
 """

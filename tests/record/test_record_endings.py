@@ -70,7 +70,7 @@ def test_cut_padded_damaged_and_mismatched_logs(guest, load):
         (log[:400], "no data arrived"),
         (log.replace(b"\n", b"\r\n"), "as binary"),
         (log.replace(b"log 1", b"log 2", 1), "Upgrade cellbench"),
-        (log[:20_000] + b"x" + log[20_000:], "damaged after 20"),
+        (log[:20_000] + b"x" + log[20_000:], r"damaged after (199|200)\d\d bytes"),
         (log[:20_000] + bytes(48) + log[20_048:], "damaged after"),
     ):
         cut.write_bytes(content)

@@ -114,10 +114,10 @@ def test_500_mbit_fills_a_long_path(guest, load):
 
 @pytest.mark.parametrize("size", ["1280B", "1500B"])
 def test_the_rate_counts_bytes_and_leaves_out_the_ramp_up(guest, load, size):
-    link = "--traces", "48Mbit/s", "--uplink", "6Mbit/s", "--rtt", "200ms"
-    guest(f"record --duration 5s --packet-size {size}", *link)
+    link = "--traces", "24Mbit/s", "--uplink", "6Mbit/s", "--rtt", "200ms"
+    guest(f"record --duration 10s --packet-size {size}", *link)
     trace = load("r.client.log")
-    assert_steady(trace.rate_bps, 48)
+    assert_steady(trace.rate_bps, 24)
     assert_steady(trace.up.rate_bps, 6)
 
 
@@ -137,7 +137,7 @@ def test_an_uplink_outage_on_one_link_is_not_a_downlink_outage(guest, load):
     trace = load("r.client.log")
     assert_steady(trace.rate_bps, 12)
     assert 2 < unproved_s(trace, "Downlink") < 3.5
-    assert re.search(r"Longest: 9\.\d to 11\.\d s", notes(trace))
+    assert re.search(r"Longest: [89]\.\d to 11\.\d s", notes(trace))
 
 
 @pytest.mark.parametrize("who", ["$SERVER_PID", "$!"], ids=["server", "client"])

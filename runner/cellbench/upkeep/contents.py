@@ -33,7 +33,9 @@ class Part:
 _ENTRY = re.compile(r"([0-9a-f]{16}|[0-9a-f]{64})(\.partial)?")
 PARTS = {
     "kernel": Part(("kernel",), "The guest's kernel. Building it again takes minutes."),
-    "modules": Part(("modules", "defaults", "programs"), "Algorithms, the link and init."),
+    "modules": Part(
+        ("modules", "defaults", "programs", "saturatr"), "Algorithms, the link, init and saturatr."
+    ),
     "downloads": Part(("downloads", "debian"), "Traces and Mahimahi. These need a network."),
     "received": Part(("received",), "Traces and sources that were sent to this worker."),
     "timings": Part(("timings",), "How quick this machine's runs were, for --dry-run."),
