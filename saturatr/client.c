@@ -204,7 +204,7 @@ static void record(struct client *client)
 
 	say("Recording for %g s%s, or up to %g MB. Ctrl-C ends it early and keeps the result.",
 	    duration_ns / 1e9, options->directions == IN_TURN ? " each way" : "", cap_bytes / 1e6);
-	client->start_ns = client->shown_ns = now_ns();
+	client->start_ns = client->shown_ns = client->flow.awake_ns = now_ns();
 	if (options->directions != IN_TURN)
 		run_turn(client, options->directions, duration_ns, cap_bytes);
 	else if (run_turn(client, DOWN, duration_ns, cap_bytes * 2 / 3) &&

@@ -18,7 +18,7 @@ void start_flow(struct flow *flow, int64_t now)
 {
 	fill_random(datagrams, sizeof(datagrams)); /* padding that no link can compress */
 	flow->feedback_transit_ns = flow->told_transit_ns = flow->peer_transit_ns = NEVER;
-	flow->compared_ns = now;
+	flow->compared_ns = flow->awake_ns = now;
 }
 
 /* Padded to `packet_bytes`, if that is more than it needs. */
@@ -191,9 +191,14 @@ void send_flow(struct flow *flow, int64_t limit_bytes, int64_t now)
 		flow->reported_packets = flow->gauge.packets;
 }
 
-/* The quickest crossings each way will give the offset between the two clocks, and its drift. */
+/* Call it more often than PAUSE_NS. */
 void keep_books(struct flow *flow, int64_t now)
 {
+	/* If the whole machine slept, its kernel stamped nothing either. */
+	if (now - flow->awake_ns > PAUSE_NS)
+		add_record(&flow->log, (struct record){ LOG_STALL, 0, 0, now, flow->awake_ns });
+	flow->awake_ns = now;
+	/* The quickest crossings each way give the offset between the two clocks, and its drift. */
 	if (now - flow->compared_ns >= SECOND) {
 		log_transit(flow, LOG_INWARD, now, flow->feedback_transit_ns);
 		flow->told_transit_ns = flow->feedback_transit_ns;

@@ -27,7 +27,7 @@ struct flow {
 	struct gauge gauge;
 	struct progress peer;
 	int64_t newest_ns; /* the latest sending of all that has arrived, by the peer's clock */
-	int64_t feedback_transit_ns, told_transit_ns, peer_transit_ns, compared_ns;
+	int64_t feedback_transit_ns, told_transit_ns, peer_transit_ns, compared_ns, awake_ns;
 };
 
 struct tally {

@@ -16,6 +16,7 @@ enum record_kind {
 	LOG_MOVE, /*	   -		when the client's address was seen to have changed */
 	LOG_INWARD, /*	   -		now		the least transit of feedback to us, in a second */
 	LOG_OUTWARD, /*	   -		now		the same from us, as the peer tells it */
+	LOG_STALL, /*	   -		now		since when we had not run */
 	LOG_END, /*	   ignored datagrams	now */
 };
 

@@ -232,7 +232,7 @@ enum status run_server(const struct options *options)
 		if (server.has_session && !server.is_silent)
 			sleep_ns(tick_ns(&server.flow));
 		else
-			await_udp(&server.udp, 1, SECOND);
+			await_udp(&server.udp, 1, server.has_session ? 50 * MS : SECOND);
 		receive_all(&server.udp, take, &server);
 		if (server.has_session)
 			serve_session(&server, now_ns());

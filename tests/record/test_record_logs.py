@@ -47,7 +47,7 @@ def original(sent_ms, session=7, ahead_ms=0, **link):
 
 
 def test_the_originals_pair_is_aligned_and_counted_in_bytes(command, load):
-    """The server's clock is 5 s ahead, and the uplink starts 1 s late. Both stop at 3 s."""
+    """The server's clock is 5 s ahead, and the uplink starts 1 s late. Both fail at 3 s."""
     down = original([ms + 5000 for ms in full(0, 5000)], ahead_ms=-5000, outage_ms=(8000, 9500))
     up = original(full(1000, 5000, 2), ahead_ms=5000, each_ms=2, outage_ms=(3020, 4520))
     Path("client-7-7").write_text(down)
@@ -108,6 +108,24 @@ def test_sessions_clock_steps_and_broken_lines(load):
             load("log")
 
 
+def write_own(rows):
+    header = "saturatr log 1\nend client\nsession 0123456789abcdef\nstart_ns 0\ndirections down\n\n"
+    Path("log").write_bytes(header.encode() + np.array(rows, RECORD).tobytes())
+
+
+def test_a_sleeping_receiver_is_not_an_outage(load):
+    sent_ms = full(0, 20_000)
+    rows = [
+        (Kind.PACKET, 1500, number, arrival * 1e6, sent * 1e6)
+        for number, (sent, arrival) in enumerate(zip(sent_ms, served(sent_ms), strict=True))
+        if not 5000 < arrival < 7000
+    ]
+    write_own(rows)
+    assert len(outages(load("log").rate_bps)) == 1
+    write_own([*rows, (Kind.STALL, 0, 0, 7000e6, 4998e6)])
+    assert bin_means(load("log").rate_bps, 500) == pytest.approx(12e6, rel=0.005)
+
+
 def test_drift_between_the_clocks_is_taken_out(load):
     """The server's clock gains 100 parts in a million: 60 ms in these ten minutes."""
     sent_ms = np.array(full(0, 600_000, 10), float)
@@ -120,10 +138,7 @@ def test_drift_between_the_clocks_is_taken_out(load):
         rows += [(kind, 0, 0, ms * 1e6, (20 + sign * (7000 + ms / 1e4)) * 1e6) for ms in seconds_ms]
     # A probe at the end, into the empty queue.
     rows += [(Kind.PACKET, 180, len(sent_ms), 604_020e6, (604_000 * 1.0001 + 7000) * 1e6)]
-    header = (
-        b"saturatr log 1\nend client\nsession 0123456789abcdef\nstart_ns 0\ndirections down\n\n"
-    )
-    Path("log").write_bytes(header + np.array(rows, RECORD).tobytes())
+    write_own(rows)
     trace = load("log")
     assert trace.down.delay_ms.values == pytest.approx(20, abs=1)
     assert trace.mean_mbps == pytest.approx(1.2, rel=0.001)

@@ -153,6 +153,16 @@ def test_a_busy_host_is_not_low_capacity(guest, load, who):
     assert ("could not keep up" in notes(trace)) == (who == "$!")
 
 
+def test_steps_of_the_wall_clock_leave_no_mark(guest, load):
+    steps = "sleep 2; date -s '+1 hour'; sleep 2; date -s '-3 hours'"
+    visit = guest(f"({steps}) & record --duration 6s --delay-every off", *STEADY)
+    assert len(visit.output.splitlines()) == 2
+    trace = load("r.client.log")
+    assert trace.duration_ms == pytest.approx(5500, abs=300)
+    assert_steady(trace.rate_bps, 12)
+    assert_steady(trace.up.rate_bps, 6)
+
+
 def test_in_turn_fills_one_direction_at_a_time(guest, load):
     visit = guest("record --duration 4s --direction in-turn", *STEADY)
     rates = np.array(re.findall(r"down +([\d.]+) Mbit.* up +([\d.]+) Mbit", visit.errors), float)
@@ -218,10 +228,12 @@ def test_a_server_with_two_addresses_answers_from_the_one_that_was_asked(guest, 
     assert_steady(load("r.client.log").rate_bps, 12)
 
 
-def test_the_command_writes_traces_that_replay(guest, command, one_run, here):
+def test_the_command_after_ctrl_c_writes_traces_that_replay(guest, command, one_run, here):
     labels = "--group tunnel --operator 'Télé 2' --place 'Main St'"
     client = f"{Path(sys.executable).with_name('cellbench')} record client $MAHIMAHI_BASE --out r"
-    visit = guest(f"{client} --duration 4s {labels}", *STEADY, "--compute-limit", "120s")
+    visit = guest(
+        f"{client} {labels} & sleep 5; kill -INT $!; wait $!", *STEADY, "--compute-limit", "120s"
+    )
     assert re.search(r"3 s +down +1[12].\d+ Mbit/s, queue +\d+ ms .* used [\d.]+ MB", visit.errors)
     shown = json.loads(command("trace", "show", "r.json", "--json").stdout)
     assert (shown["group"], shown["operator"], shown["place"]) == ("tunnel", "Télé 2", "Main St")

@@ -20,7 +20,7 @@ MAGIC, VERSION = b"saturatr log ", 1
 RECORD = np.dtype(
     [("kind", "<u2"), ("bytes", "<u2"), ("number", "<u4"), ("time_ns", "<i8"), ("value_ns", "<i8")]
 )
-Kind = IntEnum("Kind", "PACKET PAUSE LATE OVERFLOW MOVE INWARD OUTWARD END")
+Kind = IntEnum("Kind", "PACKET PAUSE LATE OVERFLOW MOVE INWARD OUTWARD STALL END")
 _LARGEST_PACKET_BYTES = 1548
 _SETTINGS = {
     "end": "client|server",
@@ -155,6 +155,7 @@ def _log(source: Source, header: _Header) -> Log:
         paused_ms=None if is_original else _pauses_ms(records),
         overflows_ms=of[Kind.OVERFLOW]["time_ns"] / 1e6,
         moves_ms=of[Kind.MOVE]["time_ns"] / 1e6,
+        stalls_ms=np.c_[of[Kind.STALL]["value_ns"], of[Kind.STALL]["time_ns"]] / 1e6,
         inward_ms=inward_ms,
         outward_ms=outward_ms,
         notes=tuple(notes),

@@ -68,6 +68,7 @@ def _at_the_client(uplink: Log) -> Log:
         arrival_ms=uplink.arrival_ms - base_ms,
         sent_ms=uplink.sent_ms - base_ms,
         overflows_ms=uplink.overflows_ms - base_ms,
+        stalls_ms=uplink.stalls_ms - base_ms,
     )
 
 

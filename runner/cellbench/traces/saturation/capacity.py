@@ -90,6 +90,10 @@ def measure_capacity(log: Log, base: BaseDelay) -> Capacity:
     is_proved = covered(*_waiting_spells(log, base))
     is_proved |= covered((log.arrival_ms - log.gaps_ms)[is_dead], log.arrival_ms[is_dead])
     is_proved &= ~covered((log.arrival_ms - doubted_ms)[is_doubted], log.arrival_ms[is_doubted] + 1)
+    # A stalled program loses nothing, since the kernel stamps for it. A sleeping machine does.
+    is_long = log.gaps_ms >= _SHORTEST_SPELL_MS / 2
+    is_silent = covered((log.arrival_ms - log.gaps_ms)[is_long], log.arrival_ms[is_long] + 1)
+    is_proved &= ~(is_silent & covered(*log.stalls_ms.reshape(-1, 2).T))
     first, last = into_ms[log.is_data][[0, -1]].tolist()
     is_proved[:first] = is_proved[last:] = False
     data_span_ms = start_ms + first, start_ms + last

@@ -75,4 +75,5 @@ def on_one_clock(log: Log, start_ms: float, offset: Offset, is_own: bool) -> Log
         sent_ms=there(log.sent_ms),
         overflows_ms=here(log.overflows_ms),
         moves_ms=here(log.moves_ms),
+        stalls_ms=here(log.stalls_ms),
     )

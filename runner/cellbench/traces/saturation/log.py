@@ -33,6 +33,7 @@ class Log:
     paused_ms: Floats | None = None
     overflows_ms: Floats = field(default_factory=_none)  # arrivals after our socket dropped some
     moves_ms: Floats = field(default_factory=_none)  # when the client's address had changed
+    stalls_ms: Floats = field(default_factory=_none)  # rows of from and to: this end did not run
     # Rows of a time, and the least transit of feedback to this end and from it about then.
     inward_ms: Floats = field(default_factory=_none)
     outward_ms: Floats = field(default_factory=_none)
