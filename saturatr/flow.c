@@ -148,12 +148,14 @@ static void send_data(struct flow *flow, int64_t limit_bytes, int64_t *now)
 	flow->is_filling = true;
 	bytes = sendable_bytes(&flow->window, position_bytes, flow->data_end_bytes, *now);
 	left = MIN(MIN(bytes, limit_bytes - position_bytes) / flow->packet_bytes, MOST_BATCHES * BATCH);
+	flow->is_behind = left == MOST_BATCHES * BATCH;
 	while (left > 0) {
 		int asked = MIN(left, BATCH), sent = send_numbered(flow, flow->packet_bytes, asked, now);
 
 		flow->window.credit_bytes -= sent * flow->packet_bytes;
 		if (sent)
 			flow->data_end_bytes = flow->progress.position_bytes;
+		flow->is_behind &= sent == asked;
 		left = sent == asked ? left - sent : 0;
 	}
 }
@@ -176,7 +178,7 @@ void send_flow(struct flow *flow, int64_t limit_bytes, int64_t now)
 	int64_t start_ns = now;
 
 	update_report(&flow->gauge, now);
-	flow->window.seems_empty = false;
+	flow->window.seems_empty = flow->is_behind = false;
 	if (is_due(flow, FEEDBACK_CHANNEL, has_news, now)) {
 		send_message(flow->key, &flow->routes[FEEDBACK_CHANNEL],
 			     flow_message(flow, FEEDBACK_CHANNEL, now), 0);
@@ -214,5 +216,5 @@ int64_t tick_ns(const struct flow *flow)
 	int64_t bytes_per_s =
 		MAX(flow->gauge.report.peak_bytes_per_s, flow->window.report.peak_bytes_per_s);
 
-	return MIN(LONGEST_TICK_NS, TICK_BYTES * SECOND / (bytes_per_s + 1));
+	return flow->is_behind ? 0 : MIN(LONGEST_TICK_NS, TICK_BYTES * SECOND / (bytes_per_s + 1));
 }

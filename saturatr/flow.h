@@ -20,7 +20,7 @@ struct flow {
 
 	struct window window;
 	struct progress progress;
-	bool is_filling;
+	bool is_filling, is_behind;
 	int64_t allowance_bytes; /* told to the peer */
 	int64_t data_end_bytes, sent_ns[CHANNEL_COUNT], reported_packets;
 

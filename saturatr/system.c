@@ -48,7 +48,8 @@ int64_t wall_clock_lead_ns(int64_t now)
 
 void sleep_ns(int64_t length_ns)
 {
-	nanosleep(&(struct timespec){ length_ns / SECOND, length_ns % SECOND }, NULL);
+	if (length_ns)
+		nanosleep(&(struct timespec){ length_ns / SECOND, length_ns % SECOND }, NULL);
 }
 
 static void count_interruption(int number)

@@ -74,7 +74,7 @@ class Likeness:
 
 @pytest.fixture
 def likeness():
-    """Sets a recorded rate beside the played one, from where the recording's notes say it starts."""
+    """Sets a recorded rate beside the played one, from where its notes say that it starts."""
 
     def likeness(trace, recorded, played):
         start_s = re.search(r"The trace is ([\d.]+) to", " ".join(trace.notes))[1]

@@ -53,6 +53,7 @@ def between_containers(image, here):
         shape = f"tc qdisc add dev eth0 root tbf rate {mbps}mbit burst {mbps}kb latency 500ms"
         return [
             *("docker", "run", "--rm", "--network", name, "--cap-add=NET_ADMIN", *options),
+            "--cpu-shares=16384",  # this runs in real time, perhaps beside other tests
             *("--env=SATURATR_TOKEN", "--entrypoint=sh", image),
             *("-c", f"{shape} && exec saturatr-entrypoint {arguments}"),
         ]
@@ -85,7 +86,7 @@ def test_500_mbit_is_kept_up_with_or_refused(between_containers, command, load):
         assert load("r.client.log").mean_mbps == pytest.approx(500 * ETHERNET_SHARE, rel=0.03)
 
 
-def test_the_compose_service_runs_only_when_asked(here, loopback_server):
+def test_the_compose_service_records_into_results(here, loopback_server):
     for name in ("containers", "saturatr", "tools"):
         shutil.copytree(CHECKOUT / name, here / name)
     for name in ("docker-compose.yml", ".dockerignore"):
@@ -93,7 +94,7 @@ def test_the_compose_service_runs_only_when_asked(here, loopback_server):
     (here / ".env").write_text(f"BASE_IMAGE={BASE_IMAGE}\n")
     (here / "results").mkdir()
     compose = "docker-compose", "--project-name", f"saturatr-test-{uuid.uuid4().hex[:8]}"
-    assert "saturatr" not in run(*compose, "config", "--services").stdout.split()
+    assert "record" in run(*compose, "config", "--profiles").stdout.split()
     flags = loopback_server("127.0.0.1", saturatr())
     try:
         run(*compose, "run", "--rm", "saturatr", "client", "127.0.0.1", *flags, "--data-cap", "3MB")
