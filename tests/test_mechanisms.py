@@ -257,7 +257,8 @@ def a_standing_delay_switches_the_mode_and_back(watch, trace_file):
     that RTT would never drain to the old BDP.
     """
     delay = {"delay_ms": {2000: 20, 4500: 30, 60_000: 20}}
-    series = watch(traces=trace_file(down=delay), duration="20s", pacing_gain_down_slightly=192)
+    trace = trace_file(down=delay, up={"delay_ms": {1: 20}})
+    series = watch(traces=trace, duration="20s", pacing_gain_down_slightly=192)
     in_v2_mode = series[series["fell_back_to_v2"]]
     assert len(in_v2_mode) > 0
     assert 2 + 2 * 11 * 0.052 < in_v2_mode.index[0] < 2 + 3 * 16 * 0.052

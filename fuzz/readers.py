@@ -1,6 +1,6 @@
-"""Reads damaged copies of saturatr's logs. Any error but BadInput, or any warning, is a fault.
+"""Reads damaged traces, logs and experiments. Any error but BadInput, or a warning, is a fault.
 
-python fuzz/logs.py ROUNDS LOG...
+python fuzz/readers.py ROUNDS SAMPLE...
 """
 
 import random
@@ -11,6 +11,8 @@ from collections import Counter
 from pathlib import Path
 
 from cellbench.errors import BadInput
+from cellbench.experiment.plan import plan_experiment
+from cellbench.experiment.read import read_experiment
 from cellbench.traces.formats.detect import read_trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.source import Source
@@ -35,20 +37,33 @@ def damaged(content: bytes, draw: random.Random) -> bytes:
     return bytes(data)
 
 
-def main(rounds: int, logs: list[bytes]) -> None:
+def read(path: Path) -> None:
+    if path.suffix == ".toml":
+        plan_experiment(read_experiment(path, {}))
+    else:
+        read_trace(Source(path.name, path), Reading())
+
+
+def main(rounds: int, samples: list[Path]) -> None:
     warnings.simplefilter("error")
-    outcomes = Counter[str]()
-    path = Path(tempfile.mkdtemp()) / "damaged"
-    print(f"After a fault, the log that caused it is {path}.")
+    outcomes, folder = Counter[str](), Path(tempfile.mkdtemp())
     for seed in range(rounds):
-        path.write_bytes(damaged(logs[seed % len(logs)], random.Random(seed)))
+        sample = samples[seed % len(samples)]
+        path = folder / f"{seed}{sample.suffix}"
+        path.write_bytes(damaged(sample.read_bytes(), random.Random(seed)))
         try:
-            read_trace(Source(path.name, path), Reading())
+            read(path)
             outcomes["read"] += 1
         except BadInput:
             outcomes["refused"] += 1
+        except Exception as error:
+            print(f"{path}, from {sample.name}: {error!r}", flush=True)
+            outcomes["FAULT"] += 1
+            continue
+        path.unlink()
     print(dict(outcomes))
+    sys.exit("FAULT" in outcomes)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), [Path(name).read_bytes() for name in sys.argv[2:]])
+    main(int(sys.argv[1]), [Path(name) for name in sys.argv[2:]])
