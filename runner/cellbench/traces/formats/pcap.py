@@ -73,6 +73,8 @@ def _packets(source: Source) -> Iterator[tuple[int, tuple[bytes, bytes], int]]:
                     data = data[_HEADER_BYTES[link] :]
                     packet = (dpkt.ip6.IP6 if data[0] >> 4 == 6 else dpkt.ip.IP)(data)
                 if isinstance(packet, dpkt.ip.IP | dpkt.ip6.IP6):
+                    if packet.v != (4 if isinstance(packet, dpkt.ip.IP) else 6):
+                        raise ValueError("not IP after all")
                     size = packet.len if packet.v == 4 else packet.plen + 40
                     if not size:
                         raise source.error(
