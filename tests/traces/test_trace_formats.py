@@ -306,3 +306,8 @@ def test_a_capture_gives_its_busiest_direction(read, writer, link, wrap):
 def test_a_capture_that_is_cut_short_is_refused(read):
     with pytest.raises(BadInput, match="cut short near packet"):
         read(capture(dpkt.pcap.Writer, 101, b"")[:-50])
+
+
+def test_a_capture_of_something_else_is_refused(read):
+    with pytest.raises(BadInput, match="damaged"):
+        read(capture(dpkt.pcap.Writer, 101, b"\x55" * 40))
