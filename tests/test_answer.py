@@ -151,6 +151,17 @@ def test_video_is_ranked_by_bitrate_with_its_stalls_beside_it():
     ]
 
 
+def test_the_first_of_many_alike_is_not_ranked_by_its_luck():
+    delays = {"a": [5], "b": [10]}
+    first, second = (
+        rows_of({"a": [9], "b": [5]}, delays),
+        rows_of({"a": [1], "b": [5]}, delays, flow=1),
+    )
+    [answer] = answers_to(*first, *second)
+    assert "throughput" not in str(answer)
+    assert "choose b for fairness" in answer.headline
+
+
 def test_a_sweep_is_tallied():
     rows = [
         row

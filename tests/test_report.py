@@ -192,7 +192,7 @@ def test_failures_come_first_and_sections_follow_the_experiment(awkward, opened)
     assert "4 runs" in find("main > :first-child")[0].text
     assert find("#checks")[0].text.count("no congestion control idle is registered") == 4
     find(".settings summary")[0].click()
-    assert "No run was completed by idle.c." in find(".settings details")[0].text
+    assert "No run was completed by idle." in find(".settings details")[0].text
     jain = pd.read_csv(awkward.folder / "fairness.csv")["jain"]
     pairs = awkward.runs.dropna(subset="goodput_mbps")["goodput_mbps"].to_numpy().reshape(-1, 2)
     assert jain.tolist() == approx([(a + b) ** 2 / (2 * (a * a + b * b)) for a, b in pairs])

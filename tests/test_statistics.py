@@ -100,6 +100,14 @@ def test_flows_are_chosen_by_number_or_name():
         assert (row.algorithm, row.mean) == ("a", mean)
 
 
+def test_a_mean_over_flows_needs_all_that_could_have_a_value():
+    rows = [("r1", 1, 0, "bulk", NAN), ("r1", 1, 1, "transfer", 2), ("r1", 1, 2, "transfer", 4)]
+    rows += [("r2", 2, 0, "bulk", NAN), ("r2", 2, 1, "transfer", 1), ("r2", 2, 2, "transfer", NAN)]
+    runs = runs_of("run seed flow kind completion_mean_s", *rows, algorithm="a")
+    [row] = analysis.means(runs, "completion_mean_s", flow=None).itertuples()
+    assert (row.mean, row.n) == (3, 1)
+
+
 def test_jains_index_and_harm():
     assert analysis.jain([3, 3, 3]) == 1
     assert analysis.jain([7, 0, 0, 0]) == 1 / 4

@@ -22,6 +22,7 @@ class Evidence:
     about: dict[str, Any]  # case, setting, group and swept values
     values: dict[str, Values]
     unit: str  # "recordings", or "repeats" of a single one
+    repeats: int  # of all traces together
 
     @property
     def count(self) -> int:
@@ -38,7 +39,12 @@ def _chosen_rows(table: pd.DataFrame, column: str, flow: Flow) -> pd.DataFrame:
         table = table[names == flow]
     if "tested" in table:
         table = table.assign(algorithm=table["tested"])
-    return table[np.isfinite(table[column].astype(float))]
+    is_known = pd.Series(np.isfinite(table[column].astype(float)))
+    if "kind" in table and not isinstance(flow, int):
+        # Without a flow that could have a value, such as one that never finished, a mean flatters.
+        lacking = ~is_known & table["kind"].isin(table["kind"][is_known])
+        is_known &= ~table["run"].isin(table["run"][lacking])
+    return table[is_known]
 
 
 def _mean_by(codes: NDArray[np.int64], values: Values) -> Values:
@@ -86,7 +92,9 @@ def evidence(
         if (whole := counts.all(axis=1)).any():
             units, unit = _units(repeats[whole], sums[whole] / counts[whole])
             labels = {str(key): value for key, value in about.items()}
-            yield Evidence(labels, dict(zip(names[entrants], units.T, strict=True)), unit)
+            yield Evidence(
+                labels, dict(zip(names[entrants], units.T, strict=True)), unit, whole.sum()
+            )
 
 
 def _table(rows: list[dict[str, Any]], figure: str) -> pd.DataFrame:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # With more unfinished than this, the mean of the finished flatters the slow.
 MOST_UNFINISHED = 0.1
+MEASURES = (THROUGHPUT, DELAY, FAIRNESS, COMPLETION, VIDEO)
 NORMALISED = {THROUGHPUT: "throughput_norm", DELAY: "queue_delay_mean_norm"}
 OF_ALL_FLOWS = ["jain", "utilisation", "completion_mean_s", "transfers_done"]
 OF_ALL_FLOWS += ["transfers_unfinished", "video_mbps", "video_stall_s"]
@@ -36,6 +37,7 @@ class Answer:
     basis: str  # what the intervals rest on
     cautions: list[str]
     rankings: dict[Measure, Ranking]
+    flows: int  # in each run
 
     @property
     def comparison(self) -> Key:
@@ -74,10 +76,16 @@ class _Writer:
         self.found, self.first, self.plan = found, summary[0], plan
         self.names = [row["algorithm"] for row in summary]
         self.rankings: dict[Measure, Ranking] = {}
-        for measure in (THROUGHPUT, DELAY, FAIRNESS, COMPLETION, VIDEO):
+        self.too_many_unfinished = self._has_many_unfinished()
+        # The first of many alike gets what chance gives it, and a workload takes what it needs.
+        is_workload = VIDEO.column in found or "transfers_done" in found
+        is_one_of_many = plan["flows"] > 1 and plan["flow_names"] == 1
+        unfit = {THROUGHPUT: is_workload or is_one_of_many, COMPLETION: self.too_many_unfinished}
+        for measure in MEASURES:
             # On one trace both give the same ratios, and a best of 0 cannot be divided by.
             is_normalised = measure in NORMALISED and self.first["traces"] > 1
-            if each := found.get(NORMALISED[measure] if is_normalised else measure.column):
+            each = found.get(NORMALISED[measure] if is_normalised else measure.column)
+            if each and not unfit.get(measure):
                 self.rankings[measure] = Ranking(each, measure.lowest)
 
     def _means(self, column: str) -> dict[str, float]:
@@ -92,8 +100,8 @@ class _Writer:
             self.rankings[measure], measure, self._means(measure.column)
         )
 
-    def _many_unfinished(self) -> bool:
-        if "transfers_unfinished" not in self.found or VIDEO in self.rankings:
+    def _has_many_unfinished(self) -> bool:
+        if "transfers_unfinished" not in self.found:
             return False
         done, left = self._means("transfers_done"), self._means("transfers_unfinished")
         return any(left[name] > MOST_UNFINISHED * (left[name] + done[name]) for name in left)
@@ -102,13 +110,15 @@ class _Writer:
         if len(self.names) == 1:
             return f"Only {title_of(self.names[0])} has results, so there is nothing to compare."
         aim = next((each for each in (VIDEO, COMPLETION, FAIRNESS) if each in self.rankings), None)
-        if self._many_unfinished():
+        if self.too_many_unfinished:
             return "Too many transfers did not finish to rank completion times. Run for longer."
         if aim:
             words = sentences.choice_for(self.rankings[aim], aim)
         elif not any(self._means(THROUGHPUT.column).values()):
             return "No algorithm delivered anything."
-        elif DELAY in self.rankings and THROUGHPUT in self.rankings:
+        elif THROUGHPUT not in self.rankings:
+            return "No answer: in no repeat do all algorithms have the figure that matters here."
+        elif DELAY in self.rankings:
             words = sentences.choice(self.rankings[THROUGHPUT], self.rankings[DELAY])
         else:
             words = sentences.choice_for(self.rankings[THROUGHPUT], THROUGHPUT)
@@ -117,7 +127,7 @@ class _Writer:
         return f"{words[0].upper()}{words[1:]}."
 
     def _facts(self) -> Iterator[str]:
-        for measure in (THROUGHPUT, DELAY, FAIRNESS, COMPLETION, VIDEO):
+        for measure in MEASURES:
             if measure.column in self.found:
                 [mean] = self._means(measure.column).values()
                 yield f"{name_and_unit(measure.column)[0]}: {number(mean)}{measure.unit}."
@@ -129,7 +139,7 @@ class _Writer:
         if VIDEO in self.rankings:
             yield self._leader(VIDEO)
             yield f"Video stalls for {self._each('video_stall_s', unit=' s')}."
-        if self._many_unfinished():
+        if self.too_many_unfinished:
             yield f"Unfinished transfers per flow: {self._each('transfers_unfinished')}."
         elif COMPLETION in self.rankings:
             yield self._leader(COMPLETION)
@@ -154,7 +164,8 @@ class _Writer:
             return f"{sample} gives no interval. Add repeats or traces to get one.{normalised}"
         if each.unit == "recordings":
             return f"Intervals are paired, over {each.count} recordings.{normalised}"
-        if all(len(set(values)) == 1 for values in each.values.values()):
+        ranked = [each, *(ranking.evidence for ranking in self.rankings.values())]
+        if all(len(set(values)) == 1 for one in ranked for values in one.values.values()):
             return f"All {each.count} repeats came out alike, so they give no interval.{normalised}"
         return (
             f"Intervals are paired, over {each.count} repeats of one recording, and hold for "
@@ -175,11 +186,12 @@ class _Writer:
             )
         if silent := first["runs_without_delay"]:
             yield f"Delays leave out {counted(silent, 'repeat')} in which some delivered nothing."
-        total = self.found[THROUGHPUT.column].count
         for measure, ranking in self.rankings.items():
-            if ranking.evidence.count < total:
-                count = counted(ranking.evidence.count, ranking.evidence.unit[:-1])
-                yield f"The ranking by {measure.name} rests on only {count}."
+            if lacking := [name for name in self.names if name not in ranking.mean]:
+                yield f"There is no {measure.name} for {sentences.titles(lacking, 'or')}."
+            if ranking.evidence.repeats < first["runs"] - silent * (measure == DELAY):
+                some = f"{ranking.evidence.repeats} of {first['runs']} repeats"
+                yield f"The ranking by {measure.name} rests on the {some} in which all have one."
         if len(self.names) > 1 and DELAY not in self.rankings:
             yield "Delays cannot be compared: some algorithm has none."
         if self.plan["cautions"]:
@@ -194,6 +206,7 @@ def _plans(runs: pd.DataFrame) -> dict[Key, dict[str, Any]]:
     table["repeats"] = (
         firsts.drop_duplicates([*COMPARISON, "trace", "seed"]).groupby(COMPARISON).size()
     )
+    table["flow_names"] = runs.groupby(COMPARISON)["flow_name"].nunique()
     table["flows"] = runs.groupby(COMPARISON)["flow"].max() + 1
     return {_key(row): row for row in table.reset_index().to_dict("records")}  # type: ignore[misc]
 
@@ -207,10 +220,10 @@ def answers(results: "Results") -> list[Answer]:
         if summary := summaries[case, setting, group]:
             of = _Writer(found[case, setting, group], summary, plan)
             words = of.headline(), list(of.sentences()), of.basis(), list(of.cautions())
-            made.append(Answer(case, setting, group, *words, of.rankings))
+            made.append(Answer(case, setting, group, *words, of.rankings, plan["flows"]))
         else:
             headline = "No answer: there is no repeat that every algorithm completed."
-            made.append(Answer(case, setting, group, headline, [], "", [], {}))
+            made.append(Answer(case, setting, group, headline, [], "", [], {}, plan["flows"]))
     return made
 
 
@@ -227,6 +240,8 @@ def tallies(settings: list[Answer]) -> list[str]:
         parts = [f"{title_of(name)} in {count:,}" for name, count in counts.most_common() if name]
         parts += [f"no clear leader in {counts['']:,}"] * bool(counts[""])
         best = measure.best.removeprefix("the ")
+        if measure in NORMALISED and any(answer.flows > 1 for answer in settings):
+            best += " in the flow under test"
         total = counted(counts.total(), "setting")
         lines.append(f"{best[0].upper()}{best[1:]}, of {total}: {listed(parts)}.")
     return lines

@@ -82,6 +82,7 @@ def _show_summary(results: Results) -> None:
         first = rows.iloc[0]
         about = [f"traces: {first['traces']}", f"resolution: {first['resolution']}"]
         about += [f"SYNTHETIC traces: {first['synthetic_traces']}"] if first["synthetic"] else []
+        about += ["the flow under test only"] if first["against"] else []
         about += ["some looped"] if first["looped"] else []
         cells = [
             (row["algorithm"], *(_number(row[name], places) for name, places in columns.values()))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, amounts, swept_columns
+from cellbench.report.overviews import rival_names
 from cellbench.results.load import Results, first_repeat
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def _timelines(results: Results) -> Iterator[Draw]:
 
 
 def _shares(results: Results) -> Iterator[Draw]:
-    if len(results.fairness):
+    if rival_names(results):
         for part in _parts(next(_parts(results, ["setting", "trace"])), ["algorithm"]):
             if part.has_series(first_repeat(part.runs)["run"].iloc[0]):
                 yield part.plot.shares
@@ -125,8 +126,8 @@ def _spreads(results: Results) -> Iterator[Draw]:
 
 
 def _fairness(results: Results) -> Iterator[Draw]:
-    names = list(results.shares["flow_name"].unique())
-    columns = ["jain", *(f"share_{name}" for name in names[:1])]
+    names = rival_names(results)
+    columns = ["jain", f"share_{names[0]}" if names else "utilisation"]
     return _sweeps(results, columns + [f"harm_{name}" for name in names[1:2]])
 
 

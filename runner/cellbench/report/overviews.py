@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.fairness import RUN
 from cellbench.analysis.paired import Flow
 from cellbench.results.load import Results
 
@@ -19,8 +20,14 @@ def means_of(results: Results, columns: list[str], flow: Flow = 0) -> pd.DataFra
     return table[table.drop(columns=ROW).notna().any(axis=1)]
 
 
+def rival_names(results: Results) -> list[str]:
+    """The names of flows that share a run with flows of another name."""
+    shares = results.shares
+    return list(shares["flow_name"][shares.duplicated(RUN, keep=False)].unique())
+
+
 def fairness_means(results: Results) -> pd.DataFrame:
-    names = results.shares["flow_name"].unique()[:MOST_FLOW_NAMES]
+    names = rival_names(results)[:MOST_FLOW_NAMES]
     of_flows = [f"{figure}_{name}" for figure in ("share", "harm") for name in names]
     return means_of(results, ["jain", "total_goodput_mbps", "utilisation", *of_flows])
 

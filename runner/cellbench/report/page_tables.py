@@ -68,22 +68,26 @@ def table_of(
 
 
 def absolute(results: Results, comparison: tuple[str, ...]) -> Table:
-    rows = results.summary[(results.summary[COMPARISON] == comparison).all(axis=1)]
+    rows = results.summary[(results.summary[COMPARISON] == list(comparison)).all(axis=1)]
     return table_of(rows[["algorithm", *BESIDE_THE_FIGURE]], "summary.csv")
 
 
 def tree(results: Results) -> Table:
-    runs = results.runs
-    keys = [name for name in (*swept_columns(runs), "trace") if runs[name].nunique() > 1]
-    if (
-        len(keys) < FEWEST_KEYS_FOR_A_TREE
-        or not results.traces.duplicated([*COMPARISON, "trace"]).any()
-    ):
-        return Table([], [])
-    try:
-        return table_of(analysis.decision_tree(runs, "throughput_mbps"), "")
-    except SetupError as error:
-        return Table([], [], str(error))
+    """For each case with more dimensions than a heatmap has."""
+    trees = []
+    for case, runs in results.runs.groupby("case", sort=False):
+        keys = [name for name in (*swept_columns(runs), "trace") if runs[name].nunique() > 1]
+        has_rivals = results.traces.duplicated([*COMPARISON, "trace"])[
+            results.traces["case"] == case
+        ]
+        if len(keys) >= FEWEST_KEYS_FOR_A_TREE and has_rivals.any():
+            try:
+                trees.append(analysis.decision_tree(runs, "throughput_mbps").assign(case=case))
+            except SetupError as error:
+                return Table([], [], str(error))
+    return table_of(
+        pd.concat(trees or [pd.DataFrame()], ignore_index=True), "analysis.decision_tree"
+    )
 
 
 def _expectations(results: Results) -> Table:

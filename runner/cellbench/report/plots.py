@@ -62,6 +62,13 @@ class Plots:
                     f"Choose one first: results.where({key}={values[0]})"
                 )
 
+    def _title(self, column: str, flow: Flow = 0, runs: pd.DataFrame | None = None) -> str:
+        """Says so where the figure is of only some of the flows."""
+        scope = scope_of(self._runs if runs is None else runs)
+        if flow is None or not self._results.runs["flow"].any() or column in self._results.fairness:
+            return scope
+        return f"{scope}; {'flow under test' if flow == 0 else f'flow {flow}'}"
+
     def _keys(self, *names: str) -> tuple[str, ...]:
         keys = tuple(column_of(self._runs, name) for name in names)
         self._require_one("group", apart_from=keys)
@@ -87,7 +94,7 @@ class Plots:
         points = points[[*COMPARISON, "algorithm", "recording", *NORMALISED]]
         trade_off.draw_trade_off(ax := _or_new(ax), points, self._looks)
         labels = label_of("queue_delay_ms", OF_BEST_DELAY), label_of("throughput_norm")
-        finish(ax, scope_of(self._results.traces), *labels)
+        finish(ax, self._title("throughput_norm", runs=self._results.traces), *labels)
         return points
 
     def timeline(
@@ -108,7 +115,7 @@ class Plots:
             lines.append(series.assign(algorithm=algorithm)[list(kept)])
         table = pd.concat(lines, ignore_index=True)
         over_time.draw_timeline(ax := _or_new(ax), table, column, self._looks)
-        finish(ax, scope_of(runs), "Time (s)", label_of(column))
+        finish(ax, self._title(column, runs=runs), "Time (s)", label_of(column))
         return table
 
     def shares(self, ax: Axes | None = None, *, points: int = 100) -> pd.DataFrame:
@@ -136,7 +143,7 @@ class Plots:
         [key] = keys = self._keys(key)
         table, figure, label = self._means(column, keys, baseline, flow)
         x_label = sweeps.draw_sweep(ax := _or_new(ax), table, key, figure, self._looks)
-        finish(ax, scope_of(self._runs), x_label, label)
+        finish(ax, self._title(column, flow), x_label, label)
         return table
 
     def heatmap(
@@ -155,7 +162,7 @@ class Plots:
         table, figure, label = self._means(column, keys, baseline, flow)
         table = _require_any(table[table["algorithm"] == algorithm], f"{column} for {algorithm}")
         labels = sweeps.draw_heatmap(ax := _or_new(ax), table, x, y, figure, label)
-        finish(ax, f"{title_of(algorithm)}; {scope_of(self._runs)}", *labels)
+        finish(ax, f"{title_of(algorithm)}; {self._title(column, flow)}", *labels)
         return table
 
     def winners(
@@ -166,7 +173,7 @@ class Plots:
         table = analysis.winners(self._results.table_with(column), column, by=keys)
         table = _require_any(table, f"{column} for two algorithms")
         labels = sweeps.draw_winners(ax := _or_new(ax), table, x, y, self._looks)
-        finish(ax, f"{name_and_unit(column)[0]}; {scope_of(self._runs)}", *labels)
+        finish(ax, f"{name_and_unit(column)[0]}; {self._title(column)}", *labels)
         return table
 
     def distribution(
@@ -179,6 +186,8 @@ class Plots:
         """
         self._require_one()
         rows, what = (self._results.table_with(column), "runs") if table is None else (table, "all")
+        if table is None and "flow" in rows:
+            rows = rows[rows["flow"] == 0]
         curves = []
         for algorithm, values in rows.groupby("algorithm", sort=False)[column_of(rows, column)]:
             counts = values.value_counts(normalize=True).sort_index()
@@ -188,7 +197,10 @@ class Plots:
             curves.append(curve.assign(algorithm=algorithm)[["algorithm", column, "fraction"]])
         drawn = _require_any(pd.concat(curves or [pd.DataFrame()], ignore_index=True), column)
         distributions.draw_distribution(ax := _or_new(ax), drawn, column, self._looks)
-        finish(ax, scope_of(self._runs), label_of(column), f"At or below (fraction of {what})")
+        title = (
+            scope_of(self._runs) if "flow" in rows and rows["flow"].any() else self._title(column)
+        )
+        finish(ax, title, label_of(column), f"At or below (fraction of {what})")
         return drawn
 
     def density(self, x: str, y: str, ax: Axes | None = None) -> pd.DataFrame:
@@ -203,6 +215,6 @@ class Plots:
         edges |= {"y_from": y_edges[row], "y_to": y_edges[row + 1]}
         table = pd.DataFrame(edges | {"samples": counts.ravel()})
         distributions.draw_density(ax := _or_new(ax), table)
-        title = f"{title_of(samples['algorithm'].iloc[0])}; {scope_of(self._runs)}"
+        title = f"{title_of(samples['algorithm'].iloc[0])}; {self._title(x)}"
         finish(ax, title, label_of(x), label_of(y))
         return table

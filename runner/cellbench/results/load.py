@@ -201,7 +201,7 @@ class Results:
 
     def _labelled(self, parts: dict[str, pd.DataFrame], flows: pd.DataFrame) -> pd.DataFrame:
         about = dict.fromkeys(
-            [*RUN, *swept_columns(flows), "flow", "flow_name", "kind", "algorithm"]
+            [*RUN, *swept_columns(flows), "flow", "flow_name", "kind", "algorithm", "warm_up_s"]
         )
         rows = pd.concat(parts, names=["run"]).reset_index(level=0)
         return flows[list(about)].merge(rows, on=["run", "flow"])
@@ -216,7 +216,7 @@ class Results:
         return self._labelled(parts, flows)
 
     def transfers(self) -> pd.DataFrame:
-        """A row for each transfer or video segment. `completion_s` is infinite if unfinished."""
+        """Each transfer or video segment begun after the warm-up. Unfinished, it took for ever."""
         flows = self.runs[
             (self.runs["status"] == "ok") & self.runs["kind"].isin(["transfer", "video"])
         ]
@@ -225,4 +225,5 @@ class Results:
         table = self._labelled(
             {run: self._read(run, TRANSFERS) for run in flows["run"].unique()}, flows
         )
+        table = table[table["start_s"] >= table["warm_up_s"]]
         return table.assign(completion_s=(table["end_s"] - table["start_s"]).fillna(np.inf))

@@ -32,6 +32,10 @@ def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> No
         keys, note = keys[:MOST_KEYS], f"{note} Not listed: {len(keys) - MOST_KEYS} more."
     labels = [literal(label, LEGEND_LETTERS - 8) for label, _ in keys]
     rows = math.ceil(len(keys) / max(1, (LEGEND_LETTERS + 4) // (max(map(len, labels)) + 6)))
+    tick_lines = (
+        max((tick.get_text().count("\n") for tick in axes.get_xticklabels()), default=0) + 1
+    )
+    below_in = (10 + 1.2 * axes.xaxis.label.get_fontproperties().get_size() * (tick_lines + 1)) / 72
     figure = axes.get_figure(root=True)
     assert figure is not None
     axes.legend(
@@ -42,7 +46,7 @@ def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> No
         fontsize="small",
         loc="upper center",
         bbox_to_anchor=(0.45, 0),
-        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.4, figure.dpi_scale_trans),
+        bbox_transform=axes.transAxes + ScaledTranslation(0, -below_in, figure.dpi_scale_trans),
         ncols=math.ceil(len(keys) / rows),
         borderaxespad=0,
         columnspacing=1,
