@@ -77,7 +77,9 @@ def test_a_steady_lead_of_under_one_percent_is_none():
 def test_one_that_is_far_behind_but_erratic_is_not_recommended():
     mbps = {"a": [10, 10, 10], "erratic": [9.9, 1, 9]}
     answer = answer_to(mbps, {"a": [50, 51, 52], "erratic": [10, 10, 10]})
-    assert answer.headline == "Choose a for throughput (no clear lead), and erratic for low delay."
+    assert answer.headline == (
+        "Choose a for throughput (no clear lead), and erratic for low delay at 34% less throughput."
+    )
 
 
 def test_one_run_claims_no_interval():
@@ -169,6 +171,6 @@ def test_a_sweep_is_tallied():
         for row in rows_of({"a": [10], "b": [mbps]}, {"a": [2], "b": [1]}, setting=str(setting))
     ]
     assert tallies(answers_to(*rows)) == [
-        "Most throughput, of 4 settings: a in 2, b in 1 and no clear leader in 1.",
-        "Least queuing delay, of 4 settings: b in 4.",
+        "Most throughput: a in 2 of 4 settings, b in 1 and no clear leader in 1.",
+        "Least queuing delay: b in 4 of 4 settings.",
     ]

@@ -188,7 +188,7 @@ def test_a_sceptic_finds_the_sources_and_the_command(plain, opened, command):
 
 def test_failures_come_first_and_sections_follow_the_experiment(awkward, opened):
     find = opened(awkward)
-    assert sections(find) == ["answer", "trade-off", "sweeps", "fairness", "timelines", "checks"]
+    assert sections(find) == ["answer", "sweeps", "trade-off", "fairness", "timelines", "checks"]
     assert "4 runs" in find("main > :first-child")[0].text
     assert find("#checks")[0].text.count("no congestion control idle is registered") == 4
     find(".settings summary")[0].click()

@@ -47,7 +47,7 @@ def coarsen(series: pd.DataFrame, most_points: int) -> pd.DataFrame:
     joined = {name: mean(name, lengths_s) for name in RATES}
     joined["queue_delay_ms"] = mean("queue_delay_ms", lengths_s * series["throughput_mbps"])
     joined |= {name: np.bincount(bins, series[name]) for name in COUNTS if name in series}
-    return pd.DataFrame(series.take(lasts)).assign(**joined).reset_index(drop=True)
+    return series.iloc[lasts.tolist()].assign(**joined).reset_index(drop=True)
 
 
 def shares_over_time(series: pd.DataFrame, flows: pd.DataFrame) -> pd.DataFrame:

@@ -39,7 +39,7 @@ def _chosen_rows(table: pd.DataFrame, column: str, flow: Flow) -> pd.DataFrame:
         table = table[names == flow]
     if "tested" in table:
         table = table.assign(algorithm=table["tested"])
-    is_known = pd.Series(np.isfinite(table[column].astype(float)))
+    is_known = table[column].astype(float).abs() < np.inf
     if "kind" in table and not isinstance(flow, int):
         # Without a flow that could have a value, such as one that never finished, a mean flatters.
         lacking = ~is_known & table["kind"].isin(table["kind"][is_known])

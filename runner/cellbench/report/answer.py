@@ -32,6 +32,7 @@ class Answer:
     case: str
     setting: str
     group: str
+    traces: str  # the group, or its only trace
     headline: str
     sentences: list[str]
     basis: str  # what the intervals rest on
@@ -45,7 +46,7 @@ class Answer:
 
     @property
     def title(self) -> str:
-        return "; ".join(filter(None, (self.case, self.group, self.setting)))
+        return "; ".join(filter(None, (self.case, self.traces, self.setting)))
 
     def __str__(self) -> str:
         lines = (*self.sentences, self.basis, *self.cautions)
@@ -206,6 +207,7 @@ def _plans(runs: pd.DataFrame) -> dict[Key, dict[str, Any]]:
     table["repeats"] = (
         firsts.drop_duplicates([*COMPARISON, "trace", "seed"]).groupby(COMPARISON).size()
     )
+    table["trace"], table["traces"] = each["trace"].first(), each["trace"].nunique()
     table["flow_names"] = runs.groupby(COMPARISON)["flow_name"].nunique()
     table["flows"] = runs.groupby(COMPARISON)["flow"].max() + 1
     return {_key(row): row for row in table.reset_index().to_dict("records")}  # type: ignore[misc]
@@ -217,13 +219,14 @@ def answers(results: "Results") -> list[Answer]:
         summaries[_key(row)].append(row)
     made = []
     for (case, setting, group), plan in _plans(results.runs).items():
+        about = case, setting, group, plan["trace"] if plan["traces"] == 1 else group
         if summary := summaries[case, setting, group]:
             of = _Writer(found[case, setting, group], summary, plan)
             words = of.headline(), list(of.sentences()), of.basis(), list(of.cautions())
-            made.append(Answer(case, setting, group, *words, of.rankings, plan["flows"]))
+            made.append(Answer(*about, *words, of.rankings, plan["flows"]))
         else:
             headline = "No answer: there is no repeat that every algorithm completed."
-            made.append(Answer(case, setting, group, headline, [], "", [], {}, plan["flows"]))
+            made.append(Answer(*about, headline, [], "", [], {}, plan["flows"]))
     return made
 
 
@@ -237,13 +240,14 @@ def tallies(settings: list[Answer]) -> list[str]:
     lines = []
     for measure in sorted(leaders, key=lambda each: each in NORMALISED):
         counts = leaders[measure]
-        parts = [f"{title_of(name)} in {count:,}" for name, count in counts.most_common() if name]
-        parts += [f"no clear leader in {counts['']:,}"] * bool(counts[""])
+        parts = [(title_of(name), count) for name, count in counts.most_common() if name]
+        parts += [("no clear leader", counts[""])] * bool(counts[""])
+        words = [f"{name} in {count:,}" for name, count in parts]
+        words[0] += f" of {counted(counts.total(), 'setting')}"
         best = measure.best.removeprefix("the ")
         if measure in NORMALISED and any(answer.flows > 1 for answer in settings):
             best += " in the flow under test"
-        total = counted(counts.total(), "setting")
-        lines.append(f"{best[0].upper()}{best[1:]}, of {total}: {listed(parts)}.")
+        lines.append(f"{best[0].upper()}{best[1:]}: {listed(words)}.")
     return lines
 
 

@@ -46,6 +46,8 @@ def _picture(saved: Saved) -> dict[str, Any]:
     packed = io.BytesIO()
     with Image.open(saved.png) as image:
         small = image.convert("RGB").quantize(PICTURE_COLOURS, Image.Quantize.FASTOCTREE)
+    # Averaging leaves the background a shade off the page's white.
+    small.putpalette([255 if level > 250 else level for level in small.getpalette() or ()])
     small.save(packed, "PNG")
     source = f"data:image/png;base64,{base64.b64encode(packed.getvalue()).decode()}"
     return {"source": source, "size": small.size, "name": saved.png.stem, "alt": saved.description}
@@ -59,7 +61,7 @@ def _groups(answers: list[Answer], most: int) -> list[dict[str, Any]]:
     shown = {answer.comparison for answer in list(in_turns(groups.values()))[:most]}
     return [
         {
-            "title": "; ".join(filter(None, names)),
+            "title": "; ".join(filter(None, (settings[0].case, settings[0].traces))),
             "count": len(settings),
             "tallies": tallies(settings),
             "is_one_sample": any(
@@ -67,7 +69,7 @@ def _groups(answers: list[Answer], most: int) -> list[dict[str, Any]]:
             ),
             "answers": [answer for answer in settings if answer.comparison in shown],
         }
-        for names, settings in groups.items()
+        for settings in groups.values()
         if settings[0].comparison in shown
     ]
 
@@ -107,7 +109,7 @@ def _overview(results: Results) -> str:
 def _experiment(folder: Path) -> dict[str, str]:
     file = folder / "experiment.toml"
     text = file.read_text("utf-8", "replace") if file.is_file() else ""
-    command = shlex.join(["cellbench", "run", str(file), "--out", f"{folder}-again"])
+    command = shlex.join(["cellbench", "run", str(file), "--out", f"{folder.resolve().name}-again"])
     return {"command": command, "text": text if len(text) < MOST_EXPERIMENT_LETTERS else ""}
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from cellbench import analysis
 from cellbench.analysis.columns import COMPARISON, swept_columns
+from cellbench.analysis.normalised import NORMALISED
 from cellbench.errors import SetupError
 from cellbench.report.overviews import fairness_means, means_by_flow_name
 from cellbench.report.words import name_and_unit, number, title_of
@@ -54,6 +55,7 @@ def table_of(
             continue
         is_number = pd.api.types.is_numeric_dtype(values) and values.dtype != bool
         heading, unit = name_and_unit(str(name))
+        unit = "normalised" if name in NORMALISED else unit
         columns.append(Column(heading.replace(" queuing", ""), unit, is_number))
         if values.dtype == bool:
             cells.append(["yes" if value else "no" for value in values])

@@ -8,6 +8,7 @@ from cellbench.analysis.ranking import Ranking, beaten_on_both
 from cellbench.report.words import listed, number, title_of
 
 NEAR_PCT = 5  # of throughput, which most would give up for much less delay
+COSTLY_PCT = 20  # of throughput, a price that belongs in the headline
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,9 @@ def choice(throughput: Ranking, delay: Ranking) -> str:
         return "there is no clear difference between the algorithms"
     both = [name for name in delay.tied if name in throughput.tied]
     fast, quick = _pick(throughput, "throughput", both), _pick(delay, "low delay", both)
+    cheapest = throughput.ratio(max(delay.tied, key=throughput.mean.__getitem__), throughput.leader)
+    if cheapest.estimate < 1 - COSTLY_PCT / 100:  # a starved flow has little delay too
+        quick += f" at {_percent(cheapest.estimate)} less throughput"
     if throughput.tied == throughput.order:
         return f"choose {quick}; there is no clear difference in throughput"
     if delay.tied == delay.order:
