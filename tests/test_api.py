@@ -1,5 +1,6 @@
 """The Python API: opening, narrowing, joining and comparing results."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -123,3 +124,12 @@ def test_traces_as_tables():
     series = cellbench.trace_series("10Mbit/s:1s 30Mbit/s:1500ms", "2s")
     assert series[["time_s", "capacity_mbps"]].to_numpy().tolist() == [[2, 20], [2.5, 30]]
     assert "mahimahi/Verizon-LTE-driving" in set(cellbench.trace_library()["trace"])
+
+
+def test_the_manuals_examples_run(here, monkeypatch):
+    monkeypatch.setattr("cellbench.report.write.write_figures", lambda *_: [])
+    manual = (Path(__file__).parents[1] / "docs/python.md").read_text("utf-8")
+    names = {}
+    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", manual)), names)
+    assert names["left"].get_ylabel() == "Goodput (× CUBIC)"
+    names["plt"].close("all")

@@ -198,6 +198,33 @@ def test_failures_come_first_and_sections_follow_the_experiment(awkward, opened)
     assert jain.tolist() == approx([(a + b) ** 2 / (2 * (a * a + b * b)) for a, b in pairs])
 
 
+def test_harm_transfers_and_video_each_get_their_section(tmp_path, opened):
+    cases = {
+        "harm": {"against": "cubic", "harm": True},
+        "web": {"size": "100KB", "transfers": 3, "warm_up": "100ms"},
+        "video": {"video": "1Mbit/s 4Mbit/s"},
+    }
+    results = ran(tmp_path, algorithms=["reno", "bbr"], traces="12Mbit/s", case=cases)
+    find = opened(results)
+    assert sections(find)[2:5] == ["fairness", "completion", "video"]
+
+    def first_row(section):
+        names = [cell.text.split("\n")[0] for cell in find(f"#{section} th")]
+        return dict(zip(names, (cell.text for cell in find(f"#{section} td")), strict=False))
+
+    rival = results.where(case="harm", algorithm="reno").runs.iloc[1]
+    harm = 1 - rival["goodput_mbps"] / rival["goodput_alone_mbps"]
+    assert float(first_row("fairness")["Harm to against"]) == approx(harm, abs=5e-4)
+    times_s = results.where(case="web", algorithm="reno").transfers()["completion_s"]
+    assert len(times_s) == 2  # the first began in the warm-up
+    assert float(first_row("completion")["Mean completion time"]) == approx(
+        times_s.mean(), abs=5e-4
+    )
+    mbps = results.where(case="video", algorithm="reno").runs["video_mbps"].item()
+    assert float(first_row("video")["Video bitrate"]) == approx(mbps, abs=5e-3)
+    assert [len(find(f"#{name} img")) for name in ("fairness", "completion")] == [2, 1]
+
+
 def test_names_stay_text_on_the_page_and_in_a_cell(awkward, opened):
     find = opened(awkward)
     assert len(find("script")) == 2

@@ -34,7 +34,7 @@ def _finish(results: "Results", as_json: bool) -> None:
         print_json(_as_json(results))
     else:
         show_results(results)
-    mention(f"\nTables and figures are in {results.folder}.")
+    mention(f"\nOpen {results.folder}/report.html. Tables and figures are beside it.")
     if (results.runs["status"] == "failed").all():
         say("Every run failed. To check this machine: cellbench doctor")
     raise typer.Exit(1 if len(results.failures) else 0)

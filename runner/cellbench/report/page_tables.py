@@ -46,12 +46,13 @@ def table_of(
     is_bad: "pd.Series[bool] | None" = None,
     most: int = MOST_ROWS,
 ) -> Table:
-    """Columns that are empty throughout are left out, and bad news is never among the rest."""
+    """Columns that say nothing are left out, and bad news is never among the rest."""
     frame = frame.assign(is_bad=False if is_bad is None else is_bad)
     shown = frame.sort_values("is_bad", ascending=False, kind="stable")[:most]
     columns, cells = [], []
     for name, values in shown.drop(columns="is_bad").items():
-        if values.isna().all() or (values == "").all():
+        is_the_only_group = name == "group" and "setting" in frame and frame["group"].nunique() == 1
+        if values.isna().all() or (values == "").all() or is_the_only_group:
             continue
         is_number = pd.api.types.is_numeric_dtype(values) and values.dtype != bool
         heading, unit = name_and_unit(str(name))
