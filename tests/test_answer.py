@@ -55,8 +55,9 @@ def test_a_trade_off_in_full():
         "a has the most throughput, 43.3 Mbit/s: 4.2% more than b (95% interval +1.5% to +6.9%).",
         "b has the least queuing delay, 20.0 ms: 50% less than c (95% interval −56% to −43%).",
         "Beaten on both: c (by b).",
-        "Within 5% of the most throughput, the least delay is that of b: against a, it has 75% less "
-        "delay (95% interval −87% to −53%) for 4.0% less throughput (95% interval −6.5% to −1.5%).",
+        "Within 5% of the most throughput, the least delay is that of b: against a, it has 75% "
+        "less delay (95% interval −87% to −53%) for 4.0% less throughput "
+        "(95% interval −6.5% to −1.5%).",
     ]
     assert answer.basis.startswith("Intervals are paired, over 3 recordings.")
     assert answer.cautions == []
@@ -125,7 +126,8 @@ def test_beside_another_flow_the_greediest_is_not_the_choice():
     assert answer.sentences[:3] == [
         "b has the highest Jain's index, 1.00: 64% higher than a.",
         "All flows together fill the link to 100% with a and 80.0% with b.",
-        "In the flow under test, one of 2: a has the most throughput, 9.00 Mbit/s: 125% more than b.",
+        "In the flow under test, one of 2: a has the most throughput, 9.00 Mbit/s: "
+        "125% more than b.",
     ]
 
 

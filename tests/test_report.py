@@ -72,7 +72,7 @@ def browser():
 
 @pytest.fixture
 def opened(browser, tmp_path):
-    """Opens a report away from its folder, as if mailed. It must ask for nothing and log nothing."""
+    """Opens a report away from its folder, as if mailed. It must fetch and log nothing."""
     page = tmp_path / "mailed.html"
 
     def opened(results, width=1200):
@@ -296,7 +296,8 @@ FIGURES = {
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_figure_draws_on_given_axes_with_units_and_no_label_on_another(awkward, name):
     figure = Figure((4.25, 4.25), layout="constrained")  # a column, at Matplotlib's 10 points
-    assert len(FIGURES[name](awkward, axes := figure.subplots()))
+    axes = figure.subplots()
+    assert len(FIGURES[name](awkward, axes))
     figure.draw_without_rendering()
     assert re.search(r"\(.+\)", axes.get_ylabel().replace("\n", " "))
     assert name == "named" or re.search(r"\(.+\)", axes.get_xlabel())

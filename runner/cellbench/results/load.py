@@ -68,6 +68,8 @@ class Results:
         """The same results with other rows of `runs`; every table is made anew from them."""
         other = object.__new__(Results)
         vars(other).update({k: v for k, v in vars(self).items() if not hasattr(Results, k)})
+        # Expectations name runs by their place in the whole table, and would now judge others.
+        other.index = self.index | {"expectations": []}
         other.runs = runs.reset_index(drop=True)
         return other
 
