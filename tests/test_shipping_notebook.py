@@ -2,48 +2,28 @@
 
 import os
 import re
-import shutil
 import socket
-import subprocess
 import time
-from pathlib import Path
 
 import pytest
 import requests
+from composing import composed
 
 import cellbench
 
 pytestmark = pytest.mark.shipping
-ROOT = Path(__file__).parents[1]
 OWNER = os.getuid() or 1234  # root proves more by not owning results/
 RUN = "cellbench.run(traces='12Mbit/s', algorithms='reno', duration='1s', out='results/mine')"
 
 
 @pytest.fixture
-def compose(tmp_path):
-    """In a copy of the project, so that its results/ stays as it is."""
-    project = tmp_path / "project"
-    unwanted = shutil.ignore_patterns(".git", ".venv", ".*_cache", "results")
-    shutil.copytree(ROOT, project, ignore=unwanted)
-    (project / "results").mkdir()
-    (project / "notebooks/results").symlink_to((ROOT / "notebooks/results").readlink())
-    for folder in ("results", "notebooks"):
-        os.chown(project / folder, OWNER, -1)
+def compose(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-    environment = os.environ | {"JUPYTER_PORT": str(port), "CELLBENCH_MIRROR": ""}
-    environment["COMPOSE_PROJECT_NAME"] = f"cellbench-notebook-{port}"
-
-    def compose(*arguments):
-        finished = subprocess.run(
-            [*program, *arguments], cwd=project, env=environment, capture_output=True, text=True
-        )
-        assert finished.returncode == 0, finished.stderr
-        return finished.stdout
-
-    yield compose, project, port
-    compose("--profile", "notebook", "down", "--volumes", "--rmi", "local")
+        monkeypatch.setenv("JUPYTER_PORT", str(free.getsockname()[1]))
+    with composed(tmp_path) as compose:
+        for folder in ("results", "notebooks"):
+            os.chown(compose.folder / folder, OWNER, -1)
+        yield compose
 
 
 def printed_link(compose):
@@ -57,13 +37,13 @@ def printed_link(compose):
 
 
 def test_jupyter_is_on_loopback_behind_a_token_and_runs_experiments(compose):
-    compose, project, port = compose
+    project, port = compose.folder, os.environ["JUPYTER_PORT"]
     compose("up", "--no-start")
-    assert "notebook_1" not in compose("ps", "--all").replace("-1", "_1")
+    assert compose("ps", "--all", "--quiet", "notebook") == ""
 
     compose("up", "--detach", "notebook")
     address, token = printed_link(compose)
-    assert compose("port", "notebook", str(port)).split() == [f"127.0.0.1:{port}"]
+    assert compose("port", "notebook", port).split() == [f"127.0.0.1:{port}"]
     browser = requests.Session()
     browser.trust_env = False  # no proxy
     assert browser.get(f"{address}/api/contents/results").status_code == 403

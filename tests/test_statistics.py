@@ -168,6 +168,8 @@ def test_joined_intervals_weigh_rates_by_time_and_delay_by_bytes():
     assert joined["throughput_mbps"].tolist() == [2, 2]
     assert joined["queue_delay_ms"].tolist() == [40, 7]
     assert joined["cwnd"].tolist() == [2, 4]
+    unknown = series_of(0, [1, 2, 3, 4]).assign(goodput_mbps=NAN)
+    assert analysis.coarsen(unknown, 2)["goodput_mbps"].isna().all()
 
 
 def test_shares_over_time_add_up_the_flows_of_one_name():

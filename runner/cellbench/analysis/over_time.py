@@ -1,15 +1,15 @@
 """Functions of a run's time series, whose rows each cover the interval that ends at `time_s`."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cellbench.analysis.columns import with_flow_columns
+from cellbench.analysis.intervals import Values
 
 RATES = ("capacity_mbps", "throughput_mbps", "goodput_mbps")
-COUNTS = ("retransmissions", "receiver_limited_ms")
+COUNTS = ["retransmissions", "receiver_limited_ms"]
 
 
 def _starts_s(series: pd.DataFrame) -> "pd.Series[float]":
@@ -39,15 +39,19 @@ def coarsen(series: pd.DataFrame, most_points: int) -> pd.DataFrame:
     lasts = np.zeros(bins.max() + 1, int)
     np.maximum.at(lasts, bins, np.arange(len(bins)))
 
-    def mean(name: str, weights: "pd.Series[float]") -> Any:
+    def mean(values: "pd.Series[float]", weights: "pd.Series[float]") -> Values:
         with np.errstate(invalid="ignore"):
-            return np.bincount(bins, series[name].fillna(0) * weights) / np.bincount(bins, weights)
+            return np.bincount(bins, values * weights) / np.bincount(bins, weights)
 
     lengths_s = series["time_s"] - _starts_s(series)
-    joined = {name: mean(name, lengths_s) for name in RATES}
-    joined["queue_delay_ms"] = mean("queue_delay_ms", lengths_s * series["throughput_mbps"])
-    joined |= {name: np.bincount(bins, series[name]) for name in COUNTS if name in series}
-    return series.iloc[lasts.tolist()].assign(**joined).reset_index(drop=True)
+    joined = series.take(lasts.tolist()).reset_index(drop=True)
+    for name in RATES:
+        joined[name] = mean(series[name], lengths_s)
+    megabits = lengths_s * series["throughput_mbps"]
+    joined["queue_delay_ms"] = mean(series["queue_delay_ms"].fillna(0), megabits)
+    for name in series.columns.intersection(COUNTS):
+        joined[name] = np.bincount(bins, series[name])
+    return joined
 
 
 def shares_over_time(series: pd.DataFrame, flows: pd.DataFrame) -> pd.DataFrame:
@@ -59,6 +63,7 @@ def shares_over_time(series: pd.DataFrame, flows: pd.DataFrame) -> pd.DataFrame:
     flows = flows[flows["direction"] == flows["direction"].iloc[0]]
     named = flows[["flow", "flow_name", "algorithm"]].merge(series, on="flow")
     parties = named.groupby(["flow_name", "algorithm", "time_s"], sort=False, dropna=False)
-    table = parties[["throughput_mbps"]].sum().reset_index()
+    table: pd.DataFrame = parties[["throughput_mbps"]].sum().reset_index()
     total_mbps = table.groupby("time_s")["throughput_mbps"].transform("sum")
-    return table.assign(share=table["throughput_mbps"] / total_mbps.where(total_mbps > 0))
+    table["share"] = table["throughput_mbps"] / total_mbps.where(total_mbps > 0)
+    return table
