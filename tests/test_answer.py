@@ -50,7 +50,7 @@ def test_a_trade_off_in_full():
         {"a": [10, 20, 100], "b": [9.5, 19.2, 97], "c": [5, 10.2, 49]},
         {"a": [30, 80, 150], "b": [10, 20, 30], "c": [19, 40, 63]},
     )
-    assert answer.headline == "Choose a for throughput, and b for low delay."
+    assert answer.headline == "Choose a for throughput at 4.0 times the delay, and b for low delay."
     assert answer.sentences == [
         "a has the most throughput, 43.3 Mbit/s: 4.2% more than b (95% interval +1.5% to +6.9%).",
         "b has the least queuing delay, 20.0 ms: 50% less than c (95% interval −56% to −43%).",
@@ -67,6 +67,7 @@ def test_noise_is_no_clear_difference():
     answer = answer_to({"a": [10, 6, 10], "b": [8, 10, 6]}, {"a": [9, 20, 9], "b": [20, 9, 12]})
     assert answer.headline == "There is no clear difference between the algorithms."
     assert all("No clear difference from b" in sentence for sentence in answer.sentences[:2])
+    assert "every time" not in str(answer)
     assert answer.sentences[2] == "None is clearly beaten on both."
 
 
@@ -79,8 +80,10 @@ def test_one_that_is_far_behind_but_erratic_is_not_recommended():
     mbps = {"a": [10, 10, 10], "erratic": [9.9, 1, 9]}
     answer = answer_to(mbps, {"a": [50, 51, 52], "erratic": [10, 10, 10]})
     assert answer.headline == (
-        "Choose a for throughput (no clear lead), and erratic for low delay at 34% less throughput."
+        "Choose a for throughput (no clear lead) at 5.1 times the delay, "
+        "and erratic for low delay at 34% less throughput."
     )
+    assert answer.sentences[0].endswith("varies too much, though it is there every time.")
 
 
 def test_one_run_claims_no_interval():

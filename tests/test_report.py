@@ -301,7 +301,7 @@ def test_a_figure_draws_on_given_axes_with_units_and_no_label_on_another(awkward
     figure.draw_without_rendering()
     assert re.search(r"\(.+\)", axes.get_ylabel().replace("\n", " "))
     assert name == "named" or re.search(r"\(.+\)", axes.get_xlabel())
-    assert r"\$\frac\$" in axes.get_title()
+    assert all(part in axes.get_title() for part in (r"\$\frac\$", "網"))
 
     texts = [axes.title, axes.xaxis.label, axes.yaxis.label, *axes.texts]
     texts += axes.get_legend().findobj(Text) if axes.get_legend() else []
@@ -361,4 +361,5 @@ def test_five_thousand_runs_make_a_page_that_can_be_mailed(tmp_path, opened):
     scenes = [option.text for option in find("#scene option")]
     assert len({scene.split(";")[0] for scene in scenes}) == 25
     assert f"{1000 - len(scenes):,} timelines" in find("#timelines")[0].text
+    assert find("#sweeps td")[0].text == "everywhere"  # the tree, since all are copies
     assert "of 40 settings" in find(".headline")[0].text

@@ -36,6 +36,11 @@ class Ranking:
         _, low, high = mean_interval(self.evidence.values[name] - self.evidence.values[other])
         return not low <= 0 <= high
 
+    def always_leads(self, other: str) -> bool:
+        """Is the leader ahead in every unit?"""
+        gaps = self.evidence.values[self.leader] - self.evidence.values[other]
+        return bool((gaps < 0 if self.lowest else gaps > 0).all())
+
     @cached_property
     def level(self) -> list[str]:
         """The leader, and those that it does not clearly beat."""

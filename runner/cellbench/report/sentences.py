@@ -9,6 +9,7 @@ from cellbench.report.words import listed, number, title_of
 
 NEAR_PCT = 5  # of throughput, which most would give up for much less delay
 COSTLY_PCT = 20  # of throughput, a price that belongs in the headline
+COSTLY_FACTOR = 2  # of delay, likewise
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ def leader_sentence(ranking: Ranking, measure: Measure, absolute: dict[str, floa
     if tied:
         words += f" No clear difference from {titles(tied, 'or')}: under 1%."
     if unsure := ranking.level[len(ranking.tied) :]:
-        words += f" No clear difference from {titles(unsure, 'or')}: the lead varies too much."
+        always = ", though it is there every time" * all(map(ranking.always_leads, unsure))
+        words += f" No clear difference from {titles(unsure, 'or')}: "
+        words += f"the lead varies too much{always}."
     return words
 
 
@@ -106,6 +109,9 @@ def choice(throughput: Ranking, delay: Ranking) -> str:
     cheapest = throughput.ratio(max(delay.tied, key=throughput.mean.__getitem__), throughput.leader)
     if cheapest.estimate < 1 - COSTLY_PCT / 100:  # a starved flow has little delay too
         quick += f" at {_percent(cheapest.estimate)} less throughput"
+    calmest = delay.ratio(min(throughput.tied, key=delay.mean.__getitem__), delay.leader)
+    if COSTLY_FACTOR <= calmest.estimate < math.inf:
+        fast += f" at {calmest.estimate:,.{int(calmest.estimate < 9.95)}f} times the delay"
     if throughput.tied == throughput.order:
         return f"choose {quick}; there is no clear difference in throughput"
     if delay.tied == delay.order:

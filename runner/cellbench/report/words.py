@@ -83,7 +83,7 @@ def name_and_unit(column: str) -> tuple[str, str]:
 
 
 def label_of(column: str, unit: str = "") -> str:
-    name, own_unit = name_and_unit(column)
+    name, own_unit = ("Link rate", "") if column == "trace" and unit else name_and_unit(column)
     unit = {"bdp": "BDP", "p": "packets"}.get(unit, unit) or own_unit
     return f"{name} ({unit})" if unit else name
 
