@@ -50,13 +50,14 @@ def test_a_trade_off_in_full():
         {"a": [10, 20, 100], "b": [9.5, 19.2, 97], "c": [5, 10.2, 49]},
         {"a": [30, 80, 150], "b": [10, 20, 30], "c": [19, 40, 63]},
     )
-    assert answer.headline == "Choose a for throughput, and b for low delay."
+    assert answer.headline == "Choose a for throughput at 4.0 times the delay, and b for low delay."
     assert answer.sentences == [
         "a has the most throughput, 43.3 Mbit/s: 4.2% more than b (95% interval +1.5% to +6.9%).",
         "b has the least queuing delay, 20.0 ms: 50% less than c (95% interval −56% to −43%).",
         "Beaten on both: c (by b).",
-        "Within 5% of the most throughput, the least delay is that of b: against a, it has 75% less "
-        "delay (95% interval −87% to −53%) for 4.0% less throughput (95% interval −6.5% to −1.5%).",
+        "Within 5% of the most throughput, the least delay is that of b: against a, it has 75% "
+        "less delay (95% interval −87% to −53%) for 4.0% less throughput "
+        "(95% interval −6.5% to −1.5%).",
     ]
     assert answer.basis.startswith("Intervals are paired, over 3 recordings.")
     assert answer.cautions == []
@@ -66,6 +67,7 @@ def test_noise_is_no_clear_difference():
     answer = answer_to({"a": [10, 6, 10], "b": [8, 10, 6]}, {"a": [9, 20, 9], "b": [20, 9, 12]})
     assert answer.headline == "There is no clear difference between the algorithms."
     assert all("No clear difference from b" in sentence for sentence in answer.sentences[:2])
+    assert "every time" not in str(answer)
     assert answer.sentences[2] == "None is clearly beaten on both."
 
 
@@ -77,7 +79,11 @@ def test_a_steady_lead_of_under_one_percent_is_none():
 def test_one_that_is_far_behind_but_erratic_is_not_recommended():
     mbps = {"a": [10, 10, 10], "erratic": [9.9, 1, 9]}
     answer = answer_to(mbps, {"a": [50, 51, 52], "erratic": [10, 10, 10]})
-    assert answer.headline == "Choose a for throughput (no clear lead), and erratic for low delay."
+    assert answer.headline == (
+        "Choose a for throughput (no clear lead) at 5.1 times the delay, "
+        "and erratic for low delay at 34% less throughput."
+    )
+    assert answer.sentences[0].endswith("varies too much, though it is there every time.")
 
 
 def test_one_run_claims_no_interval():
@@ -123,7 +129,8 @@ def test_beside_another_flow_the_greediest_is_not_the_choice():
     assert answer.sentences[:3] == [
         "b has the highest Jain's index, 1.00: 64% higher than a.",
         "All flows together fill the link to 100% with a and 80.0% with b.",
-        "In the flow under test, one of 2: a has the most throughput, 9.00 Mbit/s: 125% more than b.",
+        "In the flow under test, one of 2: a has the most throughput, 9.00 Mbit/s: "
+        "125% more than b.",
     ]
 
 
@@ -151,6 +158,17 @@ def test_video_is_ranked_by_bitrate_with_its_stalls_beside_it():
     ]
 
 
+def test_the_first_of_many_alike_is_not_ranked_by_its_luck():
+    delays = {"a": [5], "b": [10]}
+    first, second = (
+        rows_of({"a": [9], "b": [5]}, delays),
+        rows_of({"a": [1], "b": [5]}, delays, flow=1),
+    )
+    [answer] = answers_to(*first, *second)
+    assert "throughput" not in str(answer)
+    assert "choose b for fairness" in answer.headline
+
+
 def test_a_sweep_is_tallied():
     rows = [
         row
@@ -158,6 +176,6 @@ def test_a_sweep_is_tallied():
         for row in rows_of({"a": [10], "b": [mbps]}, {"a": [2], "b": [1]}, setting=str(setting))
     ]
     assert tallies(answers_to(*rows)) == [
-        "Most throughput, of 4 settings: a in 2, b in 1 and no clear leader in 1.",
-        "Least queuing delay, of 4 settings: b in 4.",
+        "Most throughput: a in 2 of 4 settings, b in 1 and no clear leader in 1.",
+        "Least queuing delay: b in 4 of 4 settings.",
     ]

@@ -72,7 +72,7 @@ def browser():
 
 @pytest.fixture
 def opened(browser, tmp_path):
-    """Opens a report away from its folder, as if mailed. It must ask for nothing and log nothing."""
+    """Opens a report away from its folder, as if mailed. It must fetch and log nothing."""
     page = tmp_path / "mailed.html"
 
     def opened(results, width=1200):
@@ -188,14 +188,41 @@ def test_a_sceptic_finds_the_sources_and_the_command(plain, opened, command):
 
 def test_failures_come_first_and_sections_follow_the_experiment(awkward, opened):
     find = opened(awkward)
-    assert sections(find) == ["answer", "trade-off", "sweeps", "fairness", "timelines", "checks"]
+    assert sections(find) == ["answer", "sweeps", "trade-off", "fairness", "timelines", "checks"]
     assert "4 runs" in find("main > :first-child")[0].text
     assert find("#checks")[0].text.count("no congestion control idle is registered") == 4
     find(".settings summary")[0].click()
-    assert "No run was completed by idle.c." in find(".settings details")[0].text
+    assert "No run was completed by idle." in find(".settings details")[0].text
     jain = pd.read_csv(awkward.folder / "fairness.csv")["jain"]
     pairs = awkward.runs.dropna(subset="goodput_mbps")["goodput_mbps"].to_numpy().reshape(-1, 2)
     assert jain.tolist() == approx([(a + b) ** 2 / (2 * (a * a + b * b)) for a, b in pairs])
+
+
+def test_harm_transfers_and_video_each_get_their_section(tmp_path, opened):
+    cases = {
+        "harm": {"against": "cubic", "harm": True},
+        "web": {"size": "100KB", "transfers": 3, "warm_up": "100ms"},
+        "video": {"video": "1Mbit/s 4Mbit/s"},
+    }
+    results = ran(tmp_path, algorithms=["reno", "bbr"], traces="12Mbit/s", case=cases)
+    find = opened(results)
+    assert sections(find)[2:5] == ["fairness", "completion", "video"]
+
+    def first_row(section):
+        names = [cell.text.split("\n")[0] for cell in find(f"#{section} th")]
+        return dict(zip(names, (cell.text for cell in find(f"#{section} td")), strict=False))
+
+    rival = results.where(case="harm", algorithm="reno").runs.iloc[1]
+    harm = 1 - rival["goodput_mbps"] / rival["goodput_alone_mbps"]
+    assert float(first_row("fairness")["Harm to against"]) == approx(harm, abs=5e-4)
+    times_s = results.where(case="web", algorithm="reno").transfers()["completion_s"]
+    assert len(times_s) == 2  # the first began in the warm-up
+    assert float(first_row("completion")["Mean completion time"]) == approx(
+        times_s.mean(), abs=5e-4
+    )
+    mbps = results.where(case="video", algorithm="reno").runs["video_mbps"].item()
+    assert float(first_row("video")["Video bitrate"]) == approx(mbps, abs=5e-3)
+    assert [len(find(f"#{name} img")) for name in ("fairness", "completion")] == [2, 1]
 
 
 def test_names_stay_text_on_the_page_and_in_a_cell(awkward, opened):
@@ -269,11 +296,12 @@ FIGURES = {
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_figure_draws_on_given_axes_with_units_and_no_label_on_another(awkward, name):
     figure = Figure((4.25, 4.25), layout="constrained")  # a column, at Matplotlib's 10 points
-    assert len(FIGURES[name](awkward, axes := figure.subplots()))
+    axes = figure.subplots()
+    assert len(FIGURES[name](awkward, axes))
     figure.draw_without_rendering()
     assert re.search(r"\(.+\)", axes.get_ylabel().replace("\n", " "))
     assert name == "named" or re.search(r"\(.+\)", axes.get_xlabel())
-    assert r"\$\frac\$" in axes.get_title()
+    assert all(part in axes.get_title() for part in (r"\$\frac\$", "網"))
 
     texts = [axes.title, axes.xaxis.label, axes.yaxis.label, *axes.texts]
     texts += axes.get_legend().findobj(Text) if axes.get_legend() else []
@@ -333,4 +361,5 @@ def test_five_thousand_runs_make_a_page_that_can_be_mailed(tmp_path, opened):
     scenes = [option.text for option in find("#scene option")]
     assert len({scene.split(";")[0] for scene in scenes}) == 25
     assert f"{1000 - len(scenes):,} timelines" in find("#timelines")[0].text
+    assert find("#sweeps td")[0].text == "everywhere"  # the tree, since all are copies
     assert "of 40 settings" in find(".headline")[0].text

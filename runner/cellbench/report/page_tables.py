@@ -6,6 +6,7 @@ import pandas as pd
 
 from cellbench import analysis
 from cellbench.analysis.columns import COMPARISON, swept_columns
+from cellbench.analysis.normalised import NORMALISED
 from cellbench.errors import SetupError
 from cellbench.report.overviews import fairness_means, means_by_flow_name
 from cellbench.report.words import name_and_unit, number, title_of
@@ -45,15 +46,17 @@ def table_of(
     is_bad: "pd.Series[bool] | None" = None,
     most: int = MOST_ROWS,
 ) -> Table:
-    """Columns that are empty throughout are left out, and bad news is never among the rest."""
+    """Columns that say nothing are left out, and bad news is never among the rest."""
     frame = frame.assign(is_bad=False if is_bad is None else is_bad)
     shown = frame.sort_values("is_bad", ascending=False, kind="stable")[:most]
     columns, cells = [], []
     for name, values in shown.drop(columns="is_bad").items():
-        if values.isna().all() or (values == "").all():
+        is_the_only_group = name == "group" and "setting" in frame and frame["group"].nunique() == 1
+        if values.isna().all() or (values == "").all() or is_the_only_group:
             continue
         is_number = pd.api.types.is_numeric_dtype(values) and values.dtype != bool
         heading, unit = name_and_unit(str(name))
+        unit = "normalised" if name in NORMALISED else unit
         columns.append(Column(heading.replace(" queuing", ""), unit, is_number))
         if values.dtype == bool:
             cells.append(["yes" if value else "no" for value in values])
@@ -68,22 +71,26 @@ def table_of(
 
 
 def absolute(results: Results, comparison: tuple[str, ...]) -> Table:
-    rows = results.summary[(results.summary[COMPARISON] == comparison).all(axis=1)]
+    rows = results.summary[(results.summary[COMPARISON] == list(comparison)).all(axis=1)]
     return table_of(rows[["algorithm", *BESIDE_THE_FIGURE]], "summary.csv")
 
 
 def tree(results: Results) -> Table:
-    runs = results.runs
-    keys = [name for name in (*swept_columns(runs), "trace") if runs[name].nunique() > 1]
-    if (
-        len(keys) < FEWEST_KEYS_FOR_A_TREE
-        or not results.traces.duplicated([*COMPARISON, "trace"]).any()
-    ):
-        return Table([], [])
-    try:
-        return table_of(analysis.decision_tree(runs, "throughput_mbps"), "")
-    except SetupError as error:
-        return Table([], [], str(error))
+    """For each case with more dimensions than a heatmap has."""
+    trees = []
+    for case, runs in results.runs.groupby("case", sort=False):
+        keys = [name for name in (*swept_columns(runs), "trace") if runs[name].nunique() > 1]
+        has_rivals = results.traces.duplicated([*COMPARISON, "trace"])[
+            results.traces["case"] == case
+        ]
+        if len(keys) >= FEWEST_KEYS_FOR_A_TREE and has_rivals.any():
+            try:
+                trees.append(analysis.decision_tree(runs, "throughput_mbps").assign(case=case))
+            except SetupError as error:
+                return Table([], [], str(error))
+    return table_of(
+        pd.concat(trees or [pd.DataFrame()], ignore_index=True), "analysis.decision_tree"
+    )
 
 
 def _expectations(results: Results) -> Table:

@@ -8,6 +8,8 @@ from cellbench.analysis.ranking import Ranking, beaten_on_both
 from cellbench.report.words import listed, number, title_of
 
 NEAR_PCT = 5  # of throughput, which most would give up for much less delay
+COSTLY_PCT = 20  # of throughput, a price that belongs in the headline
+COSTLY_FACTOR = 2  # of delay, likewise
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,9 @@ def leader_sentence(ranking: Ranking, measure: Measure, absolute: dict[str, floa
     if tied:
         words += f" No clear difference from {titles(tied, 'or')}: under 1%."
     if unsure := ranking.level[len(ranking.tied) :]:
-        words += f" No clear difference from {titles(unsure, 'or')}: the lead varies too much."
+        always = ", though it is there every time" * all(map(ranking.always_leads, unsure))
+        words += f" No clear difference from {titles(unsure, 'or')}: "
+        words += f"the lead varies too much{always}."
     return words
 
 
@@ -102,6 +106,12 @@ def choice(throughput: Ranking, delay: Ranking) -> str:
         return "there is no clear difference between the algorithms"
     both = [name for name in delay.tied if name in throughput.tied]
     fast, quick = _pick(throughput, "throughput", both), _pick(delay, "low delay", both)
+    cheapest = throughput.ratio(max(delay.tied, key=throughput.mean.__getitem__), throughput.leader)
+    if cheapest.estimate < 1 - COSTLY_PCT / 100:  # a starved flow has little delay too
+        quick += f" at {_percent(cheapest.estimate)} less throughput"
+    calmest = delay.ratio(min(throughput.tied, key=delay.mean.__getitem__), delay.leader)
+    if COSTLY_FACTOR <= calmest.estimate < math.inf:
+        fast += f" at {calmest.estimate:,.{int(calmest.estimate < 9.95)}f} times the delay"
     if throughput.tied == throughput.order:
         return f"choose {quick}; there is no clear difference in throughput"
     if delay.tied == delay.order:
