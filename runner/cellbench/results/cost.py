@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from cellbench.cache import digest
-from cellbench.engines.run import PACKET_BYTES, Run, Watch
+from cellbench.engines.direction import PACKET_BYTES
+from cellbench.engines.run import Run, Watch
 from cellbench.places import cache_folder
 
 # The unit of cost is a packet through the fast engine. These were measured on a 2-core cloud host.
