@@ -44,7 +44,7 @@ def describe_plan(plan: Plan) -> None:
     minutes = sum(run.duration_ms for run in main) / 60_000
     reruns = len(plan.runs) - len(main)
     extra = f", and {reruns} more for the cross-check" if reruns else ""
-    mention(f"{len(main)} runs, {minutes:.3g} emulated minutes{extra}.")
+    mention(f"{len(main)} runs, {round(minutes, 2):g} emulated minutes{extra}.")
 
 
 def list_plan(plan: Plan) -> None:
