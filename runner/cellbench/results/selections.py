@@ -1,0 +1,126 @@
+"""Finds the planned runs that each expectation is about, so that a slip shows before any is run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from cellbench.errors import BadInput, at
+from cellbench.experiment.expectation import LABELS, Expectation, read_expectation, selector
+from cellbench.experiment.plan import Plan, Planned
+from cellbench.experiment.read import Experiment
+from cellbench.results.expected_figures import refuse_unknown_columns, refuse_unmeasurable
+from cellbench.results.store import Json
+
+
+@dataclass(eq=False)
+class _Cell:
+    """The repeats of one algorithm on one trace, in one setting."""
+
+    values: dict[str, Any]  # of its labels, and of every key that is set
+    swept: list[str]
+    planned: Planned  # the first
+    numbers: list[int] = field(default_factory=list)  # places among the folder's main runs
+
+    def title(self, per: str = "trace") -> str:
+        parts = (self.values[name] for name in ("case", per, "algorithm"))
+        return " ".join(filter(None, (*parts, self.planned.labels["setting"])))
+
+
+def _cells(experiment: Experiment, plan: Plan) -> list[_Cell]:
+    cells: dict[tuple[str, ...], _Cell] = {}
+    main = (each for each in plan.runs if not each.is_solo and not each.is_cross_check)
+    for number, planned in enumerate(main):
+        labels = planned.labels | {"algorithm": planned.run.flows[0].label}
+        identity = tuple(labels[name] for name in (*LABELS, "setting"))
+        if identity not in cells:
+            settings = experiment.cases[labels["case"]]
+            swept = [key for key in settings if f"swept_{key}" in labels]
+            values = {key: given.value for key, given in settings.items()}
+            values |= {key: selector(key)(labels[f"swept_{key}"]) for key in swept}
+            cells[identity] = _Cell(values | {key: labels[key] for key in LABELS}, swept, planned)
+        cells[identity].numbers.append(number)
+    return list(cells.values())
+
+
+def _selected(expectation: Expectation, cells: Sequence[_Cell], is_whole: bool) -> list[_Cell]:
+    """Only in the whole experiment must every value of a list occur."""
+    where = expectation.where
+    found = [cell for cell in cells if all(cell.values.get(key) in where[key] for key in where)]
+    # A value that occurs nowhere is the likelier slip, so it is named first.
+    for among in (cells, found) if found else (cells,):
+        for key, wanted in where.items():
+            present = {cell.values.get(key) for cell in among}
+            absent = [written for value, written in wanted.items() if value not in present]
+            if absent and (is_whole or len(absent) == len(wanted)):
+                mend = "Give a value that the experiment sets."
+                if key in LABELS:
+                    mend = f"They have: {', '.join(sorted(filter(None, present))) or 'none'}."
+                runs = "run" if among is cells else "selected run"
+                raise BadInput(f'no {runs} has {key} = "{absent[0]}". {mend}')
+    if not found:
+        raise BadInput("no run has all the values of `where` at once. Take one out.")
+    return found
+
+
+def _with_divisors(
+    expectation: Expectation, selected: Iterable[_Cell], cells: Sequence[_Cell]
+) -> list[tuple[_Cell, _Cell]]:
+    """A cell's divisor is like it in all that `over` does not name."""
+    pairs, over = [], expectation.over
+    indexes: dict[tuple[str, ...], dict[tuple[Any, ...], list[_Cell]]] = {}
+    for cell in selected:
+        names = dict.fromkeys([*LABELS, *cell.swept, *expectation.where, *over])
+        key = tuple(name for name in names if name != "group" or "trace" not in over)
+        if key not in indexes:
+            indexes[key] = defaultdict(list)
+            for each in cells:
+                indexes[key][tuple(map(each.values.get, key))].append(each)
+        found = indexes[key][tuple(map((cell.values | over).get, key))]
+        if not found:
+            raise BadInput(f"no run is like {cell.title()} but for `over`. Add it to the sweep.")
+        if len(found) > 1:
+            raise BadInput(
+                f"`over` could mean {found[0].title()} or {found[1].title()}. Name the rest in it."
+            )
+        if found[0] is not cell or expectation.over_figure != expectation.figure:
+            pairs.append((cell, found[0]))
+    if not pairs:
+        raise BadInput("this divides a figure by itself. In `over`, name what differs.")
+    return pairs
+
+
+def _checks(expectation: Expectation, cells: Sequence[_Cell], is_whole: bool) -> list[Json]:
+    selected, divisor = _selected(expectation, cells, is_whole), expectation.over_figure
+    pairs = _with_divisors(expectation, selected, cells) if divisor else [(c, c) for c in selected]
+    checks: dict[tuple[str, str], Json] = {}
+    for cell, other in pairs:
+        title = cell.title(expectation.per)
+        check = checks.setdefault((title, cell.values["group"]), {"case": title, "of": [], "over": []})
+        with at(title):
+            refuse_unmeasurable(expectation.figure, cell.planned, len(cell.numbers))
+            check["of"] += cell.numbers
+        if divisor:
+            with at(other.title()):
+                refuse_unmeasurable(divisor, other.planned, len(other.numbers))
+                check["over"] += other.numbers
+    return list(checks.values())
+
+
+def planned_expectations(experiment: Experiment, plan: Plan) -> list[Json]:
+    """As a result folder keeps them. One whose runs a flag took away stays, and cannot hold."""
+    cells = _cells(experiment, plan) if experiment.expectations else []
+    is_whole, planned = not experiment.is_quick and not experiment.is_changed, []
+    for name, table in experiment.expectations.items():
+        expectation = read_expectation(name, table, experiment.place_of)
+        refuse_unknown_columns(expectation, experiment.place_of)
+        try:
+            checks = _checks(expectation, cells, is_whole)
+        except BadInput as error:
+            if not experiment.is_changed:
+                raise BadInput(f"{experiment.place_of(f'expect.{name}')}: {error}") from None
+            plan.notes[f"expect.{name} cannot hold: {error}"] = None
+            checks = []
+        kept = {k: v for k, v in asdict(expectation).items() if k not in ("where", "over", "per")}
+        planned.append(kept | {"checks": checks})
+    return planned

@@ -1,0 +1,99 @@
+"""Measures what a folder's expectations name. Where any part of a figure is lacking, none holds."""
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.fairness import fairness, shares
+from cellbench.analysis.normalised import NORMALISED, normalise_runs
+from cellbench.analysis.over_time import without_warm_up
+from cellbench.results.expected_figures import OF_ALL_FLOWS, OF_NAMED_FLOWS
+from cellbench.results.store import Json
+
+COLUMNS = {"name": str, "claim": str, "case": str, "expected": str, "measured": float, "held": bool}
+MEETS = {"at_least": operator.ge, "above": operator.gt, "at_most": operator.le, "below": operator.lt}
+
+SeriesOf = Callable[[str], pd.DataFrame | None]  # by a run's id
+
+
+def _statistic(rows: pd.DataFrame, column: str, statistic: str) -> float:
+    if statistic not in ("mean", "variation"):
+        return float(rows[column].agg(statistic))
+    runs = rows.groupby(["recording", "trace", "run"])[column].mean()
+    if statistic == "variation":
+        return float(runs.std() / runs.mean()) if 0 < runs.mean() < math.inf else math.nan
+    # As in the summary, the windows of one recording count as one.
+    return float(runs.groupby(["recording", "trace"]).mean().groupby("recording").mean().mean())
+
+
+class _Gauge:
+    def __init__(self, runs: pd.DataFrame, series_of: SeriesOf) -> None:
+        self._runs, self._series_of = runs, series_of
+        self._numbers = (runs["flow"] == 0).cumsum() - 1
+
+    @cached_property
+    def _normalised(self) -> pd.DataFrame:
+        """Without the traces on which any run failed, since that one might have been the best."""
+        is_ok = self._runs["status"] == "ok"
+        trace = [self._runs[name] for name in (*COMPARISON, "trace")]
+        return normalise_runs(self._runs[is_ok.groupby(trace).transform("all")])[NORMALISED]
+
+    def _samples(self, flows: pd.DataFrame, figure: Json) -> Iterator[pd.DataFrame]:
+        """Intervals without a value, such as a delay where nothing left the queue, do not count."""
+        column, (first_ms, last_ms) = figure["column"], figure["during"]
+        for run, own in flows.groupby("run"):
+            about, series = own[["recording", "trace", "run", "flow"]], self._series_of(str(run))
+            if series is None:
+                yield about.assign(**{column: math.nan})
+                continue
+            from_s = own["warm_up_s"].iloc[0] if first_ms is None else first_ms / 1000
+            series = without_warm_up(series, from_s)
+            series = series[series["time_s"] <= (last_ms or math.inf) / 1000]
+            yield about.merge(series[["flow", column]].dropna(), how="left")
+
+    def _rows(self, runs: pd.DataFrame, figure: Json) -> pd.DataFrame:
+        column, name = figure["column"], figure["flow"] or runs["flow_name"].iloc[0]
+        if figure["during"]:
+            return pd.concat(self._samples(runs[runs["flow_name"] == name], figure))
+        if column in OF_ALL_FLOWS:
+            return fairness(runs)
+        if column in NORMALISED:
+            return runs[runs["flow"] == 0].join(self._normalised)
+        table = shares(runs) if column in OF_NAMED_FLOWS else runs
+        return table[table["flow_name"] == name]
+
+    def figure(self, numbers: Sequence[int], figure: Json) -> float:
+        runs = self._runs[self._numbers.isin(numbers)]
+        if runs.empty or (runs["status"] != "ok").any():
+            return math.nan
+        rows = self._rows(runs, figure)
+        if rows.empty or rows[figure["column"]].isna().any():
+            return math.nan
+        value = _statistic(rows, figure["column"], figure["statistic"])
+        return value if math.isfinite(value) else math.nan
+
+    def measure(self, expectation: Json, check: Json) -> float:
+        value = self.figure(check["of"], expectation["figure"])
+        if not expectation["over_figure"]:
+            return value
+        divisor = self.figure(check["over"], expectation["over_figure"])
+        return value / divisor if divisor else math.nan
+
+
+def verdicts(expectations: Sequence[Json], runs: pd.DataFrame, series_of: SeriesOf) -> pd.DataFrame:
+    """A row for each check of each expectation. `runs` is the folder's whole table, in order."""
+    gauge, rows = _Gauge(runs, series_of), []
+    for expectation in expectations:
+        measured = [(each["case"], gauge.measure(expectation, each)) for each in expectation["checks"]]
+        if measured and (combine := expectation["combine"]):
+            value = float(getattr(np, combine)([value for _, value in measured]))
+            measured = [(f"{combine} of {len(measured)}", value)]
+        for case, value in measured or [("no such runs", math.nan)]:
+            held = all(MEETS[name](value, bound) for name, bound in expectation["bounds"].items())
+            rows.append(expectation | {"case": case, "measured": value, "held": held})
+    return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
