@@ -1,12 +1,14 @@
-"""Changes to a trace: a window of it, another mean rate, delays from elsewhere."""
+"""Changes to a trace: a window of it, another mean rate, longer steps, delays from elsewhere."""
 
 from dataclasses import replace
+
+import numpy as np
 
 from cellbench.errors import BadInput
 from cellbench.traces.checks import noted
 from cellbench.traces.model import Channel, Steps, Trace
-from cellbench.traces.series import check_period, cut
-from cellbench.units import format_ms
+from cellbench.traces.series import check_period, cut, means_between
+from cellbench.units import format_ms, parse_ms
 
 
 def window(trace: Trace, start_ms: int, end_ms: int | None) -> Trace:
@@ -45,6 +47,23 @@ def scaled(trace: Trace, mean_bps: int) -> Trace:
     up = scale(trace.up) if trace.shapes_uplink else trace.up
     note = f"Rates are multiplied by {factor:.4g}, for a mean of {mean_bps / 1e6:g} Mbit/s."
     return noted(replace(trace, down=scale(trace.down), up=up), note)
+
+
+def averaged(trace: Trace, step_ms: int) -> Trace:
+    """The rates as a log with this interval would hold them. Delay and loss stay as they were."""
+    if step_ms < 1:
+        raise BadInput("a step takes time. Write it like @step=1s.")
+    if trace.resolution[0].isdigit() and step_ms < parse_ms(trace.resolution):
+        raise BadInput(f"it was sampled every {trace.resolution}. Give at least that step.")
+
+    def average(channel: Channel) -> Channel:
+        if (rate := channel.rate_bps) is None:
+            return channel
+        edges_ms = np.append(np.arange(0.0, rate.period_ms, step_ms), rate.period_ms)
+        return replace(channel, rate_bps=Steps.of(edges_ms[1:], means_between(rate, edges_ms)))
+
+    down, up = average(trace.down), average(trace.up)
+    return replace(trace, down=down, up=up, resolution=format_ms(step_ms))
 
 
 def with_delay(trace: Trace, one_way_ms: Steps) -> Trace:

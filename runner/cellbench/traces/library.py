@@ -20,7 +20,7 @@ from cellbench.traces.options import (
 from cellbench.traces.rates import is_rate, rate_trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.recordings import read_recording, split_name
-from cellbench.units import parse_bps
+from cellbench.units import parse_bps, parse_ms
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,8 @@ def _apply(option: Option, trace: Trace, folder: Path) -> Trace:
             return edits.window(trace, *parse_window(option.value))
         case "mean":
             return edits.scaled(trace, parse_bps(option.value))
+        case "step":
+            return edits.averaged(trace, parse_ms(option.value))
         case "as-scripted":
             return akamai.as_scripted(trace)
         case "delay":

@@ -10,6 +10,7 @@ EXAMPLES = {
     "first": "@first=5",
     "window": "@window=30s..90s",
     "mean": "@mean=10Mbit/s",
+    "step": "@step=1s",
     "as-scripted": "@as-scripted",
     "delay": "@delay=delay.txt",
     "rate-unit": "@rate-unit=kbit/s",
