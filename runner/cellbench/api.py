@@ -12,6 +12,7 @@ from cellbench.report.write import write_report
 from cellbench.results.index import index_of
 from cellbench.results.load import Results
 from cellbench.results.perform import check_means, perform, set_up
+from cellbench.results.selections import plan_expectations
 from cellbench.results.store import store_for, write_atomically
 
 
@@ -41,10 +42,11 @@ def run_experiment(
 ) -> Results:
     store = store_for(experiment.name, out)
     plan = plan_experiment(experiment)
+    expectations, experiment = plan_expectations(experiment, plan)
     check_means(plan, jobs, scheduler)
     describe_plan(plan)
     set_up(plan)
-    index = index_of(plan)
+    index = index_of(plan) | {"expectations": expectations}
     with store.lock():
         store.write_index(index)
         write_atomically(store.folder / "experiment.toml", resolved_toml(experiment))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cellbench.cli.options import AsJson, Quiet, flag, print_json, split_list
+from cellbench.errors import BadInput
 from cellbench.experiment.keys import KEYS, Key
 from cellbench.experiment.schema import examples
 from cellbench.terminal import mention, results_console, say
@@ -19,15 +20,26 @@ if TYPE_CHECKING:
     from cellbench.results.load import Results
 
 
+Check = Annotated[
+    bool, typer.Option("--check", help="Exit with status 1 unless every expectation holds.")
+]
+
+
+def _refuse_idle_check(check: bool, expectation_count: int) -> None:
+    if check and not expectation_count:
+        raise BadInput("--check: nothing is expected. Add an [expect.NAME] to the experiment.")
+
+
 def _as_json(results: "Results") -> dict[str, object]:
-    tables = {name: getattr(results, name) for name in ("summary", "cross_check", "failures")}
+    names = ("summary", "cross_check", "failures", "expectations")
+    tables = {name: getattr(results, name) for name in names}
     return {"folder": str(results.folder)} | {
         name: json.loads(table.to_json(orient="records", double_precision=15))
         for name, table in tables.items()
     }
 
 
-def _finish(results: "Results", as_json: bool) -> None:
+def _finish(results: "Results", as_json: bool, check: bool) -> None:
     from cellbench.report.console import show_results
 
     if as_json:
@@ -37,7 +49,8 @@ def _finish(results: "Results", as_json: bool) -> None:
     mention(f"\nTables and figures are in {results.folder}.")
     if (results.runs["status"] == "failed").all():
         say("Every run failed. To check this machine: cellbench doctor")
-    raise typer.Exit(1 if len(results.failures) else 0)
+    is_missed = check and not results.expectations["held"].all()
+    raise typer.Exit(1 if len(results.failures) or is_missed else 0)
 
 
 def _dry_run(
@@ -51,9 +64,11 @@ def _dry_run(
     from cellbench.report.console import describe_plan, list_plan
     from cellbench.results.estimate import estimate
     from cellbench.results.perform import check_means
+    from cellbench.results.selections import plan_expectations
     from cellbench.results.store import store_for
 
     store, plan = store_for(experiment.name, out), plan_experiment(experiment)
+    plan_expectations(experiment, plan)
     check_means(plan, jobs, scheduler)
     describe_plan(plan)
     expected = estimate(plan, store, jobs)
@@ -81,6 +96,7 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check and list the runs; estimate time and disk.")
     ] = False,
+    check: Check = False,
     as_json: AsJson = False,
     quiet: Quiet = False,
     **flags: list[str] | None,
@@ -100,6 +116,7 @@ def run(
     }
     cases = [name for text in case or () for name in text.split(",")]
     experiment = read_experiment(file, overrides, cases, flag, quick)
+    _refuse_idle_check(check, len(experiment.expectations))
     if dry_run:
         _dry_run(experiment, out, jobs, scheduler, as_json)
         return
@@ -111,7 +128,7 @@ def run(
     except KeyboardInterrupt:
         say("Stopped. Finished runs are kept, and the same command does the rest.")
         raise
-    _finish(results, as_json)
+    _finish(results, as_json, check)
 
 
 def _completions(key: Key, typed: str) -> list[str]:
@@ -159,6 +176,7 @@ def with_switch_values(arguments: list[str]) -> list[str]:
 
 def report(
     folder: Annotated[Path, typer.Argument(help="A result folder.")],
+    check: Check = False,
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
@@ -174,5 +192,6 @@ def report(
     store.read_index()  # so that no lock is left in a folder that is not ours
     with store.lock():
         results = load(folder)
+        _refuse_idle_check(check, len(results.expectations))
         write_report(results)
-    _finish(results, as_json)
+    _finish(results, as_json, check)

@@ -1,7 +1,7 @@
 """An [expect.NAME] table: a bound on a figure, or on the ratio of two. See docs/expectations.md."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -62,7 +62,10 @@ EXPECT_KEYS = FIGURE_KEYS | _keys(
     ("claim", text, None, "What is expected, in words."),
     ("per", one_of("trace", "group"), "trace", "Judge each trace, or each group."),
     ("combine", one_of(*_SUMMARIES), None, "Judge only the settings' mean, median, min or max."),
-    *((name, _number, None, f"The figure must be {name.replace('_', ' ')} this.") for name in BOUNDS),
+    *(
+        (name, _number, None, f"The figure must be {name.replace('_', ' ')} this.")
+        for name in BOUNDS
+    ),
     ("near", _number, None, "The figure must be near this; `within` says how near."),
     ("within", _tolerance, None, "A distance from `near`, or a share of it like 25%."),
 )
@@ -103,6 +106,13 @@ def selector(name: str) -> Parser:
         raise BadInput('it belongs beside `where`. A key of a flow takes quotes: "flow.NAME.rtt".')
     known = [*LABELS, *KEYS.keys() - NOT_SELECTABLE]
     raise BadInput(f"runs cannot be selected by this. {suggest(name, known)}")
+
+
+def is_about(table: Mapping[str, Any], cases: Collection[str]) -> bool:
+    """Whether an unchecked table selects among these cases only."""
+    named = where.get("case") if isinstance(where := table.get("where"), dict) else None
+    listed = named if isinstance(named, list) else [named]
+    return bool(named) and all(str(each) in cases for each in listed)
 
 
 def _bounds(given: Mapping[str, Any]) -> dict[str, float]:
@@ -167,7 +177,9 @@ def read_expectation(
         if "column" not in given:
             raise BadInput('it names no figure. Add a line like: column = "goodput_mbps"')
         bounds = _bounds(given)
-    figure = Figure(**{each.name: given[each.name] for each in fields(Figure) if each.name in given})
+    figure = Figure(
+        **{each.name: given[each.name] for each in fields(Figure) if each.name in given}
+    )
     return Expectation(
         name=name,
         claim=given.get("claim", ""),

@@ -10,6 +10,7 @@ from typing import Any
 
 from cellbench.cache import digest
 from cellbench.errors import BadInput, at, suggest
+from cellbench.experiment.expectation import is_about
 from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED, Key
 from cellbench.places import data_folder
 
@@ -48,6 +49,8 @@ class Experiment:
     workloads: dict[str, dict[str, object]]
     expectations: dict[str, dict[str, object]]
     is_quick: bool = False
+    place_of: Callable[[str], str] = str  # where in the file a key like expect.NAME stands
+    is_changed: bool = False  # by overrides or a choice of cases
 
 
 def _given(key: Key, entry: object, place: str, folder: Path) -> Given:
@@ -199,7 +202,8 @@ def _read_table(table: dict[str, Any], path: Path, text: str, is_quick: bool) ->
         for name, (own, quick) in (layers or {"": ({}, None)}).items()
     }
     name = path.stem + f"-{QUICK}" * is_quick
-    return Experiment(name, settings, variants, folder, workloads, expectations, is_quick)
+    place_of = _places_in(path, text)
+    return Experiment(name, settings, variants, folder, workloads, expectations, is_quick, place_of)
 
 
 def read_experiment(
@@ -215,7 +219,7 @@ def read_experiment(
     tables = json.dumps({k: v for k, v in overrides.items() if k in TABLES}, default=str)
     if path or is_quick or not {"traces", "case"} & overrides.keys():
         file = _find_file(path) if path else data_folder("experiments") / "default.toml"
-        base = _read_file(file, is_quick, json.loads(tables))
+        base = replace(_read_file(file, is_quick, json.loads(tables)), is_changed=bool(given))
     else:
         base = _read_table(json.loads(tables), path := Path("run"), "", is_quick)
     for name in chosen_cases:
@@ -241,4 +245,7 @@ def read_experiment(
     changes = [(name, each.written) for name, each in sorted(given.items())]
     changes += [("tables", (tables,))] * (tables != "{}")
     suffix = f"-{digest(repr((changes, chosen_cases)))[:6]}" if changes or chosen_cases else ""
+    if left_out := base.cases.keys() - cases.keys():
+        kept = {k: each for k, each in base.expectations.items() if not is_about(each, left_out)}
+        base = replace(base, expectations=kept, is_changed=True)
     return replace(base, name=base.name + suffix, cases=cases)

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from cellbench.errors import BadInput
+from cellbench.experiment.expectation import EXPECT_KEYS, FIGURE_KEYS, LABELS, NOT_SELECTABLE
 from cellbench.experiment.keys import COMPUTE_LIMIT, FLOW_KEYS, KEYS, Key
 
 Schema = dict[str, Any]
@@ -29,9 +30,13 @@ def examples(key: Key) -> list[object]:
     return [each for each in dict.fromkeys(found) if each is not None and _takes(key, each)]
 
 
-def _of_key(key: Key) -> Schema:
+def _types(key: Key) -> list[str]:
     kinds = [kind for kind, samples in _SAMPLES.items() if any(_takes(key, s) for s in samples)]
-    value: Schema = {"type": ["string", *kinds], "examples": examples(key)}
+    return ["string", *kinds]
+
+
+def _of_key(key: Key) -> Schema:
+    value: Schema = {"type": _types(key), "examples": examples(key)}
     listed = {"type": "array", "items": value, "minItems": 1}
     schema = {
         "description": key.help + " A list is a sweep." * key.takes_list,
@@ -54,11 +59,25 @@ def _named(table: Schema) -> Schema:
     return {"type": "object", "description": table["description"], "additionalProperties": table}
 
 
+def _expectation(keys: Schema) -> Schema:
+    own = {
+        name: {"description": key.help, "type": _types(key), "examples": examples(key)}
+        for name, key in EXPECT_KEYS.items()
+    }
+    names = {name: keys[name] for name in KEYS if name not in NOT_SELECTABLE}
+    names |= {name: {"type": ["string", "array"], "items": {"type": "string"}} for name in LABELS}
+    figure = {name: own[name] for name in FIGURE_KEYS}
+    of_flows = {"patternProperties": {rf"^flow\.[^.]+\.({'|'.join(FLOW_KEYS)})$": {}}}
+    own["where"] = _table("The runs to judge. A list means any of these.", names) | of_flows
+    own["over"] = _table("Divide by the figure that differs in these.", names | figure) | of_flows
+    table = _table("A claim that the results must bear out, [expect.NAME].", own)
+    return table | {"required": ["column"]}
+
+
 def experiment_schema() -> Schema:
     keys: Schema = {name: {"$ref": f"#/definitions/{name}"} for name in KEYS}
     algorithm = {"description": "A built-in algorithm, a variant or a C file."}
     flow = _table("One flow, [flow.NAME].", {k: _of_key(v) for k, v in FLOW_KEYS.items()})
-    expect = _table("A claim that the results must bear out, [expect.NAME].", {}, True)
     variant = {"base": _text("The algorithm that it tunes."), "source": _text("Or a C file.")}
     workload = {
         "client": _text("A command for sh, behind the link."),
@@ -69,7 +88,7 @@ def experiment_schema() -> Schema:
     keys["flow"] = _named(flow)
     settings = keys | {"quick": _table("Keys that replace the others with --quick.", keys)}
     top = settings | {
-        "expect": _named(expect),
+        "expect": _named(_expectation(keys)),
         "folder": _text("Where relative paths start. Default: this file's folder."),
         "case": _named(_table("A case, [case.NAME], inherits the keys above it.", settings)),
         "variant": _named(

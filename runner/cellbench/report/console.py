@@ -10,6 +10,7 @@ from rich.table import Table
 from cellbench.analysis.columns import COMPARISON
 from cellbench.engines.execute import LOG
 from cellbench.experiment.plan import Plan
+from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means
 from cellbench.report.words import name_and_unit
 from cellbench.results.load import Results
@@ -171,6 +172,7 @@ def show_results(results: Results) -> None:
     _show_fairness(results)
     _show_cross_check(results)
     _show_answers(results)
+    show_expectations(results.expectations)
     _show_cautions(results)
     if len(results.failures):
         _show_failures(results)

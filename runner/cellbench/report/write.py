@@ -17,7 +17,7 @@ def write_report(results: Results, folder: Path | None = None) -> Path:
     folder = folder or results.folder
     for name in ("runs", "traces", "summary", "ranking"):
         write_csv(getattr(results, name), folder / f"{name}.csv")
-    for name in ("cross_check", "fairness"):
+    for name in ("cross_check", "fairness", "expectations"):
         if len(table := getattr(results, name)):
             write_csv(table, folder / f"{name}.csv")
         else:

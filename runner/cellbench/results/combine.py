@@ -107,7 +107,7 @@ def join(*parts: Results, names: Sequence[str] = ()) -> Results:
     reruns = pd.concat([part.cross_check_runs for part in parts], ignore_index=True)
     joined.cross_check_runs = reruns.drop_duplicates(["run", "flow"])
     notes = list(dict.fromkeys(note for part in parts for note in part.index["notes"]))
-    joined.index = parts[0].index | {"traces": traces, "notes": notes}
+    joined.index |= {"traces": traces, "notes": notes}
     joined.algorithms = list(pd.concat([runs["tested"], runs["algorithm"]]).dropna().unique())
     return joined
 

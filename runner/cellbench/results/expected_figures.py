@@ -7,9 +7,8 @@ from cellbench.errors import BadInput, suggest
 from cellbench.experiment.expectation import Expectation, Figure
 from cellbench.experiment.plan import Planned
 from cellbench.results.tables import MEASURED
+from cellbench.results.verdicts import OF_ALL_FLOWS, OF_NAMED_FLOWS
 
-OF_ALL_FLOWS = ("jain", "total_goodput_mbps", "utilisation")
-OF_NAMED_FLOWS = ("share", "harm")
 OF_RUNS = (*MEASURED, *NORMALISED, *OF_ALL_FLOWS, *OF_NAMED_FLOWS, "rtt_ms", "buffer_bytes")
 OF_SERIES = (
     *("capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_bytes", "queue_delay_ms"),

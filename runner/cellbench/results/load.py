@@ -16,6 +16,7 @@ from cellbench.analysis.paired import Flow, means, ratios
 from cellbench.errors import BadInput, suggest
 from cellbench.results.store import INDEX, Store
 from cellbench.results.tables import runs_table
+from cellbench.results.verdicts import verdicts
 
 if TYPE_CHECKING:
     from cellbench.report.answer import Answer
@@ -69,6 +70,7 @@ class Results:
         other = object.__new__(Results)
         vars(other).update({k: v for k, v in vars(self).items() if not hasattr(Results, k)})
         other.runs = runs.reset_index(drop=True)
+        other.index = self.index | {"expectations": []}  # they are about the whole experiment
         return other
 
     def where(self, **wanted: object) -> "Results":
@@ -113,6 +115,15 @@ class Results:
     def cross_check(self) -> pd.DataFrame:
         """The two engines side by side; empty unless the experiment set cross_check."""
         return compare_engines(self.cross_check_runs)
+
+    @cached_property
+    def expectations(self) -> pd.DataFrame:
+        """A row for each setting of each [expect.NAME]: what was measured, and whether it held."""
+        return verdicts(
+            self.index.get("expectations", []),
+            self.runs,
+            lambda run: self.series(run) if self.has_series(run) else None,
+        )
 
     @property
     def failures(self) -> pd.DataFrame:

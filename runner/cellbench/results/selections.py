@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from cellbench.errors import BadInput, at
@@ -90,13 +90,16 @@ def _with_divisors(
     return pairs
 
 
-def _checks(expectation: Expectation, cells: Sequence[_Cell], is_whole: bool) -> list[Json]:
-    selected, divisor = _selected(expectation, cells, is_whole), expectation.over_figure
+def _checks(
+    expectation: Expectation, selected: Sequence[_Cell], cells: Sequence[_Cell]
+) -> list[Json]:
+    divisor = expectation.over_figure
     pairs = _with_divisors(expectation, selected, cells) if divisor else [(c, c) for c in selected]
     checks: dict[tuple[str, str], Json] = {}
     for cell, other in pairs:
         title = cell.title(expectation.per)
-        check = checks.setdefault((title, cell.values["group"]), {"case": title, "of": [], "over": []})
+        empty = {"case": title, "of": [], "over": []}
+        check = checks.setdefault((title, cell.values["group"]), empty)
         with at(title):
             refuse_unmeasurable(expectation.figure, cell.planned, len(cell.numbers))
             check["of"] += cell.numbers
@@ -107,20 +110,35 @@ def _checks(expectation: Expectation, cells: Sequence[_Cell], is_whole: bool) ->
     return list(checks.values())
 
 
-def planned_expectations(experiment: Experiment, plan: Plan) -> list[Json]:
-    """As a result folder keeps them. One whose runs a flag took away stays, and cannot hold."""
+def _narrowed(table: Json, expectation: Expectation, selected: Sequence[_Cell]) -> Json:
+    """Without the values of `where` that --quick or a flag took out of the sweep."""
+    where = {}
+    for key, wanted in expectation.where.items():
+        present = {cell.values.get(key) for cell in selected}
+        kept = [written for value, written in wanted.items() if value in present]
+        where[key] = kept if len(kept) > 1 else kept[0]
+    return table | {"where": where} if where else table
+
+
+def plan_expectations(experiment: Experiment, plan: Plan) -> tuple[list[Json], Experiment]:
+    """Them as a result folder keeps them, and the experiment with those that fit its runs.
+
+    A selection that matches nothing is refused. But where flags changed the experiment, they may
+    have taken the runs away on purpose: then the expectation stays, and cannot hold.
+    """
     cells = _cells(experiment, plan) if experiment.expectations else []
-    is_whole, planned = not experiment.is_quick and not experiment.is_changed, []
+    is_whole, planned, fitting = not (experiment.is_quick or experiment.is_changed), [], {}
     for name, table in experiment.expectations.items():
         expectation = read_expectation(name, table, experiment.place_of)
         refuse_unknown_columns(expectation, experiment.place_of)
         try:
-            checks = _checks(expectation, cells, is_whole)
+            selected = _selected(expectation, cells, is_whole)
+            checks = _checks(expectation, selected, cells)
+            fitting[name] = _narrowed(table, expectation, selected)
         except BadInput as error:
             if not experiment.is_changed:
                 raise BadInput(f"{experiment.place_of(f'expect.{name}')}: {error}") from None
-            plan.notes[f"expect.{name} cannot hold: {error}"] = None
-            checks = []
-        kept = {k: v for k, v in asdict(expectation).items() if k not in ("where", "over", "per")}
-        planned.append(kept | {"checks": checks})
-    return planned
+            plan.notes[f"expect.{name} cannot hold: {error}"], checks = None, []
+        # The checks stand for the selections, whose parsed values JSON cannot hold.
+        planned.append(asdict(replace(expectation, where={}, over={})) | {"checks": checks})
+    return planned, replace(experiment, expectations=fitting)

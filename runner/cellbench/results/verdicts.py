@@ -12,11 +12,17 @@ from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.fairness import fairness, shares
 from cellbench.analysis.normalised import NORMALISED, normalise_runs
 from cellbench.analysis.over_time import without_warm_up
-from cellbench.results.expected_figures import OF_ALL_FLOWS, OF_NAMED_FLOWS
 from cellbench.results.store import Json
 
+OF_ALL_FLOWS = ("jain", "total_goodput_mbps", "utilisation")
+OF_NAMED_FLOWS = ("share", "harm")
 COLUMNS = {"name": str, "claim": str, "case": str, "expected": str, "measured": float, "held": bool}
-MEETS = {"at_least": operator.ge, "above": operator.gt, "at_most": operator.le, "below": operator.lt}
+MEETS = {
+    "at_least": operator.ge,
+    "above": operator.gt,
+    "at_most": operator.le,
+    "below": operator.lt,
+}
 
 SeriesOf = Callable[[str], pd.DataFrame | None]  # by a run's id
 
@@ -89,7 +95,9 @@ def verdicts(expectations: Sequence[Json], runs: pd.DataFrame, series_of: Series
     """A row for each check of each expectation. `runs` is the folder's whole table, in order."""
     gauge, rows = _Gauge(runs, series_of), []
     for expectation in expectations:
-        measured = [(each["case"], gauge.measure(expectation, each)) for each in expectation["checks"]]
+        measured = [
+            (each["case"], gauge.measure(expectation, each)) for each in expectation["checks"]
+        ]
         if measured and (combine := expectation["combine"]):
             value = float(getattr(np, combine)([value for _, value in measured]))
             measured = [(f"{combine} of {len(measured)}", value)]
