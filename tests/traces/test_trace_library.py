@@ -103,6 +103,15 @@ def test_a_folder_is_not_mixed_into_the_librarys_group_of_its_name(one):
     assert 'write "./stationary"' in one("stationary@first=1", stand_ins=True).notes[-1]
 
 
+def test_a_step_averages_the_rates_and_keeps_the_period(one):
+    trace = one("10Mbit/s:500ms 30Mbit/s:1s 6Mbit/s:1s@step=1s")
+    assert trace.rate_bps.ends_ms.tolist() == [1000, 2000, 2500]
+    assert (trace.rate_bps.values / 1e6).tolist() == pytest.approx([20, 18, 6])
+    assert trace.resolution == "1s"
+    with pytest.raises(BadInput, match="sampled every 1s"):
+        one("10Mbit/s:2s 30Mbit/s:2s@step=1s@step=100ms")
+
+
 def test_windows_and_scalings_share_their_recording(one):
     write({"a": "1\n2000\n"})
     assert {one(t).recording for t in ("a", "./a@window=0s..1s", "a@mean=1Mbit/s")} == {"a"}
