@@ -60,14 +60,14 @@ def _named(table: Schema) -> Schema:
 
 
 def _expectation(keys: Schema) -> Schema:
-    own = {
+    own: Schema = {
         name: {"description": key.help, "type": _types(key), "examples": examples(key)}
         for name, key in EXPECT_KEYS.items()
     }
     names = {name: keys[name] for name in KEYS if name not in NOT_SELECTABLE}
     names |= {name: {"type": ["string", "array"], "items": {"type": "string"}} for name in LABELS}
     figure = {name: own[name] for name in FIGURE_KEYS}
-    of_flows = {"patternProperties": {rf"^flow\.[^.]+\.({'|'.join(FLOW_KEYS)})$": {}}}
+    of_flows: Schema = {"patternProperties": {rf"^flow\.[^.]+\.({'|'.join(FLOW_KEYS)})$": {}}}
     own["where"] = _table("The runs to judge. A list means any of these.", names) | of_flows
     own["over"] = _table("Divide by the figure that differs in these.", names | figure) | of_flows
     table = _table("A claim that the results must bear out, [expect.NAME].", own)

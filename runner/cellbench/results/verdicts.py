@@ -71,7 +71,7 @@ class _Gauge:
         if column in NORMALISED:
             return runs[runs["flow"] == 0].join(self._normalised)
         table = shares(runs) if column in OF_NAMED_FLOWS else runs
-        return table[table["flow_name"] == name]
+        return pd.DataFrame(table[table["flow_name"] == name])
 
     def figure(self, numbers: Sequence[int], figure: Json) -> float:
         runs = self._runs[self._numbers.isin(numbers)]
