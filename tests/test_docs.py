@@ -27,7 +27,10 @@ def blocks(page, *languages):
 
 def commands(page):
     lines = "".join(blocks(page, "", "sh", "console")).splitlines()
-    found = (re.fullmatch(r"(?:\w*\$ )?((?:[A-Z_]+=\w+ )?cellbench .*?)(?:\s+# .*)?", line) for line in lines)
+    found = (
+        re.fullmatch(r"(?:\w*\$ )?((?:[A-Z_]+=\w+ )?cellbench .*?)(?:\s+# .*)?", line)
+        for line in lines
+    )
     return [match[1] for match in found if match]
 
 

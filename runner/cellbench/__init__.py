@@ -8,8 +8,8 @@ from cellbench.errors import BadInput, CellbenchError, SetupError
 if TYPE_CHECKING:
     from cellbench import analysis
     from cellbench.api import run
+    from cellbench.report.presented import Results
     from cellbench.results.combine import compare, join
-    from cellbench.results.load import Results
     from cellbench.stored import latest, load, save_report
     from cellbench.traces.frames import trace_library, trace_series
 
@@ -28,7 +28,7 @@ __all__ = [
     "trace_library",
     "trace_series",
 ]
-_HOMES = {"run": "api", "Results": "results.load"}
+_HOMES = {"run": "api", "Results": "report.presented"}
 _HOMES |= dict.fromkeys(("compare", "join"), "results.combine")
 _HOMES |= dict.fromkeys(("latest", "load", "save_report"), "stored")
 _HOMES |= dict.fromkeys(("trace_library", "trace_series"), "traces.frames")

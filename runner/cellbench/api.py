@@ -8,9 +8,9 @@ from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import Experiment, read_experiment
 from cellbench.experiment.write import resolved_toml
 from cellbench.report.console import describe_plan
+from cellbench.report.presented import Results
 from cellbench.report.write import write_report
 from cellbench.results.index import index_of
-from cellbench.results.load import Results
 from cellbench.results.perform import check_means, perform, set_up
 from cellbench.results.selections import plan_expectations
 from cellbench.results.store import store_for, write_atomically

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from cellbench.errors import BadInput
-from cellbench.results.load import Results
+from cellbench.report.presented import Results
 from cellbench.results.store import INDEX
 
 

@@ -17,7 +17,7 @@ from cellbench.units import TRUTHS
 
 if TYPE_CHECKING:
     from cellbench.experiment.read import Experiment
-    from cellbench.results.load import Results
+    from cellbench.report.presented import Results
 
 
 Check = Annotated[

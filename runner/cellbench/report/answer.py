@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -13,9 +13,7 @@ from cellbench.analysis.ranking import Ranking
 from cellbench.report import sentences
 from cellbench.report.sentences import COMPLETION, DELAY, FAIRNESS, THROUGHPUT, VIDEO, Measure
 from cellbench.report.words import counted, listed, name_and_unit, number, title_of
-
-if TYPE_CHECKING:
-    from cellbench.results.load import Results
+from cellbench.results.load import Measured
 
 # With more unfinished than this, the mean of the finished flatters the slow.
 MOST_UNFINISHED = 0.1
@@ -57,7 +55,7 @@ def _key(row: dict[Any, Any]) -> Key:
     return tuple(row[name] for name in COMPARISON)
 
 
-def _gather(results: "Results") -> dict[Key, dict[str, Evidence]]:
+def _gather(results: Measured) -> dict[Key, dict[str, Evidence]]:
     flows: dict[str, Flow] = {each.column: 0 for each in NORMALISED}
     flows |= dict.fromkeys(NORMALISED.values(), 0) | dict.fromkeys(OF_ALL_FLOWS)
     found: dict[Key, dict[str, Evidence]] = defaultdict(dict)
@@ -213,7 +211,7 @@ def _plans(runs: pd.DataFrame) -> dict[Key, dict[str, Any]]:
     return {_key(row): row for row in table.reset_index().to_dict("records")}  # type: ignore[misc]
 
 
-def answers(results: "Results") -> list[Answer]:
+def answers(results: Measured) -> list[Answer]:
     found, summaries = _gather(results), defaultdict(list)
     for row in results.summary.to_dict("records"):
         summaries[_key(row)].append(row)

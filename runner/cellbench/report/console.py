@@ -12,8 +12,8 @@ from cellbench.engines.execute import LOG
 from cellbench.experiment.plan import Plan
 from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means
+from cellbench.report.presented import Results
 from cellbench.report.words import name_and_unit
-from cellbench.results.load import Results
 from cellbench.terminal import mention, print_table, results_console, say
 
 MAX_LISTED = 200

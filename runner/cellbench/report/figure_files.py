@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from cellbench.report.gallery import MOST, Wanted, wanted_figures
-from cellbench.results.load import Results
+from cellbench.results.load import Measured
 from cellbench.results.tables import write_csv
 
 COLUMN_IN = 3.4
@@ -49,7 +49,7 @@ def _save(panels: list[Wanted], png: Path) -> Saved:
     return Saved(panels[0].kind, panels[0].comparison, png, description)
 
 
-def write_figures(results: Results, folder: Path) -> list[Saved]:
+def write_figures(results: Measured, folder: Path) -> list[Saved]:
     """Several of one kind are numbered. throughput-delay then has the first setting's groups."""
     import seaborn as sns  # with Matplotlib, it takes over a second to load
     from matplotlib import rc_context

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, amounts, swept_columns
 from cellbench.report.overviews import rival_names
-from cellbench.results.load import Results, first_repeat
+from cellbench.results.load import Measured, first_repeat
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,11 +38,11 @@ def in_turns(lists: Iterable[Iterable[Item]]) -> Iterator[Item]:
     return (item for item in chain.from_iterable(zip_longest(*lists)) if item is not None)
 
 
-def _done(results: Results) -> pd.DataFrame:
+def _done(results: Measured) -> pd.DataFrame:
     return results.runs[(results.runs["flow"] == 0) & (results.runs["status"] == "ok")]
 
 
-def _parts(results: Results, columns: list[str]) -> Iterator[Results]:
+def _parts(results: Measured, columns: list[str]) -> Iterator[Measured]:
     """The results for each combination of these columns that has a completed run."""
     if not columns:
         yield results
@@ -51,7 +51,7 @@ def _parts(results: Results, columns: list[str]) -> Iterator[Results]:
         yield results.where(**{str(k): v for k, v in values.items() if pd.notna(v)})
 
 
-def _has(results: Results, column: str) -> bool:
+def _has(results: Measured, column: str) -> bool:
     """Is there a repeat in which every algorithm has a value?"""
     table = results.fairness if column in results.fairness else results.runs
     if column not in table or table[column].isna().all():
@@ -59,7 +59,7 @@ def _has(results: Results, column: str) -> bool:
     return not results.means(column).empty
 
 
-def featured(results: Results) -> list[tuple[str, ...]]:
+def featured(results: Measured) -> list[tuple[str, ...]]:
     """The comparisons that are shown in full, in the experiment's order."""
     every = results.summary[COMPARISON].drop_duplicates()
     turn = every.groupby(["case", "group"]).cumcount().sort_values(kind="stable")
@@ -67,7 +67,7 @@ def featured(results: Results) -> list[tuple[str, ...]]:
     return list(every.loc[chosen].itertuples(index=False, name=None))
 
 
-def sweep_keys(results: Results) -> list[str]:
+def sweep_keys(results: Measured) -> list[str]:
     """What varies in one case and group, the best for an axis first. Constant rates are a sweep."""
     runs = results.runs
     keys = swept_columns(runs) + ["trace"] * bool(amounts(runs["trace"].unique()))
@@ -76,14 +76,14 @@ def sweep_keys(results: Results) -> list[str]:
     return sorted(varying, key=lambda key: (not amounts(values[key]), -len(values[key])))
 
 
-def _sweeps(results: Results, columns: list[str]) -> Iterator[Draw]:
+def _sweeps(results: Measured, columns: list[str]) -> Iterator[Draw]:
     if keys := sweep_keys(results):
         for part in _parts(results, keys[1:]):
             for column in filter(partial(_has, part), columns):
                 yield partial(part.plot.sweep, keys[0], column)
 
 
-def _heatmaps(results: Results) -> Iterator[Draw]:
+def _heatmaps(results: Measured) -> Iterator[Draw]:
     if len(keys := sweep_keys(results)) < 2:
         return
     x, y, column = *keys[:2], "throughput_mbps"
@@ -96,20 +96,20 @@ def _heatmaps(results: Results) -> Iterator[Draw]:
             yield partial(first.plot.heatmap, x, y, algorithm, column)
 
 
-def _timelines(results: Results) -> Iterator[Draw]:
+def _timelines(results: Measured) -> Iterator[Draw]:
     for part in _parts(next(_parts(results, ["setting"])), ["trace"]):
         if all(map(part.has_series, first_repeat(part.runs)["run"])):
             yield partial(part.plot.timeline, "throughput_mbps")
 
 
-def _shares(results: Results) -> Iterator[Draw]:
+def _shares(results: Measured) -> Iterator[Draw]:
     if rival_names(results):
         for part in _parts(next(_parts(results, ["setting", "trace"])), ["algorithm"]):
             if part.has_series(first_repeat(part.runs)["run"].iloc[0]):
                 yield part.plot.shares
 
 
-def _completions(results: Results) -> Iterator[Draw]:
+def _completions(results: Measured) -> Iterator[Draw]:
     if (results.runs["kind"] == "transfer").any():
         for part in _parts(results, ["setting"]):
             table = part.transfers().query("kind == 'transfer'")
@@ -117,7 +117,7 @@ def _completions(results: Results) -> Iterator[Draw]:
                 yield partial(part.plot.distribution, "completion_s", table=table)
 
 
-def _spreads(results: Results) -> Iterator[Draw]:
+def _spreads(results: Measured) -> Iterator[Draw]:
     part = next(_parts(results, ["setting"]))
     if part.summary.groupby("group")["traces"].max().sum() >= TRACES_FOR_A_SPREAD:
         for column in ("throughput_mbps", "queue_delay_mean_ms", "retransmit_pct"):
@@ -125,13 +125,13 @@ def _spreads(results: Results) -> Iterator[Draw]:
                 yield partial(part.plot.distribution, column)
 
 
-def _fairness(results: Results) -> Iterator[Draw]:
+def _fairness(results: Measured) -> Iterator[Draw]:
     names = rival_names(results)
     columns = ["jain", f"share_{names[0]}" if names else "utilisation"]
     return _sweeps(results, columns + [f"harm_{name}" for name in names[1:2]])
 
 
-def wanted_figures(results: Results) -> Iterator[Wanted]:
+def wanted_figures(results: Measured) -> Iterator[Wanted]:
     for comparison in featured(results):
         part = results.where(**dict(zip(COMPARISON, comparison, strict=True)))
         yield Wanted("throughput-delay", part.plot.throughput_delay, comparison)

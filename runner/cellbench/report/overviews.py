@@ -5,13 +5,13 @@ import pandas as pd
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.fairness import RUN
 from cellbench.analysis.paired import Flow
-from cellbench.results.load import Results
+from cellbench.results.load import Measured
 
 ROW = [*COMPARISON, "algorithm"]
 MOST_FLOW_NAMES = 4  # beyond these, the shares are in fairness.csv only
 
 
-def means_of(results: Results, columns: list[str], flow: Flow = 0) -> pd.DataFrame:
+def means_of(results: Measured, columns: list[str], flow: Flow = 0) -> pd.DataFrame:
     table = results.summary[ROW]
     for column in columns:
         means = results.means(column, flow=flow).rename(columns={"mean": column})
@@ -20,19 +20,19 @@ def means_of(results: Results, columns: list[str], flow: Flow = 0) -> pd.DataFra
     return table[table.drop(columns=ROW).notna().any(axis=1)]
 
 
-def rival_names(results: Results) -> list[str]:
+def rival_names(results: Measured) -> list[str]:
     """The names of flows that share a run with flows of another name."""
     shares = results.shares
     return list(shares["flow_name"][shares.duplicated(RUN, keep=False)].unique())
 
 
-def fairness_means(results: Results) -> pd.DataFrame:
+def fairness_means(results: Measured) -> pd.DataFrame:
     names = rival_names(results)[:MOST_FLOW_NAMES]
     of_flows = [f"{figure}_{name}" for figure in ("share", "harm") for name in names]
     return means_of(results, ["jain", "total_goodput_mbps", "utilisation", *of_flows])
 
 
-def means_by_flow_name(results: Results, kind: str, columns: list[str]) -> pd.DataFrame:
+def means_by_flow_name(results: Measured, kind: str, columns: list[str]) -> pd.DataFrame:
     """Of the flows of one kind, with a row for each of their names."""
     names = results.runs["flow_name"][results.runs["kind"] == kind].unique()
     parts = [means_of(results, columns, name).assign(flow_name=name) for name in names]

@@ -19,7 +19,7 @@ from cellbench.report.gallery import in_turns
 from cellbench.report.looks import looks_of
 from cellbench.report.timelines import timelines
 from cellbench.report.words import counted, listed, title_of
-from cellbench.results.load import Results
+from cellbench.results.load import Measured
 
 TIMELINE_BYTES = 4_000_000  # the figures and tables have limits of their own, and stay under 5 MB
 MOST_ANSWERS = 500
@@ -74,21 +74,21 @@ def _groups(answers: list[Answer], most: int) -> list[dict[str, Any]]:
     ]
 
 
-def _alerts(results: Results) -> Iterator[tuple[str, str]]:
+def _alerts(results: Measured) -> Iterator[tuple[str, str]]:
     """What must be seen before the answer, and the part of the page that says more."""
     if failed := len(results.failures):
         yield "failures", f"Failed or not done, and so in no figure: {counted(failed, 'run')}."
     if apart := int((~results.cross_check["agree"]).sum()):
         yield "cross-check", f"The two engines disagree in {counted(apart, 'cross-check')}."
-    expectations = getattr(results, "expectations", None)
-    if expectations is not None and (missed := int((~expectations["held"].astype(bool)).sum())):
+    expectations = results.expectations
+    if missed := int((~expectations["held"]).sum()):
         yield "expectations", f"Not held: {missed} of {counted(len(expectations), 'expectation')}."
     if synthetic := results.runs["trace"][results.runs["synthetic"]].nunique():
         total = counted(results.runs["trace"].nunique(), "trace")
         yield "traces", f"SYNTHETIC stand-ins, drawn from a model: {synthetic} of {total}."
 
 
-def _overview(results: Results) -> str:
+def _overview(results: Measured) -> str:
     runs = results.runs[results.runs["flow"] == 0]
     counts = {"algorithm": runs["algorithm"].nunique(), "trace": runs["trace"].nunique()}
     counts |= {"setting": len(runs.drop_duplicates(["case", "setting"])), "run": len(runs)}
@@ -113,7 +113,7 @@ def _experiment(folder: Path) -> dict[str, str]:
     return {"command": command, "text": text if len(text) < MOST_EXPERIMENT_LETTERS else ""}
 
 
-def _provenance(results: Results) -> dict[str, Any]:
+def _provenance(results: Measured) -> dict[str, Any]:
     index, runs = results.index, results.runs
     citations = defaultdict(list)
     for name, trace in index["traces"].items():
@@ -131,9 +131,9 @@ def _provenance(results: Results) -> dict[str, Any]:
     }
 
 
-def render_page(results: Results, figures: list[Saved], title: str) -> str:
+def render_page(results: Measured, answers: list[Answer], figures: list[Saved], title: str) -> str:
     pictures, featured = defaultdict(list), {}
-    titles = {answer.comparison: answer.title for answer in results.answers}
+    titles = {answer.comparison: answer.title for answer in answers}
     for saved in figures:
         if saved.comparison:
             featured[saved.comparison] = {
@@ -157,7 +157,7 @@ def render_page(results: Results, figures: list[Saved], title: str) -> str:
             title=title,
             overview=_overview(results),
             alerts=list(_alerts(results)),
-            groups=_groups(results.answers, MOST_ANSWERS),
+            groups=_groups(answers, MOST_ANSWERS),
             comparisons=len(titles),
             featured=featured,
             scene_of={tuple(scene["comparison"]): number for number, scene in reversed(scenes)},
@@ -169,7 +169,7 @@ def render_page(results: Results, figures: list[Saved], title: str) -> str:
     )
 
 
-def render_cell(results: Results) -> str:
+def render_cell(results: Measured, answers: list[Answer]) -> str:
     summary = results.summary[
         ["case", "setting", "group", "algorithm", *page_tables.BESIDE_THE_FIGURE]
     ]
@@ -179,7 +179,7 @@ def render_cell(results: Results) -> str:
         .render(
             overview=_overview(results),
             alerts=list(_alerts(results)),
-            groups=_groups(results.answers, MOST_IN_A_CELL),
+            groups=_groups(answers, MOST_IN_A_CELL),
             summary=page_tables.table_of(summary, "`summary`", most=5 * MOST_IN_A_CELL),
         )
     )

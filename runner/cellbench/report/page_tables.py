@@ -10,7 +10,7 @@ from cellbench.analysis.normalised import NORMALISED
 from cellbench.errors import SetupError
 from cellbench.report.overviews import fairness_means, means_by_flow_name
 from cellbench.report.words import name_and_unit, number, title_of
-from cellbench.results.load import Results
+from cellbench.results.load import Measured
 
 MOST_ROWS = 400
 MOST_FAILURES = 50
@@ -70,12 +70,12 @@ def table_of(
     return Table(columns, rows, note)
 
 
-def absolute(results: Results, comparison: tuple[str, ...]) -> Table:
+def absolute(results: Measured, comparison: tuple[str, ...]) -> Table:
     rows = results.summary[(results.summary[COMPARISON] == list(comparison)).all(axis=1)]
     return table_of(rows[["algorithm", *BESIDE_THE_FIGURE]], "summary.csv")
 
 
-def tree(results: Results) -> Table:
+def tree(results: Measured) -> Table:
     """For each case with more dimensions than a heatmap has."""
     trees = []
     for case, runs in results.runs.groupby("case", sort=False):
@@ -93,15 +93,15 @@ def tree(results: Results) -> Table:
     )
 
 
-def _expectations(results: Results) -> Table:
-    table = getattr(results, "expectations", None)
-    if table is None or table.empty:
+def _expectations(results: Measured) -> Table:
+    table = results.expectations
+    if table.empty:
         return Table([], [])
     measured = table["measured"].map(lambda value: "none" if pd.isna(value) else f"{value:.6g}")
     return table_of(table.assign(measured=measured), "expectations.csv", ~table["held"])
 
 
-def _cross_check(results: Results) -> Table:
+def _cross_check(results: Measured) -> Table:
     table = results.cross_check
     figures = [name for name in table.columns if name.endswith(("_fast", "_mahimahi"))]
     about = [
@@ -115,7 +115,7 @@ def _cross_check(results: Results) -> Table:
     return table_of(shown, "cross_check.csv", ~table["agree"])
 
 
-def _traces(results: Results) -> Table:
+def _traces(results: Measured) -> Table:
     traces = results.runs.groupby("trace", sort=False).agg(
         group=("group", "first"),
         resolution=("resolution", "first"),
@@ -128,7 +128,7 @@ def _traces(results: Results) -> Table:
     )
 
 
-def all_tables(results: Results) -> dict[str, Table]:
+def all_tables(results: Measured) -> dict[str, Table]:
     about = ["case", "setting", "trace", "engine", "seed", "run"]
     failures = results.failures[["algorithm", "error", *about]].replace({"error": {"": "not done"}})
     cautions = results.runs[(results.runs["flow"] == 0) & (results.runs["caution"] != "")]

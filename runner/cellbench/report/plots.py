@@ -20,7 +20,7 @@ from cellbench.report.words import (
     scope_of,
     title_of,
 )
-from cellbench.results.load import Results, first_repeat
+from cellbench.results.load import Measured, first_repeat
 
 MAX_STEPS = 500  # of a distribution's curve
 DENSITY_BINS = 40
@@ -46,7 +46,7 @@ class Plots:
     None averages over settings in silence: narrow the results with `where` first.
     """
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Measured) -> None:
         self._results, self._runs = results, results.runs[results.runs["flow"] == 0]
         self._looks = looks_of(results.algorithms)
 

@@ -10,7 +10,7 @@ from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.over_time import coarsen
 from cellbench.report.gallery import in_turns
 from cellbench.report.words import label_of
-from cellbench.results.load import Results, first_repeat
+from cellbench.results.load import Measured, first_repeat
 
 SHOWN = ("throughput_mbps", "queue_delay_ms")
 INTERNALS = ("cwnd", "in_flight", "rtt_ms", "pacing_rate_mbps", "retransmissions", "bw_mbps")
@@ -37,7 +37,7 @@ def _states(series: pd.DataFrame) -> list[list[Any]]:
     return [[at, name] for at, name in enumerate(states) if not at or name != states[at - 1]]
 
 
-def _scene(results: Results, runs: pd.DataFrame, points: int) -> dict[str, Any]:
+def _scene(results: Measured, runs: pd.DataFrame, points: int) -> dict[str, Any]:
     lines, longest = [], pd.DataFrame()
     for run, algorithm in zip(runs["run"][:MOST_LINES], runs["algorithm"], strict=False):
         series = results.series(run)
@@ -69,7 +69,7 @@ def _scene(results: Results, runs: pd.DataFrame, points: int) -> dict[str, Any]:
     }
 
 
-def timelines(results: Results, budget_bytes: int) -> dict[str, Any]:
+def timelines(results: Measured, budget_bytes: int) -> dict[str, Any]:
     """A scene for each trace in each setting. Every trace gets one before any gets a second."""
     done = results.runs[(results.runs["flow"] == 0) & (results.runs["status"] == "ok")]
     places = done.groupby([*COMPARISON, "trace"], sort=False).ngroup()

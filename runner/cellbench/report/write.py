@@ -5,7 +5,7 @@ from pathlib import Path
 from cellbench.report.figure_files import write_figures
 from cellbench.report.latex import summary_tabular
 from cellbench.report.page import render_page
-from cellbench.results.load import Results
+from cellbench.report.presented import Results
 from cellbench.results.store import write_atomically
 from cellbench.results.tables import write_csv
 
@@ -25,5 +25,7 @@ def write_report(results: Results, folder: Path | None = None) -> Path:
     write_atomically(folder / "summary.tex", summary_tabular(results.summary))
     write_atomically(folder / "answer.txt", "".join(f"{each}\n\n" for each in results.answers))
     figures = write_figures(results, folder / "figures")
-    write_atomically(folder / PAGE, render_page(results, figures, folder.resolve().name))
+    write_atomically(
+        folder / PAGE, render_page(results, results.answers, figures, folder.resolve().name)
+    )
     return folder / PAGE

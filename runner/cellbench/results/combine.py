@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from cellbench.analysis.columns import COMPARISON, SWEPT
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.analysis.paired import ratios
 from cellbench.errors import BadInput
-from cellbench.results.load import Results
+from cellbench.results.load import Measured
 
 # Keys that say which runs there are, or what is kept of them, and not what a run meets
 NOT_SETTINGS = {"folder", "variant", "case", "workload", "expect", "algorithms", "traces", "seed"}
@@ -27,7 +27,10 @@ def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + key, value
 
 
-def _settings(results: Results) -> pd.DataFrame:
+Part = TypeVar("Part", bound=Measured)
+
+
+def _settings(results: Measured) -> pd.DataFrame:
     """For each row of `runs`, the value of every key as it was written, swept or not."""
     file = results.folder / "experiment.toml"
     if len(results.folders) > 1:
@@ -67,7 +70,7 @@ def _renamed(runs: pd.DataFrame, name: str) -> pd.DataFrame:
     return runs.assign(tested=tested, algorithm=runs["algorithm"].mask(is_tested, tested))
 
 
-def _traces(parts: Sequence[Results]) -> dict[str, Any]:
+def _traces(parts: Sequence[Measured]) -> dict[str, Any]:
     traces: dict[str, Any] = {}
     for part in parts:
         for name, trace in part.index["traces"].items():
@@ -79,7 +82,7 @@ def _traces(parts: Sequence[Results]) -> dict[str, Any]:
     return traces
 
 
-def join(*parts: Results, names: Sequence[str] = ()) -> Results:
+def join(*parts: Part, names: Sequence[str] = ()) -> Part:
     """The runs of several results as one, such as two machines' or two days' work.
 
     A key that differs between them becomes a sweep, and a run that several hold counts once.
@@ -112,7 +115,7 @@ def join(*parts: Results, names: Sequence[str] = ()) -> Results:
     return joined
 
 
-def compare(before: Results, after: Results, columns: Sequence[str] = COMPARED) -> pd.DataFrame:
+def compare(before: Measured, after: Measured, columns: Sequence[str] = COMPARED) -> pd.DataFrame:
     """What changed: a row for each group, setting, algorithm and column that both have.
 
     `ratio` is after ÷ before, over the traces and seeds that both completed, with its interval.

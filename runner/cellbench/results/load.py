@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,6 @@ from cellbench.errors import BadInput, suggest
 from cellbench.results.store import INDEX, Store
 from cellbench.results.tables import runs_table
 from cellbench.results.verdicts import verdicts
-
-if TYPE_CHECKING:
-    from cellbench.report.answer import Answer
-    from cellbench.report.plots import Plots
 
 SERIES, TRANSFERS = "series.parquet", "transfers.parquet"
 
@@ -40,8 +36,8 @@ def first_repeat(runs: pd.DataFrame) -> pd.DataFrame:
     return done[done["seed"] == seed].drop_duplicates("algorithm")
 
 
-class Results:
-    """The tables and figures of one experiment, made from its stored runs.
+class Measured:
+    """The tables of one experiment, made from its stored runs.
 
     `runs` has a row for each flow of each run. Flow 0 is the one under test.
     """
@@ -65,17 +61,17 @@ class Results:
             pd.concat([self.runs["tested"], self.runs["algorithm"]]).dropna().unique()
         )
 
-    def with_runs(self, runs: pd.DataFrame) -> "Results":
+    def with_runs(self, runs: pd.DataFrame) -> Self:
         """The same results with other rows of `runs`; every table is made anew from them."""
-        other = object.__new__(Results)
-        vars(other).update({k: v for k, v in vars(self).items() if not hasattr(Results, k)})
+        other = object.__new__(type(self))
+        vars(other).update({k: v for k, v in vars(self).items() if not hasattr(type(self), k)})
         # Expectations name runs by their place in the whole table, and would now judge others.
         other.index = self.index | {"expectations": []}
         other.runs = runs.reset_index(drop=True)
         other.index = self.index | {"expectations": []}  # they are about the whole experiment
         return other
 
-    def where(self, **wanted: object) -> "Results":
+    def where(self, **wanted: object) -> Self:
         """The runs with these values, such as `where(loss="2%", algorithm=["bbr", "bbr2"])`.
 
         A name is a column of `runs` or a swept key. Normalised figures are then relative to the
@@ -134,27 +130,6 @@ class Results:
         return runs[(runs["status"] != "ok") & (runs["flow"] == 0)]
 
     @cached_property
-    def plot(self) -> "Plots":
-        """The figures, such as `results.plot.throughput_delay(ax)`."""
-        from cellbench.report.plots import Plots  # Matplotlib takes a second to load
-
-        return Plots(self)
-
-    @cached_property
-    def answers(self) -> list["Answer"]:
-        """For each group and setting, which algorithm to choose. Print one to read it."""
-        from cellbench.report.answer import answers
-
-        return answers(self)
-
-    @cached_property
-    def ranking(self) -> pd.DataFrame:
-        """The numbers behind `answers`: a row for each group, setting, measure and algorithm."""
-        from cellbench.report.answer import ranking_table
-
-        return ranking_table(self.answers)
-
-    @cached_property
     def _normalised_runs(self) -> pd.DataFrame:
         return normalise_runs(self.runs)
 
@@ -162,11 +137,6 @@ class Results:
         runs = self.runs[self.runs["flow"] == 0]
         where = ", ".join(map(str, self.folders))
         return f"<Results in {where}: {len(runs)} runs, {len(self.failures)} failed>"
-
-    def _repr_html_(self) -> str:
-        from cellbench.report.page import render_cell
-
-        return render_cell(self)
 
     def table_with(self, column: str, flow: Flow = 0) -> pd.DataFrame:
         """The table of single runs in which a figure such as "jain" is found."""

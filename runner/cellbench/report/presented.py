@@ -1,0 +1,41 @@
+"""Results as a program gets them: the tables, and what the report makes of them."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from cellbench.report.answer import Answer, answers, ranking_table
+from cellbench.results.load import Measured
+
+if TYPE_CHECKING:
+    from cellbench.report.plots import Plots
+
+
+class Results(Measured):
+    """The tables, figures and answers of one experiment.
+
+    `runs` has a row for each flow of each run. Flow 0 is the one under test.
+    """
+
+    @cached_property
+    def plot(self) -> "Plots":
+        """The figures, such as `results.plot.throughput_delay(ax)`."""
+        from cellbench.report.plots import Plots  # Matplotlib takes a second to load
+
+        return Plots(self)
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        """For each group and setting, which algorithm to choose. Print one to read it."""
+        return answers(self)
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The numbers behind `answers`: a row for each group, setting, measure and algorithm."""
+        return ranking_table(self.answers)
+
+    def _repr_html_(self) -> str:
+        from cellbench.report.page import render_cell
+
+        return render_cell(self, self.answers)
