@@ -127,3 +127,11 @@ def test_help_has_an_example_and_loads_no_heavy_library(command, arguments):
     loaded = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "pandas", "matplotlib", "requests", "distributed"}
+
+
+def test_lists_and_parameters_come_as_json_too(command):
+    traces = json.loads(command("trace", "list", "akamai", "--json").stdout)
+    assert {trace["group"] for trace in traces} == {"akamai"}
+    assert len(traces) == 9
+    shown = json.loads(command("algorithms", "show", "adaptive", "--json").stdout)
+    assert {each["name"]: each["default"] for each in shown["parameters"]}["loss_thresh"] == "255"

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -34,14 +35,25 @@ def list_algorithms(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def show(name: Annotated[str, typer.Argument(help="A built-in name, or a C file.")]) -> None:
+def show(
+    name: Annotated[str, typer.Argument(help="A built-in name, or a C file.")],
+    as_json: AsJson = False,
+) -> None:
     """Source, parameters and defaults, and where we had to choose between readings."""
     from cellbench.algorithms.catalog import lookup
     from cellbench.algorithms.choose import choose
     from cellbench.algorithms.parameters import parameters_of
 
     [algorithm] = choose(name, {}, Path())
-    entry = lookup(name)
+    entry, settings = lookup(name), dict(algorithm.parameters)
+    parameters = [
+        replace(each, default=str(settings.get(each.name, each.default)))
+        for each in parameters_of(algorithm).values()
+    ]
+    if as_json:
+        about = {"source": entry.origin, "readings": entry.readings} if entry else {}
+        print_json({"name": algorithm.label, **about, "parameters": [*map(asdict, parameters)]})
+        return
     if entry:
         results_console.print(
             f"{entry.name}: {entry.title}. {entry.about}\nSource: {entry.origin}\n"
@@ -49,8 +61,8 @@ def show(name: Annotated[str, typer.Argument(help="A built-in name, or a C file.
     table = Table(
         "parameter", "default", "range", "unit", "role", box=box.SIMPLE_HEAD, show_edge=False
     )
-    for parameter in parameters_of(algorithm).values():
-        default = str(dict(algorithm.parameters).get(parameter.name, parameter.default))
+    for parameter in parameters:
+        default = parameter.default
         if parameter.unit.startswith("/"):
             default += f" ({int(default) / int(parameter.unit[1:]):.1%})"
         span = f"{parameter.lowest} to {parameter.highest}"

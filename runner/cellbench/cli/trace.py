@@ -48,11 +48,15 @@ def _print(lines: Iterable[str]) -> None:
 @app.command("list")
 def list_library(
     name: Annotated[str | None, Argument(help="A group or a set, to see only its traces.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """List the library's groups, sets and recordings."""
     from cellbench.traces import listing
 
-    _print(listing.members(name) if name else listing.overview())
+    if as_json:
+        print_json(listing.rows(name))
+    else:
+        _print(listing.members(name) if name else listing.overview())
 
 
 @app.command()

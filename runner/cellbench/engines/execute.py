@@ -25,7 +25,6 @@ from cellbench.guest.boot import boot, guest_log, guest_root
 from cellbench.guest.modules import link_module
 from cellbench.guest.programs import programs
 from cellbench.guest.records import Records, read_packets
-from cellbench.traces import model
 
 LOG, SERIES, PCAP, LINK_LOG = "guest.log", "series.parquet", "server.pcap", "mm-link.log"
 TRANSFERS = "transfers.parquet"
@@ -53,7 +52,9 @@ ENGINES: dict[str, Engine] = {"fast": Fast(), "mahimahi": Mahimahi()}
 @cache
 def apparatus_id() -> str:
     """Covers the kernel, the link module, init, and the code that sets up and measures a run."""
-    code = digest_files([*Path(__file__).parent.glob("*.py"), Path(model.__file__)])
+    engines = Path(__file__).parent
+    beyond = ("guest/boot.py", "guest/records.py", "traces/model.py")
+    code = digest_files([*engines.glob("*.py"), *map(engines.parent.joinpath, beyond)])
     return digest(link_module().parent.name, programs().name, code)
 
 

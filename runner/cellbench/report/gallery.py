@@ -10,6 +10,7 @@ import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, amounts, swept_columns
 from cellbench.report.overviews import rival_names
+from cellbench.report.plots import Plots
 from cellbench.results.load import Measured, first_repeat
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def _sweeps(results: Measured, columns: list[str]) -> Iterator[Draw]:
     if keys := sweep_keys(results):
         for part in _parts(results, keys[1:]):
             for column in filter(partial(_has, part), columns):
-                yield partial(part.plot.sweep, keys[0], column)
+                yield partial(Plots(part).sweep, keys[0], column)
 
 
 def _heatmaps(results: Measured) -> Iterator[Draw]:
@@ -89,24 +90,24 @@ def _heatmaps(results: Measured) -> Iterator[Draw]:
     x, y, column = *keys[:2], "throughput_mbps"
     for part in _parts(results, keys[2:]):
         if part.summary.duplicated(COMPARISON).any():
-            yield partial(part.plot.winners, x, y, column)
+            yield partial(Plots(part).winners, x, y, column)
     first = next(_parts(results, keys[2:]))
     if _done(first)[y].nunique() * 2 > MOST_OF_A_GROUP:  # so the sweeps leave some values out
         for algorithm in first.summary["algorithm"].unique():
-            yield partial(first.plot.heatmap, x, y, algorithm, column)
+            yield partial(Plots(first).heatmap, x, y, algorithm, column)
 
 
 def _timelines(results: Measured) -> Iterator[Draw]:
     for part in _parts(next(_parts(results, ["setting"])), ["trace"]):
         if all(map(part.has_series, first_repeat(part.runs)["run"])):
-            yield partial(part.plot.timeline, "throughput_mbps")
+            yield partial(Plots(part).timeline, "throughput_mbps")
 
 
 def _shares(results: Measured) -> Iterator[Draw]:
     if rival_names(results):
         for part in _parts(next(_parts(results, ["setting", "trace"])), ["algorithm"]):
             if part.has_series(first_repeat(part.runs)["run"].iloc[0]):
-                yield part.plot.shares
+                yield Plots(part).shares
 
 
 def _completions(results: Measured) -> Iterator[Draw]:
@@ -114,7 +115,7 @@ def _completions(results: Measured) -> Iterator[Draw]:
         for part in _parts(results, ["setting"]):
             table = part.transfers().query("kind == 'transfer'")
             if table["end_s"].notna().any():
-                yield partial(part.plot.distribution, "completion_s", table=table)
+                yield partial(Plots(part).distribution, "completion_s", table=table)
 
 
 def _spreads(results: Measured) -> Iterator[Draw]:
@@ -122,7 +123,7 @@ def _spreads(results: Measured) -> Iterator[Draw]:
     if part.summary.groupby("group")["traces"].max().sum() >= TRACES_FOR_A_SPREAD:
         for column in ("throughput_mbps", "queue_delay_mean_ms", "retransmit_pct"):
             if _has(part, column):
-                yield partial(part.plot.distribution, column)
+                yield partial(Plots(part).distribution, column)
 
 
 def _fairness(results: Measured) -> Iterator[Draw]:
@@ -134,7 +135,7 @@ def _fairness(results: Measured) -> Iterator[Draw]:
 def wanted_figures(results: Measured) -> Iterator[Wanted]:
     for comparison in featured(results):
         part = results.where(**dict(zip(COMPARISON, comparison, strict=True)))
-        yield Wanted("throughput-delay", part.plot.throughput_delay, comparison)
+        yield Wanted("throughput-delay", Plots(part).throughput_delay, comparison)
 
     def each(make: Callable[..., Iterator[Draw]], *more: Any) -> Iterator[Draw]:
         return in_turns(islice(make(part, *more), MOST_OF_A_GROUP) for part in groups)

@@ -1,5 +1,7 @@
 """What `trace list` shows. It reads the catalog only, so it needs no download."""
 
+from typing import Any
+
 from cellbench.errors import BadInput, suggest
 from cellbench.traces import catalog
 from cellbench.traces.options import split_options
@@ -21,17 +23,23 @@ def overview() -> list[str]:
     return [*lines, "", 'Put "stand-in/" before any of these names for its synthetic stand-in.']
 
 
-def members(name: str) -> list[str]:
-    names = catalog.members(name)
+def rows(name: str | None) -> list[dict[str, Any]]:
+    """The traces of a set or group, or every recording. The figures are of whole recordings."""
+    names = catalog.members(name) if name else list(catalog.recordings())
     if names is None:
         known = {*catalog.sets(), *catalog.group_names()}
-        raise BadInput(f'"{name}" is no set or group. {suggest(name, known)}')
-    width = max(map(len, names))
-    lines = [f"  {'':<{width}}  {'group':<14} {'resolution':<10}  whole recording"]
-    for member in names:
-        trace_set, recording = catalog.recordings()[split_options(member)[0]]
-        lines.append(
-            f"  {member:<{width}}  {recording.group:<14} {trace_set.resolution:<10} "
-            f"{recording.duration_s:>5.0f} s {recording.mean_mbps:>7.2f} Mbit/s"
-        )
-    return lines
+        raise BadInput(f'"{name}" is no set or group. {suggest(str(name), known)}')
+    found = {member: catalog.recordings()[split_options(member)[0]] for member in names}
+    return [
+        {"name": member, "group": recording.group, "resolution": trace_set.resolution}
+        | {"duration_s": recording.duration_s, "mean_mbps": recording.mean_mbps}
+        for member, (trace_set, recording) in found.items()
+    ]
+
+
+def members(name: str) -> list[str]:
+    width = max(len(row["name"]) for row in rows(name))
+    line = "  {name:<{width}}  {group:<14} {resolution:<10} "
+    line += "{duration_s:>5.0f} s {mean_mbps:>7.2f} Mbit/s"
+    header = f"  {'':<{width}}  {'group':<14} {'resolution':<10}  whole recording"
+    return [header, *(line.format(width=width, **row) for row in rows(name))]
