@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from cellbench.cli.options import AsJson
+from cellbench.cli.options import AsJson, print_json
 from cellbench.errors import BadInput, at, suggest
 from cellbench.terminal import results_console, say
 from cellbench.units import parse_ms
