@@ -186,7 +186,7 @@ static void serve(struct compat *compat, const struct options *options)
 	for (int channel = 0; channel < CHANNEL_COUNT; channel++)
 		open_udp(&compat->sockets[channel], options->interface, options->port + channel,
 			 "--interface");
-	say("Listening on UDP ports %u and %u. Logs go to %s.", options->port, options->port + 1,
+	say("Listening on UDP ports %u and %u. Logs go to %s/", options->port, options->port + 1,
 	    options->out);
 	while (!interruptions() && !(compat->has_session && compat->log.error))
 		take_turn(compat);

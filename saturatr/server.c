@@ -227,7 +227,7 @@ enum status run_server(const struct options *options)
 	server.key = key_of_token(options->token);
 	fill_random(&server.cookie_key, sizeof(server.cookie_key));
 	open_udp(&server.udp, options->interface, options->port, "--interface");
-	say("Listening on UDP port %u. Logs go to %s.", options->port, options->out);
+	say("Listening on UDP port %u. Logs go to %s/", options->port, options->out);
 	while (!interruptions()) {
 		if (server.has_session && !server.is_silent)
 			sleep_ns(tick_ns(&server.flow));
