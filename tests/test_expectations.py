@@ -139,23 +139,24 @@ def test_figures_of_tcp_flows_agree_with_the_tables(run):
 
 
 @pytest.mark.parametrize(
-    ("statistic", "figure"),
+    ("statistic", "drops", "figure"),
     [
-        ("mean", ((1 + 3) / 2 / 2 + 6 / 2 + 10) / 2),  # repeats, then windows, then recordings
-        ("median", 4.5),
-        ("max", 10),
-        ("variation", math.sqrt((16 + 4 + 1 + 25) / 3) / 5),
+        # Repeats, then windows, then recordings
+        ("mean", [1, 3, 6, 10], (((1 + 3) / 2 + 6) / 2 + 10) / 2),
+        ("median", [1, 3, 6, 10], 4.5),
+        ("max", [1, 3, 6, 10], 10),
+        ("variation", [1, 3, 6, 10], math.sqrt((16 + 4 + 1 + 25) / 3) / 5),
+        ("variation", [0.1, 0.1, 0.1], 0),
     ],
 )
-def test_statistics(statistic, figure):
-    runs = pd.DataFrame(
-        {"run": [*"wxyz"], "trace": [*"ppqr"], "recording": [*"aaab"], "drops": [1, 3, 6, 10]}
-    ).assign(flow=0, flow_name="tested", status="ok")
+def test_statistics(statistic, drops, figure):
+    runs = pd.DataFrame({"run": [*"wxyz"], "trace": [*"ppqr"], "recording": [*"aaab"]})
+    runs = runs[: len(drops)].assign(drops=drops, flow=0, flow_name="tested", status="ok")
     expectation = {
         "figure": {"column": "drops", "flow": None, "during": None, "statistic": statistic},
         "checks": [{"case": "", "of": [0, 1, 2, 3]}],
     } | {"over_figure": None, "combine": None, "bounds": {"above": 0}}
-    assert verdicts([expectation], runs, {}.get)["measured"][0] == pytest.approx(figure)
+    assert verdicts([expectation], runs, {}.get)["measured"][0] == pytest.approx(figure, 1e-9, 0)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,9 @@ def _statistic(rows: pd.DataFrame, column: str, statistic: str) -> float:
         return float(rows[column].agg(statistic))
     runs = rows.groupby(["recording", "trace", "run"])[column].mean()
     if statistic == "variation":
-        return float(runs.std() / runs.mean()) if 0 < runs.mean() < math.inf else math.nan
+        # Like runs must give exactly 0, or a ratio would divide by a rounding error.
+        deviation = (runs - runs.iloc[0]).std()
+        return float(deviation / runs.mean()) if 0 < runs.mean() < math.inf else math.nan
     # As in the summary, the windows of one recording count as one.
     return float(runs.groupby(["recording", "trace"]).mean().groupby("recording").mean().mean())
 
