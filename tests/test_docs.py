@@ -4,16 +4,17 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND
 
 from cellbench.experiment.keys import FLOW_KEYS, KEYS
 from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
 
 ROOT = Path(__file__).parents[1]
+COMMAND = Path(sys.executable).with_name("cellbench")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 # These need another machine or a network, so only their flags are checked. Other tests run them.

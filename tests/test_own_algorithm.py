@@ -12,7 +12,7 @@ ROUGH = {"traces": "mahimahi/Verizon-LTE-short", "loss": "1%", "repeats": 2}
 
 
 def figures(runs, algorithm):
-    return runs[runs["algorithm"] == algorithm][list(MEASURED)].to_numpy().tolist()
+    return runs[runs["algorithm"] == algorithm][list(MEASURED)].fillna(-1).to_numpy().tolist()
 
 
 @pytest.mark.parametrize("engine", ["fast", "mahimahi"])

@@ -11,7 +11,7 @@ LOSSY = {"loss": "3%", "duration": "10s"}
 
 
 def figures(runs):
-    return runs[list(MEASURED)].to_numpy().tolist()
+    return runs[list(MEASURED)].fillna(-1).to_numpy().tolist()
 
 
 def test_every_built_in_algorithm_runs_and_differs_from_the_rest(run):

@@ -1,6 +1,7 @@
 """Plans and results on the console."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -19,7 +20,8 @@ from cellbench.terminal import mention, print_table, results_console, say
 MAX_LISTED = 200
 MAX_ANSWERS = 6
 MAX_FAILURES_SHOWN = 10
-TRACE_LINES = 30
+TRACE_LINES = 40
+_RAW_VALUES = re.compile(r"\] +(Stack:|R\w\w: 0{8}|[0-9a-f]{8} )")  # registers and the stack
 
 
 def _number(value: object, decimals: int) -> str:
@@ -150,8 +152,8 @@ def _show_failures(results: Results) -> None:
             say(f"  log: {log}")
     log = results.run_folder(failures["run"].iloc[0]) / LOG
     if log.exists() and "Call Trace" in (text := log.read_text()):
-        trace = text[text.index("Call Trace") :].splitlines()[:TRACE_LINES]
-        say("\n".join(["\nFrom the first one's log:", *trace]))
+        trace = [line for line in text.splitlines() if not _RAW_VALUES.search(line)]
+        say("\n".join(["\nFrom the first one's log:", *trace[:TRACE_LINES]]))
 
 
 def _show_cautions(results: Results) -> None:
