@@ -91,7 +91,9 @@ def test_a_faulty_module_fails_its_own_runs_and_no_others(
     keys = ["--algorithms", f"{source},cubic", "--traces", "12Mbit/s", "--duration", "1s"]
     finished = command("run", *keys, "--out", "out")
     assert finished.returncode == 1
-    assert "tcp_westwood_event" in finished.stderr
+    # A call that never returns is the function's last, so the trace names the one after it.
+    culprit = "[faulty]" if fault.startswith("panic") else "tcp_westwood_event"
+    assert culprit in finished.stderr
 
     results = cellbench.load("out")
     faulty, cubic = results.runs.itertuples()
@@ -99,7 +101,7 @@ def test_a_faulty_module_fails_its_own_runs_and_no_others(
     assert complaint in faulty.error
     assert results.runs[list(MEASURED)].iloc[0].isna().all()
     assert results.summary["algorithm"].tolist() == ["cubic"]
-    assert "tcp_westwood_event" in (results.run_folder(faulty.run) / "guest.log").read_text()
+    assert culprit in (results.run_folder(faulty.run) / "guest.log").read_text()
 
 
 def test_a_module_that_registers_nothing_fails_its_runs(run, here):
