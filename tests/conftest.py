@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ from cellbench.algorithms.catalog import catalog
 COMMAND = Path(sys.executable).with_name("cellbench")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A background job ignores Ctrl-C, and so would the commands to which tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["fast", "mahimahi"])

@@ -42,7 +42,7 @@ def test_each_direction_has_its_own_delay(one_run, trace_file, engine):
 
 @on_both_engines
 def test_loss_strikes_only_in_its_own_steps(one_run, trace_file, engine):
-    """All that leaves the delay from 1.5 to 1.52 s is lost: 20 packets at one a millisecond."""
+    """All that is sent from 1.5 to 1.52 s is lost: 20 packets at one a millisecond."""
     trace = trace_file(down={"loss_pct": {1500: 0, 1520: 100, 9000: 0}})
     row, series = one_run(traces=trace, engine=engine, duration="3s")
     assert row.random_drops == approx(20, abs=3)
@@ -131,9 +131,10 @@ def test_the_subway_outage_of_23_s_is_shown(run, public_traces):
 def test_replayed_akamai_profiles_have_their_loss_and_rtt(
     run, public_traces, profile, loss_pct, rtt_ms
 ):
-    """The profile's means are over time, so each probe sends evenly, 200 packets a second.
+    """The profile's means are over time, so each probe sends evenly.
 
-    The links are made so fast that they add only 2 ms.
+    A transfer of one byte takes two round trips, to each of which the fast links add 2 ms. A round
+    trip is shorter than the profile's mean, since an answer seldom meets the same spike of delay.
     """
     [trace] = find_traces(f"akamai/{profile}", Lookup())
     with Path("fast.json").open("wb") as file:
@@ -149,8 +150,13 @@ def test_replayed_akamai_profiles_have_their_loss_and_rtt(
     [udp] = run('flow.probe.udp = "2.4Mbit/s"', **keys).runs.itertuples()
     assert udp.packets_sent == approx(60_000, rel=0.001)
     assert 100 * udp.drops / udp.packets_sent == approx(loss_pct, rel=0.06)
-    [tcp] = run(algorithms="bbr", pacing_cap="2.4Mbit/s", loss="0%", **keys).runs.itertuples()
-    assert tcp.rtt_mean_ms == approx(rtt_ms + 2, rel=0.12)
+    pings = {"size": "1B", "transfers": "endless", "pause": "300ms", "loss": "0%"}
+    [tcp] = run(algorithms="reno", **pings, **keys).runs.itertuples()
+    delay_ms, sent_ms = trace.down.delay_ms.each_ms(0, 301_000), np.arange(300_000)
+    assert 2 * delay_ms[sent_ms].mean() == approx(rtt_ms, rel=0.005)
+    answered_ms = sent_ms + np.rint(delay_ms[sent_ms]).astype(int)
+    echo_ms = (delay_ms[sent_ms] + delay_ms[answered_ms]).mean()
+    assert tcp.completion_mean_s * 1000 / 2 == approx(echo_ms + 2, rel=0.1)
 
 
 @on_both_engines

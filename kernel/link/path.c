@@ -46,7 +46,7 @@ static void count_drop(struct sk_buff *skb)
 static bool lose_at_random(struct link_path *path, struct sk_buff *skb)
 {
 	const struct path_options *options = &path->options;
-	u32 ppb = path->slot.loss_ppb;
+	u32 ppb = options->is_uplink ? path->slot.loss_ppb : skb->mark;
 	bool is_lost = options->burst_end_ppb && ppb < CERTAIN_PPB ?
 		lost_in_burst(&path->chance, ppb, options->burst_end_ppb, options->burst_loss_ppb) :
 		happens(&path->chance.loss, ppb);
@@ -64,6 +64,8 @@ static void hold(struct link_path *path, struct sk_buff *skb)
 	const struct path_options *options = &path->options;
 	u64 delay_ns = (u64)path->slot.delay_ms * NSEC_PER_MSEC, own_ms = 0;
 
+	/* A downlink loses by the moment of sending, or a changing delay would shift its loss. */
+	skb->mark = path->slot.loss_ppb;
 	if (options->jitter_us)
 		delay_ns += draw_jitter_ns(&path->chance, options->jitter_us, options->jitter_spread_us);
 	if (options->jitter_us && !options->is_smooth)
