@@ -13,6 +13,7 @@ import cellbench
 from cellbench.algorithms.catalog import catalog
 
 COMMAND = Path(sys.executable).with_name("cellbench")
+TEST_DATA = Path(os.environ.get("CELLBENCH_TEST_DATA", os.devnull)).resolve()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # A background job ignores Ctrl-C, and so would the commands to which tests send it.
@@ -92,8 +93,7 @@ def trace_file(here):
 @pytest.fixture
 def public_traces(monkeypatch):
     """The folder of other people's traces, with its mirror in use."""
-    beside = Path(__file__).resolve().parents[2] / "shared"
-    folder = Path(os.environ.get("CELLBENCH_TEST_DATA", beside)) / "traces"
+    folder = TEST_DATA / "traces"
     if not (folder / "mirror").is_dir():
         pytest.skip("no public traces: name their folder in CELLBENCH_TEST_DATA")
     monkeypatch.setenv("CELLBENCH_MIRROR", str(folder / "mirror"))
