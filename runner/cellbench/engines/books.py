@@ -73,7 +73,7 @@ def check_books(run: Run, books: Books, tally: Tally) -> None:
         _check_no_limit_reached(run, books)
     _check_packets(books)
     _check_each_flow(run, books, tally)
-    for is_upward in {flow.is_upward for flow in run.flows}:
+    for is_upward in run.data_ways:
         pairs = zip(run.flows, tally.delivered_bytes, strict=True)
         delivered = sum(own for flow, own in pairs if flow.is_upward == is_upward)
         if delivered > run.offered_bytes(is_upward):

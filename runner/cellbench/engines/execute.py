@@ -25,9 +25,7 @@ from cellbench.guest.boot import boot, guest_log, guest_root
 from cellbench.guest.modules import link_module
 from cellbench.guest.programs import programs
 from cellbench.guest.records import Records, read_packets
-
-LOG, SERIES, PCAP, LINK_LOG = "guest.log", "series.parquet", "server.pcap", "mm-link.log"
-TRANSFERS = "transfers.parquet"
+from cellbench.run_files import LINK_LOG, LOG, PCAP, SERIES, TRANSFERS
 
 
 class Engine(Protocol):

@@ -53,7 +53,7 @@ def _connections(run: Run, flow: Flow) -> float:
 
 def memory_mb(run: Run) -> int:
     """Four times what can be in flight, since recovery holds several windows, plus the kernel."""
-    directions = {flow.is_upward for flow in run.flows}
+    directions = run.data_ways
     packet_bytes = 4 * sum(_in_flight_bytes(run, is_upward) for is_upward in directions)
     socket_bytes = CONNECTION_BYTES * sum(_connections(run, flow) for flow in run.flows)
     base_mb = 48 if run.engine == "fast" else 160

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cellbench.engines import mahimahi_root
 from cellbench.engines.books import Books, require_equal
@@ -123,6 +124,12 @@ def _all_packets(path: Path) -> Records:
     return np.concatenate([np.empty(0, PACKET), *read_packets(path)])
 
 
+def _against_limit(packets: Records, buffer: Buffer) -> tuple[NDArray[np.int64], float]:
+    """What each packet counts toward the buffer's limit, and that limit."""
+    weights = np.ones(len(packets), int) if buffer.packets else packets["size"].astype(int)
+    return weights, buffer.packets or buffer.bytes or math.inf
+
+
 def _date_head_drops(at_link: Records, run: Run) -> None:
     """The log has no drops, so one from the head is dated by the departure before it.
 
@@ -136,9 +143,9 @@ def _date_head_drops(at_link: Records, run: Run) -> None:
     at_link["end_ms"][is_dropped] = dated_ms[is_dropped]
     in_window = at_link[: np.searchsorted(at_link["arrival_ms"], run.duration_ms, side="right")]
     has_left = (in_window["fate"] == Fate.DEPARTED) & (in_window["end_ms"] <= run.duration_ms)
-    rest, buffer = in_window[np.flatnonzero(has_left).max(initial=-1) + 1 :], run.down.buffer
-    weights = np.ones(len(rest), int) if buffer.packets else rest["size"].astype(int)
-    fits = weights[::-1].cumsum()[::-1] <= (buffer.packets or buffer.bytes or math.inf)
+    rest = in_window[np.flatnonzero(has_left).max(initial=-1) + 1 :]
+    weights, limit = _against_limit(rest, run.down.buffer)
+    fits = weights[::-1].cumsum()[::-1] <= limit
     if run.down.queue.kind == "drophead":
         was_queued = fits & (rest["fate"] == Fate.DROPPED)
     else:  # unless the limit may have turned it away
@@ -188,10 +195,10 @@ def _check_shells(books: Books, at_link: Records, is_lossy: bool) -> None:
 def _check_drops(at_link: Records, buffer: Buffer) -> None:
     """A packet that never left must have met a full queue."""
     kept = at_link["fate"] == Fate.DEPARTED
-    weights = np.ones(len(at_link), int) if buffer.packets else at_link["size"].astype(int)
+    weights, limit = _against_limit(at_link, buffer)
     taken_in = np.cumsum(weights * kept)
     sent_on = np.cumsum([0, *weights[kept]])
     gone = sent_on[np.searchsorted(at_link["end_ms"][kept], at_link["arrival_ms"], side="right")]
-    had_room = taken_in - gone + weights <= (buffer.packets or buffer.bytes or math.inf)
+    had_room = taken_in - gone + weights <= limit
     if missing := np.count_nonzero(had_room & ~kept):
         raise RunFailed(f"books: {missing} packets never left mm-link, though its queue had room")

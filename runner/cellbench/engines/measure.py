@@ -94,7 +94,7 @@ def _flow_figures(
 def measure(
     run: Run, books: Books, tally: Tally, transfers: Sequence[Transfer] = ()
 ) -> list[Figures]:
-    links = {way: _link_figures(run, tally, way) for way in {flow.is_upward for flow in run.flows}}
+    links = {way: _link_figures(run, tally, way) for way in run.data_ways}
     return [
         links[flow.is_upward]
         | _packet_figures(run, tally, index)

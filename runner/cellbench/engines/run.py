@@ -57,6 +57,11 @@ class Run:
         return list(dict.fromkeys(flow.algorithm for flow in self.flows if flow.algorithm))
 
     @property
+    def data_ways(self) -> set[bool]:
+        """For each direction that carries data, whether it is upward."""
+        return {flow.is_upward for flow in self.flows}
+
+    @property
     def has_upward_flows(self) -> bool:
         return any(flow.is_upward for flow in self.flows)
 
@@ -105,7 +110,7 @@ class Run:
     @cached_property
     def capacity_bytes(self) -> int:
         """Of the directions that carry data."""
-        return sum(map(self.offered_bytes, {flow.is_upward for flow in self.flows}))
+        return sum(map(self.offered_bytes, self.data_ways))
 
 
 @dataclass(frozen=True)

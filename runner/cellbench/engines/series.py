@@ -63,7 +63,7 @@ def _bbr_columns(samples: Records) -> dict[str, object]:
 def _capacity_bytes(run: Run, ends_ms: NDArray[np.int64]) -> NDArray[np.float64]:
     """By flow and interval."""
     totals = np.zeros((2, len(ends_ms)))
-    for is_upward in {flow.is_upward for flow in run.flows}:
+    for is_upward in run.data_ways:
         for first_ms, budgets in run.all_budgets(is_upward):
             interval = (np.maximum(first_ms + np.arange(len(budgets)), 1) - 1) // ends_ms[0]
             totals[int(is_upward)] += np.bincount(interval, budgets, len(ends_ms))

@@ -70,7 +70,7 @@ class Tally:
         self.wait_at_end_ms = np.zeros(flows, np.int64)
         self._quickest_ms = {
             is_upward: np.full(run.duration_ms + 1, NO_PACKET, np.int32)
-            for is_upward in set(self._is_upward.tolist())
+            for is_upward in run.data_ways
         }
 
     @property

@@ -9,12 +9,12 @@ from rich import box
 from rich.table import Table
 
 from cellbench.analysis.columns import COMPARISON
-from cellbench.engines.execute import LOG
 from cellbench.experiment.plan import Plan
 from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means
 from cellbench.report.presented import Results
 from cellbench.report.words import name_and_unit
+from cellbench.run_files import LOG
 from cellbench.terminal import mention, print_table, results_console, say
 
 MAX_LISTED = 200

@@ -17,8 +17,7 @@ from cellbench.errors import BadInput, suggest
 from cellbench.results.store import INDEX, Store
 from cellbench.results.tables import runs_table
 from cellbench.results.verdicts import verdicts
-
-SERIES, TRANSFERS = "series.parquet", "transfers.parquet"
+from cellbench.run_files import SERIES, TRANSFERS
 
 
 def completed(runs: pd.DataFrame) -> pd.DataFrame:

@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 from importlib.util import find_spec
 
-from cellbench.engines.execute import ENGINES, LINK_LOG, PCAP, SERIES, run_id
+from cellbench.engines.execute import ENGINES, run_id
 from cellbench.errors import BadInput, SetupError
 from cellbench.experiment.plan import Plan, Planned
 from cellbench.results.cost import cost
 from cellbench.results.local import run_here
 from cellbench.results.store import Store
+from cellbench.run_files import LINK_LOG, PCAP, SERIES
 from cellbench.terminal import Counter, mention
 
 
