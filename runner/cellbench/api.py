@@ -13,7 +13,8 @@ from cellbench.report.write import write_report
 from cellbench.results.index import index_of
 from cellbench.results.perform import check_means, perform, set_up
 from cellbench.results.selections import plan_expectations
-from cellbench.results.store import store_for, write_atomically
+from cellbench.results.store import store_for
+from cellbench.whole_files import write_whole
 
 
 def run(
@@ -49,7 +50,7 @@ def run_experiment(
     index = index_of(plan) | {"expectations": expectations}
     with store.lock():
         store.write_index(index)
-        write_atomically(store.folder / "experiment.toml", resolved_toml(experiment))
+        write_whole(store.folder / "experiment.toml", resolved_toml(experiment))
         perform(plan, store, jobs, scheduler)
         results = Results(store.folder)
         write_report(results)

@@ -68,9 +68,16 @@ def free_memory_mb(root: Path = Path("/")) -> int | None:
     return max(0, free_bytes // MB)
 
 
-def current_core() -> int:
-    """The one that the calling thread last ran on."""
-    return int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[36])
+def stay_on_this_core() -> int:
+    """Pins the calling thread, and the guest that it starts, to a core, which it returns.
+
+    A guest and its processes wake each other all the time, which is far quicker on one core.
+    """
+    core = int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[36])
+    allowed = os.sched_getaffinity(0)
+    core = core if core in allowed else min(allowed)  # a sandbox may not tell the true one
+    os.sched_setaffinity(0, {core})
+    return core
 
 
 def free_disk_bytes(folder: Path) -> int:

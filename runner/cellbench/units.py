@@ -15,6 +15,7 @@ _PREFIXES = {"": 1, "k": 10**3, "K": 10**3, "m": 10**6, "M": 10**6, "g": 10**9, 
 MS_PER: dict[str, int | Fraction] = {"ms": 1, "s": 1000, "sec": 1000}
 MS_PER |= dict.fromkeys(("us", "µs", "μs"), Fraction(1, 1000))
 MS_PER |= {"min": 60_000, "h": 3_600_000}
+MAX_RATE_BPS = 40 * 10**9
 BPS_PER = {
     prefix + unit: size
     for prefix, size in _PREFIXES.items()

@@ -99,12 +99,18 @@ def test_the_uplink_can_be_exported():
     Path("a.up").write_text("4\n")
     trace("convert", "a.down", "out", "--uplink")
     assert times_ms("out") == [4]
+    with pytest.raises(BadInput, match="would replace"):
+        trace("convert", "a.down", "a.up")
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["convert", "in", "in"], "would replace"),
+        (["convert", "in@window=..1ms", "./in"], "would replace"),
+        (["convert", "12Mbit/s@delay=in", "in"], "would replace"),
+        (["fit", ".", "--out", "in"], "would replace"),
+        (["generate", "in", "in"], "would replace"),
         (["convert", "in", "nowhere/out"], "Cannot write"),
         (["convert", "stand-in/akamai", "out"], "is 9 traces"),
         (["fetch", "nyc2019"], "Did you mean nyc-2019"),

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from cellbench.places import data_folder
-from cellbench.traces import catalog, closeness, synthesis
+from cellbench.traces import catalog, closeness
 from cellbench.traces.formats import leocc
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.outages import outages
+from cellbench.traces.synthesis.fitting import fit
+from cellbench.traces.synthesis.model import model_text
 
 
 def rows(path):
@@ -93,7 +95,7 @@ def test_the_committed_models_are_the_fit_and_come_close(group, public, request)
         request.getfixturevalue("debian_traces")
     real, drawn = (find_traces(prefix + group, Lookup()) for prefix in ("", "stand-in/"))
     committed = (data_folder("traces") / "models" / f"{group}.json").read_text()
-    assert synthesis.model_text(synthesis.fit(real)) == committed
+    assert model_text(fit(real)) == committed
     assert closeness.distribution_distance(real, drawn) < 0.1
 
 

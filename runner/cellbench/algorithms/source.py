@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cellbench.cache import digest
 from cellbench.errors import BadInput
+from cellbench.saved_text import decoded
 
 MAX_SOURCE_BYTES = 10_000_000
 _LOCAL_INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
@@ -40,12 +41,9 @@ def _read(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_SOURCE_BYTES:
             raise BadInput(f"{path} is over 10 MB. Name the C source of a kernel module.")
-        data = path.read_bytes()
+        return decoded(path.read_bytes())
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return data.decode("utf-16", errors="replace")
-    return data.decode("utf-8-sig", errors="surrogateescape")
 
 
 def _lines(path: Path, marks_places: bool, includers: tuple[Path, ...] = ()) -> Iterator[str]:
@@ -56,7 +54,7 @@ def _lines(path: Path, marks_places: bool, includers: tuple[Path, ...] = ()) -> 
         return f"#line {line_number} {quoted}\n" if marks_places else ""
 
     yield mark(1)
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", _read(path).rstrip("\r\n")), 1):
+    for number, line in enumerate(_read(path).rstrip("\n").split("\n"), 1):
         include = _LOCAL_INCLUDE.match(line)
         header = (path.parent / include[1]).resolve() if include else None
         if header is None or not header.is_file():

@@ -12,6 +12,24 @@ from cellbench.units import BPS_PER, BYTES_PER, MS_PER, split_quantity
 # Algorithms are compared only among rows that agree in these.
 COMPARISON = ["case", "setting", "group"]
 SWEPT = "swept_"
+OF_TRANSFERS = ["completion_mean_s", "completion_p95_s", "transfers_done", "transfers_unfinished"]
+OF_VIDEO = ["video_quality", "video_mbps", "video_switches", "video_stalls", "video_stall_s"]
+OF_VIDEO += ["video_startup_s"]
+
+
+def under_test(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of flow 0."""
+    return table[table["flow"] == 0]
+
+
+def done_under_test(runs: pd.DataFrame) -> pd.DataFrame:
+    """Flow 0's rows of the runs that were completed."""
+    return under_test(runs[runs["status"] == "ok"])
+
+
+def algorithms_of(runs: pd.DataFrame) -> list[str]:
+    """Those under test first, and then those of other flows."""
+    return list(pd.concat([runs["tested"], runs["algorithm"]]).dropna().unique())
 
 
 def swept_columns(table: pd.DataFrame) -> list[str]:

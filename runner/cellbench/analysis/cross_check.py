@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from cellbench.analysis.columns import done_under_test
+
 # Within what the engines should agree: a share of the reference's figure, or at least an amount.
 ENGINE_BOUNDS = {"goodput_mbps": (0.02, 0.0), "queue_delay_mean_ms": (0.10, 1.0)}
 ENGINE_BOUNDS |= {"throughput_mbps": (0.02, 0.0)}  # a workload has no goodput
@@ -9,7 +11,7 @@ ENGINE_BOUNDS |= {"throughput_mbps": (0.02, 0.0)}  # a workload has no goodput
 
 def compare_engines(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each trace and algorithm that ran on both engines with the same seeds."""
-    done = runs[(runs["flow"] == 0) & (runs["status"] == "ok")]
+    done = done_under_test(runs)
     row = ["case", "trace", "resolution", "synthetic", "algorithm", "loss_pct", "duration_s"]
     pairs = done[done["engine"] == "fast"].merge(
         done[done["engine"] == "mahimahi"], on=[*row, "seed"], suffixes=("_fast", "_mahimahi")

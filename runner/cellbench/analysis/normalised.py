@@ -6,15 +6,19 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, swept_columns
+from cellbench.analysis.columns import (
+    COMPARISON,
+    OF_TRANSFERS,
+    OF_VIDEO,
+    done_under_test,
+    swept_columns,
+)
 
 NORMALISED = ["throughput_norm", "queue_delay_mean_norm", "queue_delay_p95_norm"]
 ABSOLUTE = ["capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mean_ms"]
 ABSOLUTE += ["queue_delay_p95_ms", "signal_delay_p95_ms", "rtt_mean_ms", "retransmit_pct"]
 ABSOLUTE += ["window_s"]
-WORKLOAD = ["completion_mean_s", "completion_p95_s", "transfers_done", "transfers_unfinished"]
-WORKLOAD += ["video_quality", "video_mbps", "video_switches", "video_stalls", "video_stall_s"]
-WORKLOAD += ["video_startup_s"]
+WORKLOAD = OF_TRANSFERS + OF_VIDEO
 SETTINGS = ["engine", "against", "rtt_ms", "buffer_bytes", "loss_pct", "duration_s"]
 ABOUT_TRACE = ["recording", "resolution", "synthetic"]
 
@@ -29,7 +33,7 @@ def _paired(runs: pd.DataFrame) -> pd.DataFrame:
 
     An algorithm with no result at all in a comparison drops out, rather than taking all with it.
     """
-    done = runs[(runs["flow"] == 0) & (runs["status"] == "ok")]
+    done = done_under_test(runs)
     entrants = done.groupby(COMPARISON)["algorithm"].transform("nunique")
     finishers = done.groupby([*COMPARISON, "trace", "seed"])["algorithm"].transform("nunique")
     return done[finishers == entrants]

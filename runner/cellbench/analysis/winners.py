@@ -15,6 +15,7 @@ from cellbench.analysis.columns import (
     column_of,
     in_order,
     swept_columns,
+    under_test,
 )
 from cellbench.analysis.paired import evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
@@ -94,7 +95,7 @@ def _leaves(
 def _points(runs: pd.DataFrame, won: pd.DataFrame) -> pd.DataFrame:
     """The winners, beside the path on which each won."""
     point = [*COMPARISON, "trace"]
-    path = runs[runs["flow"] == 0].groupby(point)[list(PATH)].mean()
+    path = under_test(runs).groupby(point)[list(PATH)].mean()
     rounded = path["capacity_mbps"].map(lambda mbps: float(f"{mbps:.3g}"))
     return won.join(path.assign(capacity_mbps=rounded), on=point)
 
@@ -117,7 +118,7 @@ def decision_tree(
         from sklearn.tree import DecisionTreeClassifier
     except ImportError:
         raise SetupError(
-            "A decision tree needs scikit-learn. Install it: pip install 'cellbench[tree]'"
+            "A decision tree needs scikit-learn. Install it: pip install scikit-learn"
         ) from None
 
     points = _points(runs, winners(runs, column, lowest=lowest, tie_pct=tie_pct))

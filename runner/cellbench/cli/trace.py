@@ -3,7 +3,6 @@
 Each command imports what it needs, so that --help does not wait for numpy.
 """
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -83,7 +82,7 @@ def show(
     if picture:
         plots.save_picture(traces, picture)
     if as_json:
-        _print([json.dumps(summaries[0] if summaries[0]["name"] == name else summaries, indent=2)])
+        print_json(summaries[0] if summaries[0]["name"] == name else summaries)
         return
     _print(line for each in summaries for line in summary.describe(each))
     if len(traces) == 1:
@@ -112,8 +111,6 @@ def convert(
     trace, *others = _find(text, rate_unit, time_unit)
     if others:
         raise BadInput(f"{name} is {len(others) + 1} traces. Name one, such as {trace.name}.")
-    if out.resolve() == Path(name).resolve():
-        raise BadInput(f"{out} would replace the file that it is made from. Give another name.")
     say("\n".join(save(checked(reversed_directions(trace)) if uplink else trace, out)))
 
 
@@ -137,12 +134,14 @@ def fit(
     time_unit: TimeUnit = None,
 ) -> None:
     """Fit a small model to each recording among the traces."""
-    from cellbench.traces import synthesis
-    from cellbench.traces.saving import whole_file
+    from cellbench.traces.saving import new_file, refuse_to_replace
+    from cellbench.traces.synthesis import fitting
+    from cellbench.traces.synthesis.model import model_text
 
-    parts = synthesis.fit([trace for name in names for trace in _find(name, rate_unit, time_unit)])
-    with whole_file(out) as file:
-        file.write(synthesis.model_text(parts).encode())
+    traces = [trace for name in names for trace in _find(name, rate_unit, time_unit)]
+    refuse_to_replace(out, (path for trace in traces for path in trace.files))
+    with new_file(out) as file:
+        file.write(model_text(fitting.fit(traces)).encode())
     say(f"Wrote {out}. Draw from it with: cellbench trace generate {out} drawn.json")
 
 
@@ -157,17 +156,18 @@ def generate(
     ] = None,
 ) -> None:
     """Draw a synthetic trace from a model."""
-    from cellbench.traces import synthesis
     from cellbench.traces.checks import checked
-    from cellbench.traces.saving import save
+    from cellbench.traces.saving import refuse_to_replace, save
     from cellbench.traces.stand_ins import find_model
+    from cellbench.traces.synthesis.drawing import draw
 
+    refuse_to_replace(out, filter(Path.is_file, [Path(model)]))
     parts = {part.recording: part for part in find_model(model)}
     recording = recording or list(parts)[(seed - 1) % len(parts)]
     if recording not in parts:
         raise BadInput(f'{model} has no recording "{recording}". {suggest(recording, parts)}')
     with at(f"--duration {duration}"):
-        trace = checked(synthesis.draw(parts[recording], parse_ms(duration), seed))
+        trace = checked(draw(parts[recording], parse_ms(duration), seed))
     say(f"Synthetic: drawn with seed {seed} from the model of {recording}.")
     say("\n".join(save(trace, out)))
 
@@ -187,7 +187,7 @@ def compare(
     left, right = closeness.statistics(first), closeness.statistics(second)
     distance = closeness.distribution_distance(first, second)
     if as_json:
-        _print([json.dumps({name: left, other: right, "ks_distance": distance}, indent=2)])
+        print_json({name: left, other: right, "ks_distance": distance})
         return
     width = max(len(name), len(other), 8)
     _print([f"{'':<20} {name:>{width}} {other:>{width}}"])

@@ -68,6 +68,14 @@ class Run:
     def direction(self, is_upward: bool) -> Direction:
         return self.up if is_upward else self.down
 
+    def rtt_ms(self, flow: Flow) -> float:
+        """The mean base round trip."""
+        return self.down.delay_ms.mean + self.up.delay_ms.mean + flow.own_rtt_ms
+
+    def loss_pct(self, flow: Flow) -> float:
+        """The mean random loss of its data."""
+        return self.direction(flow.is_upward).loss_pct.mean
+
     def describe(self) -> str:
         """The same text exactly when the same guest would measure the same."""
         flows = [flow.describe() for flow in self.flows]

@@ -15,7 +15,7 @@ FINE_STEP_US, FINE_UNTIL_US = 10, 100_000
 WAIT_WRAPS_AFTER_MS = 4_000_000
 
 
-def _p95_position(count: int) -> int:
+def p95_position(count: int) -> int:
     """Element floor(0.95 n) of the sorted values, without interpolation."""
     return int(0.95 * count)
 
@@ -46,7 +46,7 @@ class Delays:
     def p95_ms(self) -> float:
         if not self._count:
             return math.nan
-        step = int(np.searchsorted(self._histogram.cumsum(), _p95_position(self._count), "right"))
+        step = int(np.searchsorted(self._histogram.cumsum(), p95_position(self._count), "right"))
         fine_steps = min(step, self._fine_until_us // FINE_STEP_US)
         return fine_steps * FINE_STEP_US / 1000 + step - fine_steps
 
@@ -149,5 +149,5 @@ class Tally:
         gaps_ms = np.diff(arrivals_ms, prepend=arrivals_ms[0] - 1)
         crossed_ms = np.repeat(arrivals_ms + quickest_ms[arrivals_ms], gaps_ms)
         delays_ms = crossed_ms - np.arange(arrivals_ms[0], arrivals_ms[-1] + 1)
-        position = _p95_position(len(delays_ms))
+        position = p95_position(len(delays_ms))
         return float(np.partition(delays_ms, position)[position])

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cellbench.engines.flow import Transfers, Video
+from cellbench.engines.tally import p95_position
 
 NS_PER_S = 1e9
 
@@ -50,7 +51,7 @@ def completion_figures(own: Sequence[Transfer], load: Transfers, from_s: float) 
         "transfers_done": len(times_s),
         "transfers_unfinished": unfinished,
         "completion_mean_s": float(np.mean(times_s)) if is_known else math.nan,
-        "completion_p95_s": times_s[int(0.95 * len(times_s))] if is_known else math.nan,
+        "completion_p95_s": times_s[p95_position(len(times_s))] if is_known else math.nan,
     }
 
 

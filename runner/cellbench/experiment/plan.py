@@ -149,8 +149,7 @@ class _Case:
     def _labels(self, point: Point, trace: Trace, path: Path) -> dict[str, Any]:
         choices = self.axes.choices
         swept = {key: point.choices[key].written for key in choices if len(choices[key]) > 1}
-        tested = flow_tables(point)[0]
-        data = path.up if tested["direction"] == "up" else path.down
+        data = path.up if flow_tables(point)[0]["direction"] == "up" else path.down
         return {
             "case": self.name,
             "setting": " ".join(f"{key}={written}" for key, written in swept.items()),
@@ -160,11 +159,7 @@ class _Case:
             "recording": trace.recording or trace.name,
             "resolution": trace.resolution,
             "synthetic": trace.synthetic,
-            "rtt_ms": path.down.delay_ms.mean
-            + path.up.delay_ms.mean
-            + path.own_rtts_ms[tested.name],
             "buffer_bytes": data.buffer.size_bytes,
-            "loss_pct": data.loss_pct.mean,
             "uplink": path.uplink,
             "queue": point["queue"],
         }

@@ -14,6 +14,7 @@ from cellbench.errors import BadInput, at, suggest
 from cellbench.experiment.expectation import is_about
 from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED, Key
 from cellbench.places import data_folder
+from cellbench.saved_text import decoded
 
 MAX_FILE_BYTES = 1_000_000
 TABLES = ("variant", "case", "workload", "expect")
@@ -128,11 +129,7 @@ def _decode(path: Path) -> str:
         raise BadInput(f"Cannot read the experiment {path}: {error.strerror}.") from None
     if len(data) > MAX_FILE_BYTES:
         raise BadInput(f"{path} is over 1 MB, so it is no experiment. For a trace, use --traces.")
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return re.sub(r"\r\n?", "\n", text)
+    return decoded(data)
 
 
 def _parse(text: str) -> dict[str, Any]:

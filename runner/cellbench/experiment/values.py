@@ -9,6 +9,7 @@ from typing import Any
 from cellbench.errors import BadInput, suggest
 from cellbench.units import (
     BYTES_PER,
+    MAX_RATE_BPS,
     MS_PER,
     TRUTHS,
     format_ms,
@@ -20,7 +21,6 @@ from cellbench.units import (
 
 Parser = Callable[[object], Any]
 MAX_DURATION_MS = 24 * 3_600_000
-MAX_RATE_BPS = 40 * 10**9
 MAX_QUALITIES = 32
 PACKET_UNITS = ("p", "pkt", "pkts", "packets")
 

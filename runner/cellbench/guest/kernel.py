@@ -23,6 +23,11 @@ TARBALL = f"usr/src/{PACKAGE}.tar.xz"
 COMPILED_FILES = 720
 BUILD_CPU_MINUTES = 8
 BUILD_BYTES = 2_500_000_000  # the source, packed and unpacked, and what is compiled from it
+# Two thirds of the source's files: other processors, and drivers beyond base, char, net and tty.
+NOT_UNPACKED = (
+    "Documentation/*/* arch/*/boot/dts arch/[!ux]*.[chS] drivers/[!bcnt]*.[ch] drivers/clk/*.[ch] "
+    "drivers/net/*/*.[ch] sound/soc/*.[ch] tools/perf tools/testing"
+)
 # What building a module needs, with the kernel's own algorithms.
 KEPT = (
     "Makefile .config Module.symvers include scripts arch/um arch/x86/Makefile* arch/x86/include "
@@ -109,6 +114,8 @@ def _source_tarball(scratch: Path) -> Path:
 def _unpack(tarball: Path, source: Path) -> None:
     mend = "Name a Linux 6.12 source tarball in CELLBENCH_KERNEL_SOURCE."
     tar = ["tar", "--extract", "--strip-components=1", "--no-same-owner"]
+    # The top folder ends in its version. Without that, the patterns would reach arch/um/drivers.
+    tar += [f"--exclude=*[0-9]/{pattern}" for pattern in NOT_UNPACKED.split()]
     try:
         run_tool([*tar, "-f", tarball], source)
     except SetupError as error:

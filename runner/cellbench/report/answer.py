@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.columns import COMPARISON, under_test
 from cellbench.analysis.paired import Evidence, Flow, evidence
 from cellbench.analysis.ranking import Ranking
 from cellbench.report import sentences
@@ -199,7 +199,7 @@ class _Writer:
 
 def _plans(runs: pd.DataFrame) -> dict[Key, dict[str, Any]]:
     """What was asked for in each comparison, whether or not it was done."""
-    firsts = runs[runs["flow"] == 0]
+    firsts = under_test(runs)
     each = firsts.assign(has_caution=firsts["caution"] != "").groupby(COMPARISON, sort=False)
     table = each.agg(algorithms=("algorithm", "unique"), cautions=("has_caution", "sum"))
     table["repeats"] = (

@@ -11,7 +11,7 @@ from rich.table import Table
 from cellbench.analysis.columns import COMPARISON
 from cellbench.experiment.plan import Plan
 from cellbench.report.expectations import show_expectations
-from cellbench.report.overviews import fairness_means
+from cellbench.report.overviews import fairness_means, with_cautions
 from cellbench.report.presented import Results
 from cellbench.report.words import name_and_unit
 from cellbench.run_files import LOG
@@ -57,9 +57,9 @@ def list_plan(plan: Plan) -> None:
             " against ".join(flow.label for flow in planned.run.flows),
             planned.run.engine + " (cross-check)" * planned.is_cross_check,
             f"{planned.labels['case']} {planned.labels['setting']}".strip(),
-            f"{planned.labels['rtt_ms']:.4g}",
+            f"{planned.run.rtt_ms(planned.run.flows[0]):.4g}",
             str(planned.labels["buffer_bytes"] or "unlimited"),
-            f"{planned.labels['loss_pct']:.3g}",
+            f"{planned.run.loss_pct(planned.run.flows[0]):.3g}",
             f"{planned.run.duration_ms / 1000:g}",
         )
         for planned in plan.runs
@@ -157,8 +157,7 @@ def _show_failures(results: Results) -> None:
 
 
 def _show_cautions(results: Results) -> None:
-    runs = results.runs[(results.runs["flow"] == 0) & (results.runs["caution"] != "")]
-    for name, rows in runs.groupby("algorithm", sort=False):
+    for name, rows in with_cautions(results).groupby("algorithm", sort=False):
         say(f"\nRuns of {name} with a caution in runs.csv: {len(rows)}. The first:")
         say(f"  {rows['caution'].iloc[0]}.")
 

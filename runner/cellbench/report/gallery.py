@@ -1,17 +1,18 @@
 """Which figures an experiment calls for."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, zip_longest
-from typing import TYPE_CHECKING, Any, TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, amounts, swept_columns
+from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swept_columns
 from cellbench.report.overviews import rival_names
 from cellbench.report.plots import Plots
 from cellbench.results.load import Measured, first_repeat
+from cellbench.turns import in_turns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +25,6 @@ MOST_OF_A_GROUP = 6  # figures from one way of drawing
 TRACES_FOR_A_SPREAD = 10
 
 Draw = Callable[["Axes"], pd.DataFrame]
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -34,21 +34,12 @@ class Wanted:
     comparison: tuple[str, ...] = ()  # case, setting and group, if it shows just one
 
 
-def in_turns(lists: Iterable[Iterable[Item]]) -> Iterator[Item]:
-    """The first of each, then the second of each: a limit then leaves none without any."""
-    return (item for item in chain.from_iterable(zip_longest(*lists)) if item is not None)
-
-
-def _done(results: Measured) -> pd.DataFrame:
-    return results.runs[(results.runs["flow"] == 0) & (results.runs["status"] == "ok")]
-
-
 def _parts(results: Measured, columns: list[str]) -> Iterator[Measured]:
     """The results for each combination of these columns that has a completed run."""
     if not columns:
         yield results
         return
-    for values in _done(results)[columns].drop_duplicates().to_dict("records"):
+    for values in done_under_test(results.runs)[columns].drop_duplicates().to_dict("records"):
         yield results.where(**{str(k): v for k, v in values.items() if pd.notna(v)})
 
 
@@ -92,7 +83,9 @@ def _heatmaps(results: Measured) -> Iterator[Draw]:
         if part.summary.duplicated(COMPARISON).any():
             yield partial(Plots(part).winners, x, y, column)
     first = next(_parts(results, keys[2:]))
-    if _done(first)[y].nunique() * 2 > MOST_OF_A_GROUP:  # so the sweeps leave some values out
+    if (
+        done_under_test(first.runs)[y].nunique() * 2 > MOST_OF_A_GROUP
+    ):  # so the sweeps leave some values out
         for algorithm in first.summary["algorithm"].unique():
             yield partial(Plots(first).heatmap, x, y, algorithm, column)
 

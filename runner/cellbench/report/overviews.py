@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.columns import COMPARISON, under_test
 from cellbench.analysis.fairness import RUN
 from cellbench.analysis.paired import Flow
 from cellbench.results.load import Measured
@@ -18,6 +18,10 @@ def means_of(results: Measured, columns: list[str], flow: Flow = 0) -> pd.DataFr
         if len(means):
             table = table.merge(means[[*ROW, column]], how="left")
     return table[table.drop(columns=ROW).notna().any(axis=1)]
+
+
+def with_cautions(results: Measured) -> pd.DataFrame:
+    return under_test(results.runs[results.runs["caution"] != ""])
 
 
 def rival_names(results: Measured) -> list[str]:

@@ -12,14 +12,15 @@ from typing import Any
 import jinja2
 from PIL import Image
 
+from cellbench.analysis.columns import under_test
 from cellbench.report import page_tables
 from cellbench.report.answer import Answer, tallies
 from cellbench.report.figure_files import Saved
-from cellbench.report.gallery import in_turns
 from cellbench.report.looks import looks_of
 from cellbench.report.timelines import timelines
 from cellbench.report.words import counted, listed, title_of
 from cellbench.results.load import Measured
+from cellbench.turns import in_turns
 
 TIMELINE_BYTES = 4_000_000  # the figures and tables have limits of their own, and stay under 5 MB
 MOST_ANSWERS = 500
@@ -89,7 +90,7 @@ def _alerts(results: Measured) -> Iterator[tuple[str, str]]:
 
 
 def _overview(results: Measured) -> str:
-    runs = results.runs[results.runs["flow"] == 0]
+    runs = under_test(results.runs)
     counts = {"algorithm": runs["algorithm"].nunique(), "trace": runs["trace"].nunique()}
     counts |= {"setting": len(runs.drop_duplicates(["case", "setting"])), "run": len(runs)}
     parts = [counted(n, thing) for thing, n in counts.items() if thing != "setting" or n > 1]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cellbench import analysis
-from cellbench.analysis.columns import COMPARISON, swept_columns
+from cellbench.analysis.columns import COMPARISON, OF_TRANSFERS, OF_VIDEO, swept_columns
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.errors import SetupError
-from cellbench.report.overviews import fairness_means, means_by_flow_name
+from cellbench.report.overviews import fairness_means, means_by_flow_name, with_cautions
 from cellbench.report.words import name_and_unit, number, title_of
 from cellbench.results.load import Measured
 
@@ -18,9 +18,6 @@ MOST_LETTERS = 500  # of a cell, since an error may quote a whole log
 FEWEST_KEYS_FOR_A_TREE = 3  # fewer fit a heatmap
 BESIDE_THE_FIGURE = ["throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms"]
 BESIDE_THE_FIGURE += ["retransmit_pct", "throughput_norm", "queue_delay_mean_norm"]
-TRANSFERS = ["completion_mean_s", "completion_p95_s", "transfers_done", "transfers_unfinished"]
-VIDEO = ["video_mbps", "video_quality", "video_switches", "video_stalls", "video_stall_s"]
-VIDEO += ["video_startup_s"]
 
 
 @dataclass(frozen=True)
@@ -131,14 +128,14 @@ def _traces(results: Measured) -> Table:
 def all_tables(results: Measured) -> dict[str, Table]:
     about = ["case", "setting", "trace", "engine", "seed", "run"]
     failures = results.failures[["algorithm", "error", *about]].replace({"error": {"": "not done"}})
-    cautions = results.runs[(results.runs["flow"] == 0) & (results.runs["caution"] != "")]
+    cautions = with_cautions(results)
     summary = results.summary[[*COMPARISON, "algorithm", *BESIDE_THE_FIGURE]]
     return {
         "summary": table_of(summary, "summary.csv"),
         "tree": tree(results),
         "fairness": table_of(fairness_means(results), "fairness.csv"),
-        "completion": table_of(means_by_flow_name(results, "transfer", TRANSFERS), "runs.csv"),
-        "video": table_of(means_by_flow_name(results, "video", VIDEO), "runs.csv"),
+        "completion": table_of(means_by_flow_name(results, "transfer", OF_TRANSFERS), "runs.csv"),
+        "video": table_of(means_by_flow_name(results, "video", OF_VIDEO), "runs.csv"),
         "expectations": _expectations(results),
         "cross_check": _cross_check(results),
         "failures": table_of(failures, "runs.csv", most=MOST_FAILURES),

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cellbench import analysis
-from cellbench.analysis.columns import COMPARISON, SWEPT, column_of, swept_columns
+from cellbench.analysis.columns import COMPARISON, SWEPT, column_of, swept_columns, under_test
 from cellbench.analysis.normalised import NORMALISED, by_recording
 from cellbench.analysis.paired import Flow
 from cellbench.errors import BadInput
@@ -47,7 +47,7 @@ class Plots:
     """
 
     def __init__(self, results: Measured) -> None:
-        self._results, self._runs = results, results.runs[results.runs["flow"] == 0]
+        self._results, self._runs = results, under_test(results.runs)
         self._looks = looks_of(results.algorithms)
 
     def _require_one(self, *columns: str, apart_from: tuple[str, ...] = ()) -> None:
@@ -109,7 +109,7 @@ class Plots:
         lines = []
         for run, algorithm in zip(runs["run"], runs["algorithm"], strict=True):
             series = self._results.series(run)
-            series = analysis.coarsen(series[series["flow"] == 0], points)
+            series = analysis.coarsen(under_test(series), points)
             shaded = ["capacity_mbps"] * column.endswith("_mbps")
             kept = dict.fromkeys(["algorithm", "time_s", column_of(series, column), *shaded])
             lines.append(series.assign(algorithm=algorithm)[list(kept)])
@@ -187,7 +187,7 @@ class Plots:
         self._require_one()
         rows, what = (self._results.table_with(column), "runs") if table is None else (table, "all")
         if table is None and "flow" in rows:
-            rows = rows[rows["flow"] == 0]
+            rows = under_test(rows)
         curves = []
         for algorithm, values in rows.groupby("algorithm", sort=False)[column_of(rows, column)]:
             counts = values.value_counts(normalize=True).sort_index()

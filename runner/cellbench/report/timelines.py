@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.columns import COMPARISON, done_under_test, under_test
 from cellbench.analysis.over_time import coarsen
-from cellbench.report.gallery import in_turns
 from cellbench.report.words import label_of
 from cellbench.results.load import Measured, first_repeat
+from cellbench.turns import in_turns
 
 SHOWN = ("throughput_mbps", "queue_delay_ms")
 INTERNALS = ("cwnd", "in_flight", "rtt_ms", "pacing_rate_mbps", "retransmissions", "bw_mbps")
@@ -41,7 +41,7 @@ def _scene(results: Measured, runs: pd.DataFrame, points: int) -> dict[str, Any]
     lines, longest = [], pd.DataFrame()
     for run, algorithm in zip(runs["run"][:MOST_LINES], runs["algorithm"], strict=False):
         series = results.series(run)
-        series = coarsen(series[series["flow"] == 0], points)
+        series = coarsen(under_test(series), points)
         values = {name: _packed(series[name]) for name in COLUMNS}
         kept = {name: text for name, text in values.items() if text.strip(",")}
         times_s = ",".join(f"{time_s:.10g}" for time_s in series["time_s"].tolist())
@@ -71,7 +71,7 @@ def _scene(results: Measured, runs: pd.DataFrame, points: int) -> dict[str, Any]
 
 def timelines(results: Measured, budget_bytes: int) -> dict[str, Any]:
     """A scene for each trace in each setting. Every trace gets one before any gets a second."""
-    done = results.runs[(results.runs["flow"] == 0) & (results.runs["status"] == "ok")]
+    done = done_under_test(results.runs)
     places = done.groupby([*COMPARISON, "trace"], sort=False).ngroup()
     firsts = done.assign(place=places).drop_duplicates("place")
     turns = [rows["place"].tolist() for _, rows in firsts.groupby(["case", "trace"], sort=False)]

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, SWEPT
+from cellbench.analysis.columns import COMPARISON, SWEPT, algorithms_of
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.analysis.paired import ratios
 from cellbench.errors import BadInput
@@ -111,7 +111,7 @@ def join(*parts: Part, names: Sequence[str] = ()) -> Part:
     joined.cross_check_runs = reruns.drop_duplicates(["run", "flow"])
     notes = list(dict.fromkeys(note for part in parts for note in part.index["notes"]))
     joined.index |= {"traces": traces, "notes": notes}
-    joined.algorithms = list(pd.concat([runs["tested"], runs["algorithm"]]).dropna().unique())
+    joined.algorithms = algorithms_of(runs)
     return joined
 
 

@@ -46,8 +46,8 @@ def _flow_columns(run: Run, flow: Flow) -> Json:
         "direction": "up" if flow.is_upward else "down",
         "start_s": flow.start_ms / 1000,
         "stop_s": (flow.stop_ms or run.duration_ms) / 1000,
-        "rtt_ms": run.down.delay_ms.mean + run.up.delay_ms.mean + flow.own_rtt_ms,
-        "loss_pct": direction.loss_pct.mean,
+        "rtt_ms": run.rtt_ms(flow),
+        "loss_pct": run.loss_pct(flow),
         "jitter_ms": direction.jitter.mean_us / 1000 if direction.jitter else 0,
     }
 

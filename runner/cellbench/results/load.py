@@ -7,7 +7,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, column_of, swept_columns, with_flow_columns
+from cellbench.analysis.columns import (
+    COMPARISON,
+    algorithms_of,
+    column_of,
+    done_under_test,
+    swept_columns,
+    under_test,
+    with_flow_columns,
+)
 from cellbench.analysis.cross_check import compare_engines
 from cellbench.analysis.fairness import RUN, fairness, shares
 from cellbench.analysis.normalised import ABSOLUTE, NORMALISED, normalise, normalise_runs, summarise
@@ -22,7 +30,7 @@ from cellbench.run_files import SERIES, TRANSFERS
 
 def completed(runs: pd.DataFrame) -> pd.DataFrame:
     """Flow 0's rows of the completed runs, of which there must be some."""
-    done = runs[(runs["flow"] == 0) & (runs["status"] == "ok")]
+    done = done_under_test(runs)
     if done.empty:
         raise BadInput("None of these runs was completed. See `failures`.")
     return done
@@ -56,9 +64,7 @@ class Measured:
                 f"{folder / INDEX} or a run's record is damaged. Run the experiment again."
             ) from None
         # Of the whole experiment, so that an algorithm keeps its look in any part of it
-        self.algorithms: list[str] = list(
-            pd.concat([self.runs["tested"], self.runs["algorithm"]]).dropna().unique()
-        )
+        self.algorithms = algorithms_of(self.runs)
 
     def with_runs(self, runs: pd.DataFrame) -> Self:
         """The same results with other rows of `runs`; every table is made anew from them."""
@@ -67,7 +73,6 @@ class Measured:
         # Expectations name runs by their place in the whole table, and would now judge others.
         other.index = self.index | {"expectations": []}
         other.runs = runs.reset_index(drop=True)
-        other.index = self.index | {"expectations": []}  # they are about the whole experiment
         return other
 
     def where(self, **wanted: object) -> Self:
@@ -126,14 +131,14 @@ class Measured:
     def failures(self) -> pd.DataFrame:
         """The runs that failed or are not done."""
         runs = pd.concat([self.runs, self.cross_check_runs], ignore_index=True)
-        return runs[(runs["status"] != "ok") & (runs["flow"] == 0)]
+        return under_test(runs[runs["status"] != "ok"])
 
     @cached_property
     def _normalised_runs(self) -> pd.DataFrame:
         return normalise_runs(self.runs)
 
     def __repr__(self) -> str:
-        runs = self.runs[self.runs["flow"] == 0]
+        runs = under_test(self.runs)
         where = ", ".join(map(str, self.folders))
         return f"<Results in {where}: {len(runs)} runs, {len(self.failures)} failed>"
 
@@ -192,7 +197,7 @@ class Measured:
         """Flow 0's time series of all completed runs as one table, without their warm-ups."""
         flows = completed(self.runs)
         parts = {
-            run: without_warm_up(self.series(run).query("flow == 0"), warm_up_s)
+            run: without_warm_up(under_test(self.series(run)), warm_up_s)
             for run, warm_up_s in zip(flows["run"], flows["warm_up_s"], strict=True)
         }
         return self._labelled(parts, flows)

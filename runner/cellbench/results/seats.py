@@ -10,7 +10,7 @@ from cellbench.engines.job import memory_mb
 from cellbench.engines.program import PROGRAM_MEMORY_MB
 from cellbench.engines.run import Run
 from cellbench.guest.boot import POLL_S, Stopped
-from cellbench.machine import current_core, free_memory_mb
+from cellbench.machine import free_memory_mb, stay_on_this_core
 
 TALLY_MB = 100  # for counting a run's packets, a chunk at a time
 
@@ -52,12 +52,7 @@ class Seats:
                 self._changed.notify()
 
     def _pin(self) -> int:
-        """A guest and its processes wake each other all the time, which is far quicker on one core.
-
-        Linux wakes a thread on an idle core if it can, so other programs' cores are avoided too.
-        """
+        """Linux wakes a thread on an idle core if it can, so other programs' are avoided too."""
         os.sched_setaffinity(0, self._all_cores - set(self._taken_cores) or self._all_cores)
         time.sleep(0.0001)
-        core = current_core()
-        os.sched_setaffinity(0, {core})
-        return core
+        return stay_on_this_core()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from cellbench.analysis.columns import SWEPT
 from cellbench.errors import BadInput, at
 from cellbench.experiment.expectation import LABELS, Expectation, read_expectation, selector
 from cellbench.experiment.plan import Plan, Planned
@@ -35,9 +36,9 @@ def _cells(experiment: Experiment, plan: Plan) -> list[_Cell]:
         identity = tuple(labels[name] for name in (*LABELS, "setting"))
         if identity not in cells:
             settings = experiment.cases[labels["case"]]
-            swept = [key for key in settings if f"swept_{key}" in labels]
+            swept = [key for key in settings if SWEPT + key in labels]
             values = {key: given.value for key, given in settings.items()}
-            values |= {key: selector(key)(labels[f"swept_{key}"]) for key in swept}
+            values |= {key: selector(key)(labels[SWEPT + key]) for key in swept}
             cells[identity] = _Cell(values | {key: labels[key] for key in LABELS}, swept, planned)
         cells[identity].numbers.append(number)
     return list(cells.values())

@@ -11,20 +11,12 @@ from typing import Any
 
 from cellbench.errors import BadInput
 from cellbench.scratch import PREFIX, temporary_folder
+from cellbench.whole_files import write_whole
 
 FORMAT_VERSION = 1
 INDEX, RESULT = "results.json", "result.json"
 
 Json = dict[str, Any]
-
-
-def write_atomically(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_text(text, encoding="utf-8", errors="replace")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _without_nan(value: Any) -> Any:
@@ -36,7 +28,7 @@ def _without_nan(value: Any) -> Any:
 
 
 def _write_json(path: Path, content: Json) -> None:
-    write_atomically(path, json.dumps(_without_nan(content), indent=1) + "\n")
+    write_whole(path, json.dumps(_without_nan(content), indent=1) + "\n")
 
 
 class Store:

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from cellbench.results.store import Json, Store, write_atomically
+from cellbench.analysis.columns import OF_TRANSFERS, OF_VIDEO, SWEPT
+from cellbench.results.store import Json, Store
+from cellbench.whole_files import write_whole
 
 MEASURED = (
     *("capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mean_ms"),
     *("queue_delay_p95_ms", "rtt_mean_ms", "retransmit_pct", "drops", "queue_drops"),
     *("random_drops", "packets_sent", "ce_marks", "signal_delay_p95_ms", "queue_wait_at_end_ms"),
     *("longest_outage_ms", "receiver_limited_ms", "sender_limited_ms", "window_s"),
-    *("goodput_alone_mbps", "completion_mean_s", "completion_p95_s", "transfers_done"),
-    *("transfers_unfinished", "video_quality", "video_mbps", "video_switches", "video_stalls"),
-    *("video_stall_s", "video_startup_s"),
+    *("goodput_alone_mbps", *OF_TRANSFERS, *OF_VIDEO),
 )
 RUN_COLUMNS = (
     *("run", "engine", "trace", "group", "algorithm", "flow", "seed", "rtt_ms", "buffer_bytes"),
@@ -60,7 +60,8 @@ def runs_table(store: Store, entries: list[Json]) -> pd.DataFrame:
             row |= {"status": result["status"], "error": result.get("error", ""), "caution": ""}
             figures = result["flows"][index] if result["status"] == "ok" else {}
             rows.append(entry["columns"] | flow | row | figures)
-    swept = {name: None for entry in entries for name in entry["columns"] if name[:6] == "swept_"}
+    columns = (name for entry in entries for name in entry["columns"])
+    swept = dict.fromkeys(name for name in columns if name.startswith(SWEPT))
     table = pd.DataFrame(rows, columns=[*RUN_COLUMNS, *swept])
     return table.astype(dict.fromkeys((*MEASURED, "buffer_bytes", "ce_threshold_ms"), float))
 
@@ -72,4 +73,4 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{cell}" if is_formula else cell
 
-    write_atomically(path, table.map(as_text).to_csv(index=False, float_format="%.10g"))
+    write_whole(path, table.map(as_text).to_csv(index=False, float_format="%.10g"))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.columns import COMPARISON, under_test
 from cellbench.analysis.fairness import fairness, shares
 from cellbench.analysis.normalised import NORMALISED, normalise_runs
 from cellbench.analysis.over_time import without_warm_up
@@ -71,7 +71,7 @@ class _Gauge:
         if column in OF_ALL_FLOWS:
             return fairness(runs)
         if column in NORMALISED:
-            return runs[runs["flow"] == 0].join(self._normalised)
+            return under_test(runs).join(self._normalised)
         table = shares(runs) if column in OF_NAMED_FLOWS else runs
         return pd.DataFrame(table[table["flow_name"] == name])
 

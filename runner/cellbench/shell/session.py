@@ -10,7 +10,7 @@ from cellbench.engines.program import Outcome, Surroundings, run_program
 from cellbench.errors import RunFailed
 from cellbench.experiment.plan import Planned
 from cellbench.guest.boot import Stopped, guest_root
-from cellbench.machine import current_core
+from cellbench.machine import stay_on_this_core
 from cellbench.shell.console import is_interactive, lent_console
 from cellbench.shell.summary import opening, summary
 from cellbench.terminal import say
@@ -41,13 +41,6 @@ class _Lags:
             print(warning, end=self._line_end, file=sys.stderr, flush=True)
 
 
-def _stay_on_this_core() -> None:
-    """A guest and its processes wake each other all the time, which is far quicker on one core."""
-    core = current_core()
-    if core in os.sched_getaffinity(0):
-        os.sched_setaffinity(0, {core})
-
-
 def _sum_up(outcome: Outcome, root: Path) -> None:
     run = outcome.run
     books, tally = audit(run, root)
@@ -68,7 +61,7 @@ def run_shell(planned: Planned) -> int:
         job = engine.prepare(run, planned.watch, root)
         lags = _Lags(root, "\r\n" if has_terminal else "\n")
         say(opening(planned))
-        _stay_on_this_core()
+        stay_on_this_core()
         try:
             with lent_console(is_raw=has_terminal) as console:
                 around = Surroundings(console.streams, environment, has_terminal, lags.warn_once)

@@ -14,7 +14,7 @@ def opening(planned: Planned) -> str:
     trace = labels["trace"] + " (SYNTHETIC)" * labels["synthetic"]
     pace = ", held back to the wall clock" if run.program.real_time else ""
     return (
-        f"cellbench: {trace}, uplink {labels['uplink']}, RTT {labels['rtt_ms']:.4g} ms, "
+        f"cellbench: {trace}, uplink {labels['uplink']}, RTT {run.rtt_ms(run.flows[0]):.4g} ms, "
         f"{run.flows[0].label}, {run.engine} engine.\n"
         f"cellbench: time is virtual{pace}; the program's computing takes none of it."
     )

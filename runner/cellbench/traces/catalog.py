@@ -2,11 +2,11 @@
 
 import tomllib
 from functools import cache
-from itertools import zip_longest
 
 from pydantic import BaseModel, ConfigDict
 
 from cellbench.places import data_folder
+from cellbench.turns import in_turns
 from cellbench.units import format_ms
 
 WINDOW_MS = 120_000
@@ -77,9 +77,9 @@ def members(name: str) -> list[str] | None:
     order = [
         recording
         for alike in (per_packet, sampled)
-        for recording in _in_turn([_labelled(each, name) for each in alike])
+        for recording in in_turns(_labelled(each, name) for each in alike)
     ]
-    return _in_turn([_windows(recording) for recording in order])
+    return list(in_turns(map(_windows, order)))
 
 
 def _labelled(trace_set: TraceSet, group: str) -> list[str]:
@@ -93,8 +93,3 @@ def _windows(name: str) -> list[str]:
         f"{name}@window={start_ms // 1000}s..{format_ms(start_ms + WINDOW_MS)}"
         for start_ms in range(0, count * WINDOW_MS, WINDOW_MS)
     ] or [name]
-
-
-def _in_turn(lists: list[list[str]]) -> list[str]:
-    """The first of each list, then the second of each, and so on."""
-    return [name for turn in zip_longest(*lists) for name in turn if name]

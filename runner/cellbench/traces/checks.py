@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from cellbench.errors import BadInput
-from cellbench.traces.model import MAX_DELAY_MS, MAX_RATE_BPS, Trace
+from cellbench.traces.model import MAX_DELAY_MS, Trace
 from cellbench.traces.series import check_period
+from cellbench.units import MAX_RATE_BPS
 
 
 def checked(trace: Trace) -> Trace:

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from cellbench.traces.model import Trace
 from cellbench.traces.outages import outages
-from cellbench.traces.series import bin_means
-from cellbench.traces.synthesis import autocorrelation
+from cellbench.traces.series import autocorrelation, bin_means
 
 LAGS_S = (1, 5)
 

@@ -107,13 +107,15 @@ def neighbours(text: str, folder: Path) -> list[str]:
 def read_file(source: Source, folder: Path, reading: Reading) -> Trace:
     """The trace in a file. For `X.down`, a sibling `X.up` is the recorded uplink."""
     trace = read_trace(source, reading)
-    trace = replace(trace, recording=trace.recording or str(PurePosixPath(source.name)))
+    recording = trace.recording or str(PurePosixPath(source.name))
+    trace = replace(trace, recording=recording, files=(source.path, *trace.files))
     sibling = _DOWNLINK.sub(".up", source.name)
     if sibling == source.name or not (uplink := find_file(sibling, folder)):
         return trace
     recorded = read_trace(uplink, reading)
+    up = replace(trace.up, rate_bps=recorded.rate_bps)
     return noted(
-        replace(trace, up=replace(trace.up, rate_bps=recorded.rate_bps)),
+        replace(trace, up=up, files=(*trace.files, uplink.path)),
         f"{sibling} is taken as its recorded uplink.",
         *(f"{sibling}: {note}" for note in recorded.notes if note not in trace.notes),
     )

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cellbench.errors import BadInput, at
 from cellbench.terminal import say
-from cellbench.traces import catalog
+from cellbench.traces import catalog, listing
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.series import means_between
 from cellbench.units import parse_ms
@@ -13,17 +13,9 @@ from cellbench.units import parse_ms
 
 def trace_library() -> pd.DataFrame:
     """A row for each recording of the library. It needs no download."""
-    return pd.DataFrame(
-        {
-            "trace": name,
-            "group": recording.group,
-            "resolution": trace_set.resolution,
-            "duration_s": recording.duration_s,
-            "mean_mbps": recording.mean_mbps,
-            "citation": trace_set.citation,
-        }
-        for name, (trace_set, recording) in catalog.recordings().items()
-    )
+    citations = [trace_set.citation for trace_set, _ in catalog.recordings().values()]
+    table = pd.DataFrame(listing.rows(None)).rename(columns={"name": "trace"})
+    return table.assign(citation=citations)
 
 
 def trace_series(traces: str, interval: str = "1s", *, stand_ins: bool = False) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from cellbench.traces.options import (
     refuse_unknown_option,
     split_options,
 )
-from cellbench.traces.rates import is_rate, rate_trace
+from cellbench.traces.rates import is_rate, is_steps, rate_trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.recordings import read_recording, split_name
 from cellbench.units import parse_bps, parse_ms
@@ -60,7 +60,7 @@ def _members(base: str, folder: Path) -> tuple[list[str] | None, str | None]:
     real = base.removeprefix(stand_ins.PREFIX)
     if names := catalog.members(real):
         return [base.removesuffix(real) + name for name in names], None
-    if split_name(real) or (is_rate(base) and ":" in base) or files.find_file(base, folder):
+    if split_name(real) or is_steps(base) or files.find_file(base, folder):
         return None, None
     group = base.rstrip("/")
     return files.find_files(base, folder), f"./{group}" if catalog.members(group) else group
@@ -87,7 +87,7 @@ def _read(base: str, options: list[Option], lookup: Lookup) -> Trace:
     real = base.removeprefix(stand_ins.PREFIX)
     if found := split_name(real):
         return read_recording(*found) if real == base else stand_ins.stand_in(*found)
-    if not (is_rate(base) and ":" in base) and (source := files.find_file(base, lookup.folder)):
+    if not is_steps(base) and (source := files.find_file(base, lookup.folder)):
         given = {option.key: option.value for option in options}
         reading = Reading(
             given.get("rate-unit", lookup.rate_unit),

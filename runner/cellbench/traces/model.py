@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +11,6 @@ from cellbench.cache import digest
 
 # A delivery opportunity stands for 1500 bytes, so one each millisecond is 12 Mbit/s.
 OPPORTUNITY_BPS = 12_000_000
-MAX_RATE_BPS = 40 * 10**9
 MAX_PERIOD_MS = 24 * 3_600_000
 MAX_DELAY_MS = 60_000
 
@@ -115,6 +115,7 @@ class Trace:
     operator: str = ""
     place: str = ""
     citation: str = ""
+    files: tuple[Path, ...] = ()  # the user's, that it was read from
     notes: tuple[str, ...] = ()  # what was assumed, and warnings; always shown to the user
 
     @property

@@ -17,6 +17,10 @@ def is_rate(text: str) -> bool:
     return bool(_RATE.fullmatch(text)) and not text.lstrip().startswith("..")
 
 
+def is_steps(text: str) -> bool:
+    return is_rate(text) and ":" in text
+
+
 def rate_trace(text: str) -> Trace:
     if ":" not in text:
         rate_bps = Steps.constant(parse_bps(text))

@@ -1,8 +1,7 @@
 """Writing a trace to a file, in cellbench's form or in Mahimahi's."""
 
 import gzip
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
@@ -11,29 +10,32 @@ from cellbench.errors import BadInput
 from cellbench.traces.formats import mahimahi, native
 from cellbench.traces.model import Trace
 from cellbench.traces.source import MAX_WHOLE_BYTES
+from cellbench.whole_files import whole_file
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file that appears whole or not at all, compressed if its name ends in .gz."""
-    # A device or a pipe must be written to, not replaced.
-    in_place = path.exists() and not path.is_file()
-    partial = path if in_place else path.with_name(f".{path.name}.{os.getpid()}.partial")
+def new_file(path: Path) -> Iterator[IO[bytes]]:
+    """Compressed if its name ends in .gz, and then without a date, so that it is repeatable."""
     try:
-        with gzip.open(partial, "wb") if path.suffix == ".gz" else partial.open("wb") as file:
-            yield cast(IO[bytes], file)
-        if not in_place:
-            partial.replace(path)
+        with whole_file(path) as file:
+            if path.suffix != ".gz":
+                yield file
+                return
+            with gzip.GzipFile(path.name, "wb", fileobj=file, mtime=0) as packed:
+                yield cast(IO[bytes], packed)
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if not in_place and partial.exists():
-            partial.unlink()
+
+
+def refuse_to_replace(out: Path, sources: Iterable[Path]) -> None:
+    if out.is_file() and any(map(out.samefile, sources)):
+        raise BadInput(f"{out} would replace a file that it is made from. Give another name.")
 
 
 def save(trace: Trace, path: Path) -> list[str]:
     """A name ending in .json gets cellbench's form, any other Mahimahi's. Says what is lost."""
-    with whole_file(path) as file:
+    refuse_to_replace(path, trace.files)
+    with new_file(path) as file:
         if path.name.removesuffix(".gz").endswith(".json"):
             native.write(trace, file)
             if file.tell() > MAX_WHOLE_BYTES:

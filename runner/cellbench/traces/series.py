@@ -1,4 +1,4 @@
-"""Making and cutting series of steps."""
+"""Making, cutting and comparing series of steps."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 from cellbench.errors import BadInput
 from cellbench.traces.model import MAX_PERIOD_MS, Steps
 from cellbench.units import format_ms
+
+Floats = NDArray[np.float64]
 
 # Rounding the ends of a step this long to whole ms changes no mean that matters.
 _LONG_STEP_MS = 50
@@ -59,14 +61,14 @@ def cut(steps: Steps, start_ms: int, end_ms: int) -> Steps:
     return Steps.of(np.minimum(ends_ms[first : last + 1], end_ms) - start_ms, values)
 
 
-def bin_means(steps: Steps, bin_ms: int) -> NDArray[np.float64]:
+def bin_means(steps: Steps, bin_ms: int) -> Floats:
     """The mean over each whole bin of one lap, or over the lap if it is shorter than a bin."""
     if steps.period_ms < bin_ms:
         return np.array([steps.mean])
     return means_between(steps, np.arange(0.0, steps.period_ms + 1, bin_ms))
 
 
-def means_between(steps: Steps, edges_ms: NDArray[np.float64]) -> NDArray[np.float64]:
+def means_between(steps: Steps, edges_ms: Floats) -> Floats:
     areas = np.r_[0, (steps.values * steps.lengths_ms).cumsum()]
     return np.diff(np.interp(edges_ms, np.r_[0, steps.ends_ms], areas)) / np.diff(edges_ms)
 
@@ -74,3 +76,14 @@ def means_between(steps: Steps, edges_ms: NDArray[np.float64]) -> NDArray[np.flo
 def resolution_of(lengths_ms: ArrayLike) -> str:
     """The usual interval, to two digits, so that a jittery 1 Hz log says 1s."""
     return format_ms(max(1, round(float(f"{np.median(np.asarray(lengths_ms, float)):.2g}"))))
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    """0 where either does not vary."""
+    if len(first) < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
+        return 0
+    return float(np.corrcoef(first, second)[0, 1])
+
+
+def autocorrelation(values: Floats, lag: int) -> float:
+    return correlation(values[:-lag], values[lag:])

@@ -1,7 +1,6 @@
 """A file's bytes and text, whether it is plain, compressed or inside a zip, in any encoding."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from cellbench.errors import BadInput
+from cellbench.saved_text import decoded, encoding_of
 
 # Both count what comes out of an archive, so they bound its expansion too.
 MAX_STREAMED_BYTES = 8 * 10**9  # Mahimahi files and captures
@@ -26,12 +26,6 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
-}
-_ENCODING_BY_MARK = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
 }
 # zipfile raises RuntimeError for an encrypted member or an unknown compression.
 _READ_ERRORS = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
@@ -92,33 +86,17 @@ class Source:
             return file.read(HEAD_BYTES)
 
     @cached_property
-    def encoding(self) -> str:
-        head = self.head_bytes
-        for mark, encoding in _ENCODING_BY_MARK.items():
-            if head.startswith(mark):
-                return encoding
-        for zeros, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
-            if zeros.count(0) > 0.9 * len(zeros):
-                return encoding
-        try:
-            codecs.getincrementaldecoder("utf-8")().decode(head)
-        except UnicodeDecodeError:
-            return "cp1252"
-        return "utf-8"
-
-    @cached_property
     def head(self) -> str:
         """The first lines, to tell the format by."""
-        text = self.head_bytes.decode(self.encoding, "replace")
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = decoded(self.head_bytes)
         if len(self.head_bytes) == HEAD_BYTES and "\n" in text:
             return text.rpartition("\n")[0]
         return text
 
     def blocks(self, limit_bytes: int = MAX_STREAMED_BYTES) -> Iterator[str]:
         """The text in blocks that end with a line."""
-        size = 0
-        with self.open() as file, io.TextIOWrapper(file, self.encoding, "replace") as text:
+        size, encoding = 0, encoding_of(self.head_bytes)
+        with self.open() as file, io.TextIOWrapper(file, encoding, "replace") as text:
             while block := text.read(BLOCK_CHARS) + text.readline(MAX_WHOLE_BYTES):
                 size += len(block)
                 if size > limit_bytes:

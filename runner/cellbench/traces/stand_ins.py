@@ -9,7 +9,8 @@ from cellbench.places import data_folder
 from cellbench.traces import catalog
 from cellbench.traces.model import Trace
 from cellbench.traces.source import Source
-from cellbench.traces.synthesis import Part, draw, read_model
+from cellbench.traces.synthesis.drawing import draw
+from cellbench.traces.synthesis.model import Part, read_model
 
 PREFIX = "stand-in/"
 SEED = 1

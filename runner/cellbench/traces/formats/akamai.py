@@ -10,13 +10,12 @@ import re
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cellbench.errors import BadInput
 from cellbench.traces.checks import noted
 from cellbench.traces.formats.table import Table
 from cellbench.traces.model import Channel, Steps, Trace
-from cellbench.traces.series import merged
+from cellbench.traces.series import Floats, merged
 from cellbench.traces.source import Source
 
 STEP_MS = 70
@@ -38,8 +37,6 @@ _AS_SCRIPTED = (
     "Akamai's rates as scripted: each step opens with 64 KiB of extra capacity, for 1 ms only. "
     "The script's bucket keeps what is not used at once, so it can pass more still."
 )
-
-Floats = NDArray[np.float64]
 
 
 def matches(table: Table) -> bool:

@@ -12,13 +12,11 @@ from cellbench.traces.formats.table import Table
 from cellbench.traces.formats.times import read_stamps, read_times, refuse_going_back
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.reading import Reading, bps_per
-from cellbench.traces.series import from_lengths, resolution_of
+from cellbench.traces.series import Floats, from_lengths, resolution_of
 
 # Nameless rates with a mean above this are as likely to be kbit/s as Mbit/s.
 _DOUBTFUL_MEAN = 200
 _GAP_FACTOR = 10
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Checking a JSON document against the shape that its format has."""
+"""Checking a document against the shape and the version of its format."""
 
 from typing import Annotated, TypeVar
 
@@ -17,3 +17,12 @@ def validated(source: Source, shape: type[Shape], document: object) -> Shape:
         first = error.errors()[0]
         place = ", ".join(f"entry {p + 1}" if isinstance(p, int) else p for p in first["loc"])
         raise source.error(f"{place or 'the document'}: {first['msg']}.") from None
+
+
+def refuse_other_version(source: Source, found: object, known: int) -> None:
+    if found not in (known, str(known)):
+        shown = f"{found:g}" if isinstance(found, float) else repr(found)
+        raise source.error(
+            f"it is in version {shown} of its format, and this cellbench reads version {known}. "
+            "Upgrade cellbench."
+        )

@@ -1,6 +1,7 @@
 """LeoCC's delay files: one line for each 10 ms, giving the one-way delay in ms."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -56,4 +57,5 @@ def attach(trace: Trace, source: Source) -> Trace:
             f"The delays last {delay_ms.period_ms / 1000:g} s and the rates "
             f"{trace.duration_ms / 1000:g} s; each loops on its own."
         )
+    trace = replace(trace, files=(*trace.files, source.path))
     return noted(with_delay(trace, delay_ms), *notes)

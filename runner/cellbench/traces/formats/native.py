@@ -5,7 +5,7 @@ from typing import IO, Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from cellbench.traces.formats.documents import Amount, validated
+from cellbench.traces.formats.documents import Amount, refuse_other_version, validated
 from cellbench.traces.model import MAX_PERIOD_MS, Channel, Steps, Trace
 from cellbench.traces.source import Source
 
@@ -60,15 +60,6 @@ def read_json(source: Source, document: dict[str, Any]) -> Trace:
         raise source.error("shapes_uplink is true, but up has no rate_bps.")
     labels = {name: getattr(parsed, name) for name in _Labels.model_fields}
     return Trace(source.name, down, up, "cellbench", **labels)
-
-
-def refuse_other_version(source: Source, found: object, known: int) -> None:
-    if found not in (known, str(known)):
-        shown = f"{found:g}" if isinstance(found, float) else repr(found)
-        raise source.error(
-            f"it is in version {shown} of its format, and this cellbench reads version {known}. "
-            "Upgrade cellbench."
-        )
 
 
 def _channel(source: Source, direction: str, channel: _Channel) -> Channel:

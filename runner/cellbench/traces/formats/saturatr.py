@@ -10,10 +10,11 @@ from enum import IntEnum
 import numpy as np
 
 from cellbench.traces.checks import noted
-from cellbench.traces.formats.native import refuse_other_version
+from cellbench.traces.formats.documents import refuse_other_version
 from cellbench.traces.model import MAX_PERIOD_MS, Trace
 from cellbench.traces.saturation.assemble import assemble
-from cellbench.traces.saturation.log import MAX_PACKETS, Floats, Log
+from cellbench.traces.saturation.log import MAX_PACKETS, Log
+from cellbench.traces.series import Floats
 from cellbench.traces.source import Source
 
 MAGIC, VERSION = b"saturatr log ", 1
@@ -145,7 +146,7 @@ def _log(source: Source, header: _Header) -> Log:
     own_times_ms = records["time_ns"][records["kind"] != Kind.LATE] / 1e6
     is_original = header.settings.get("protocol") == "original"
     return Log(
-        source.name,
+        source,
         start_ms,
         float(own_times_ms.max(initial=start_ms)),
         arrival_ms=packets["time_ns"] / 1e6,

@@ -45,7 +45,7 @@ def read(source: Source, reading: Reading) -> Trace:
         trace = assemble(source.name, log, server, "both")
         trace = noted(
             trace,
-            f"{server.name} is taken as its uplink."
+            f"{server.source.name} is taken as its uplink."
             if server
             else f"No server-* log beside it holds session {session}, so it has no uplink.",
         )
@@ -101,7 +101,7 @@ def _server_log(client: Source, session: int) -> Log | None:
             if session in sessions:
                 found.append(_log(server, sessions[session], notes))
     if len(found) > 1:
-        names = " and ".join(log.name for log in found)
+        names = " and ".join(log.source.name for log in found)
         raise client.error(f"{names} both hold its session. Keep one of them beside it.")
     return found[0] if found else None
 
@@ -122,7 +122,7 @@ def _log(source: Source, rows: "array[int]", notes: list[str]) -> Log:
     sizes_bytes = np.full(len(lines), PACKET_BYTES)
     start_ms, end_ms = arrival_ms[[0, -1]].tolist()
     return Log(
-        source.name,
+        source,
         start_ms,
         end_ms,
         arrival_ms,

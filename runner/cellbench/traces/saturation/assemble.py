@@ -57,7 +57,8 @@ def assemble(name: str, client: Log | None, server: Log | None, directions: str)
         f"the recording's {(own.end_ms - own.start_ms) / 1000:.1f} s. Outside that, as in the "
         "ramp-up, a queue was not shown to be full."
     )
-    return Trace(name, channels[0], channels[1], notes=tuple(notes))
+    files = tuple(log.source.path for log in logs.values())
+    return Trace(name, channels[0], channels[1], files=files, notes=tuple(notes))
 
 
 def _at_the_client(uplink: Log) -> Log:

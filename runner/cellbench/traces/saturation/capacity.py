@@ -11,8 +11,8 @@ import numpy as np
 
 from cellbench.traces.model import OPPORTUNITY_BPS, Steps
 from cellbench.traces.saturation.delay import BaseDelay
-from cellbench.traces.saturation.log import Floats, Log, Mask
-from cellbench.traces.series import merged
+from cellbench.traces.saturation.log import Log, Mask
+from cellbench.traces.series import Floats, merged
 
 OPPORTUNITY_BYTES = OPPORTUNITY_BPS // 8000
 # A link that serves in bursts keeps packets waiting even when it has room to spare, but its queue

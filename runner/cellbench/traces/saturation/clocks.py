@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cellbench.traces.saturation.log import Floats, Log
+from cellbench.traces.saturation.log import Log
+from cellbench.traces.series import Floats
 
 _WINDOW_MS = 30_000
 _NEAR_LEAST_MS = 10  # a round trip this near the least gives the offset within 5 ms

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellbench.traces.model import Steps
-from cellbench.traces.saturation.log import Floats, Log
-from cellbench.traces.series import merged
+from cellbench.traces.saturation.log import Log
+from cellbench.traces.series import Floats, merged
 
 _SAMPLE_MS = 1000
 _AGREE_MS = 4

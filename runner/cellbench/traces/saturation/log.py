@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from cellbench.traces.series import Floats
+from cellbench.traces.source import Source
+
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
@@ -22,7 +24,7 @@ def _none() -> Floats:
 class Log:
     """Packets are in the order of their arrival. Only `sent_ms` is by the other end's clock."""
 
-    name: str
+    source: Source
     start_ms: float
     end_ms: float
     arrival_ms: Floats

@@ -1,0 +1,1 @@
+"""Synthetic traces: a small model, fitted to recordings and drawn from by a seed."""
