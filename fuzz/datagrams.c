@@ -1,22 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Feeds saturatr's server damaged datagrams, most of them correctly signed, so that they get past
- * the token. Nothing is sent: its socket is closed. Give it an empty folder to work in:
- *
- *   gcc -g -O1 -D_GNU_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all -I saturatr \
- *       fuzz/datagrams.c $(ls saturatr/[a-z]*.c | grep -v -e /main.c -e /server.c -e /compat.c) \
- *       -o /tmp/datagrams && (cd "$(mktemp -d)" && /tmp/datagrams 1000000 2>&1 | tail)
- *
- * With -DCOMPAT it feeds the original's protocol to the server of that.
+ * Feeds one role of saturatr damaged datagrams, most of them correctly signed, so that they get
+ * past the token. Nothing is sent: its sockets are closed. fuzz/sanitized builds and runs it, with
+ * ROLE_SOURCE as the role's file and ROLE_server, ROLE_client, ROLE_collect or ROLE_compat defined.
  */
 #include <stdio.h>
 #include <stdlib.h>
 
-#ifdef COMPAT
-#include "compat.c"
-#else
-#include "server.c"
-#endif
+#include ROLE_SOURCE
 
 /* Mostly small or near a power of two, where the checks are. */
 static int64_t odd_word(void)
@@ -31,7 +22,7 @@ static int64_t odd_word(void)
 	}
 }
 
-#ifdef COMPAT
+#ifdef ROLE_compat
 static void feed(struct arrival *arrival)
 {
 	static struct compat compat = { .is_server = true, .sockets = { { .fd = -1 }, { .fd = -1 } } };
@@ -45,13 +36,77 @@ static void feed(struct arrival *arrival)
 		send_data(&compat, arrival->time_ns);
 }
 #else
+static void sign_damaged(struct key key, struct message message, struct arrival *arrival)
+{
+	int64_t words[MESSAGE_WORDS];
+
+	memcpy(words, &message, sizeof(words));
+	for (int changes = random() % 8; changes; changes--)
+		words[3 + random() % (MESSAGE_WORDS - 3)] = odd_word();
+	memcpy(&message, words, sizeof(words));
+	encode(key, &message, arrival->datagram);
+	if (random() % 10 == 0)
+		arrival->datagram[random() % HEADER_BYTES] = random();
+}
+#endif
+
+#ifdef ROLE_client
+static void feed(struct arrival *arrival)
+{
+	static struct options options = { .packet_bytes = 1400 };
+	static struct client client;
+	struct flow *flow = &client.flow;
+	enum channel channel = random() % CHANNEL_COUNT;
+	enum type type = random() % 10 ? FLOW : random() % TYPE_COUNT;
+	int64_t now = arrival->time_ns, limit_bytes;
+
+	if (!client.options || random() % 1000 == 0) {
+		client = (struct client){ .options = &options, .start_ns = now, .shown_ns = now };
+		*flow = (struct flow){ .packet_bytes = 1400, .log.fd = -1, .has_feedback = random() % 2,
+				       .window.delay_every_ns = 2 * SECOND };
+		for (int i = 0; i < CHANNEL_COUNT; i++) {
+			client.sockets[i].fd = -1;
+			flow->routes[i].udp = &client.sockets[i];
+		}
+		start_flow(flow, now);
+	}
+	arrival->from.udp = &client.sockets[channel];
+	sign_damaged(flow->key, (struct message){ .kind = kind_of(type, channel, 0), .sent_ns = now },
+		     arrival);
+	take(&client, arrival);
+	limit_bytes = share_cap(&client, random() % IN_TURN, MAX_CAP_BYTES);
+	send_flow(flow, limit_bytes, now);
+	keep_books(flow, now);
+	show_progress(&client, now);
+}
+#endif
+
+#ifdef ROLE_collect
+static void feed(struct arrival *arrival)
+{
+	static struct collection collection;
+	enum type type = random() % 10 ? CHUNK : random() % TYPE_COUNT;
+	struct message message = {
+		.kind = kind_of(type, DATA_CHANNEL, random() % (CHUNK_BYTES + 50)),
+		.chunk = { random() % (3 * BLOCK_CHUNKS), random() % (3 * BLOCK_BYTES), random() % 2 },
+	};
+
+	if (!collection.fetch.fetch.wanted_chunks) {
+		collection.fetch.fetch.block = random() % 3;
+		collection.fetch.fetch.wanted_chunks = WHOLE_BLOCK;
+	}
+	sign_damaged(collection.key, message, arrival);
+	take(&collection, arrival);
+}
+#endif
+
+#ifdef ROLE_server
 static void feed(struct arrival *arrival)
 {
 	static struct server server = { .udp.fd = -1 };
 	static int64_t session;
 	struct message message = { .session = session, .sent_ns = arrival->time_ns };
 	enum type type = random() % 100 ? FLOW : random() % 50 ? HELLO : random() % TYPE_COUNT;
-	int64_t words[MESSAGE_WORDS];
 
 	arrival->from.udp = &server.udp;
 	message.kind = kind_of(type, random() % CHANNEL_COUNT, 0);
@@ -59,13 +114,7 @@ static void feed(struct arrival *arrival)
 		message.hello = (typeof(message.hello)){ 0, 1400, random() % 2, 600 * SECOND, SECOND };
 	if (type != FLOW)
 		message.cookie = cookie(&server, &message, arrival, 0);
-	memcpy(words, &message, sizeof(words));
-	for (int changes = random() % 8; changes; changes--)
-		words[3 + random() % (MESSAGE_WORDS - 3)] = odd_word();
-	memcpy(&message, words, sizeof(words));
-	encode(server.key, &message, arrival->datagram);
-	if (random() % 10 == 0)
-		arrival->datagram[random() % HEADER_BYTES] = random();
+	sign_damaged(server.key, message, arrival);
 	take(&server, arrival);
 	if (server.has_session)
 		serve_session(&server, arrival->time_ns);

@@ -100,6 +100,8 @@ def outcome(keys: Keys) -> str:
         with tempfile.TemporaryDirectory() as folder:
             flows = execute(planned.run, planned.watch, Path(folder), threading.Event())
     except (BadInput, RunFailed) as error:
+        if re.match("WARNING|BUG|Kernel panic|the guest (died|hung)", str(error)):
+            raise
         return f"{type(error).__name__}: {re.sub(r'[0-9]+', 'N', str(error))}"
     for name, figure in (item for flow in flows for item in flow.items()):
         if not isinstance(figure, str) and (figure < 0 or math.isinf(figure)):

@@ -33,12 +33,16 @@ static inline uint64_t flow_time_ns(const struct flow *flow, uint64_t trace_ms)
 }
 
 /* stream.c */
-void set_option(int fd, int level, int name, int value);
 void prepare_stream(const struct flow *flow, int fd, bool is_server);
 void *serve_streams(void *flow);
 void *open_streams(void *flow);
+
+/* zeros.c */
+void set_option(int fd, int level, int name, int value);
 void send_zeros(int fd, uint64_t bytes);
 void receive_zeros(const struct flow *flow, int fd, uint64_t bytes, bool is_new);
+
+/* transfer_log.c */
 void note_begun(const struct flow *flow, uint64_t bytes, int quality);
 void note_ended(const struct flow *flow);
 

@@ -1,31 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A TCP flow: one endless transfer, or transfers of a size, each on a connection of its own. */
-#include <fcntl.h>
-#include <inttypes.h>
 #include <netinet/tcp.h>
-#include <poll.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "flow.h"
 
-/* Every system call is a trip through ptrace, so each moves a great deal. */
-#define BYTES_PER_CALL (1 << 30)
 /* Enough unsent data that the sender is never short, even at many Gbit/s. */
 #define UNSENT_BYTES (8 << 20)
-/*
- * These two make the receiver acknowledge every second segment, at once. It would
- * acknowledge each one while its window grew, and wait for a reader that lagged.
- */
-#define WINDOW_BYTES 900000000
-#define UNREAD_BYTES (1 << 20)
-
-void set_option(int fd, int level, int name, int value)
-{
-	must(setsockopt(fd, level, name, &value, sizeof(value)), "set a socket option");
-}
 
 static void watch(const struct flow *flow, int fd, bool is_server)
 {
@@ -48,63 +30,6 @@ void prepare_stream(const struct flow *flow, int fd, bool is_server)
 	if (*cap)
 		must(setsockopt(fd, SOL_SOCKET, SO_MAX_PACING_RATE, cap, sizeof(*cap)), "cap the rate");
 	watch(flow, fd, is_server);
-}
-
-void send_zeros(int fd, uint64_t bytes)
-{
-	tell_link(&(struct command){ .kind = COMMAND_SEND, .send = { bytes, fd } });
-}
-
-/* With MSG_TRUNC nothing is copied, so there need be no buffer. */
-static uint64_t discard(int fd, uint64_t bytes)
-{
-	if (must(recv(fd, NULL, bytes, MSG_TRUNC | MSG_WAITALL), "receive") != (long)bytes)
-		fail("a connection was closed");
-	return bytes;
-}
-
-void receive_zeros(const struct flow *flow, int fd, uint64_t bytes, bool is_new)
-{
-	if (flow->autotunes) {
-		while (bytes)
-			bytes -= discard(fd, MIN(bytes, BYTES_PER_CALL));
-		return;
-	}
-	if (is_new) {
-		/* TCP sets its own clamp from the first segment, so ours must come after that. */
-		bytes -= discard(fd, 1);
-		set_option(fd, SOL_TCP, TCP_WINDOW_CLAMP, WINDOW_BYTES);
-	}
-	set_option(fd, SOL_SOCKET, SO_RCVLOWAT, UNREAD_BYTES);
-	while (bytes > 2 * UNREAD_BYTES)
-		bytes -= discard(fd, MIN(bytes - 2 * UNREAD_BYTES, BYTES_PER_CALL));
-	/* A reader wakes only at the mark, so that must lie on the last byte. */
-	if (bytes) {
-		set_option(fd, SOL_SOCKET, SO_RCVLOWAT, bytes);
-		must(poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1), "await the last byte");
-		discard(fd, bytes);
-	}
-}
-
-static int transfer_log(void)
-{
-	static int fd;
-
-	if (!fd)
-		fd = must(open("/transfers", O_WRONLY | O_APPEND | O_CLOEXEC), "/transfers");
-	return fd;
-}
-
-void note_begun(const struct flow *flow, uint64_t bytes, int quality)
-{
-	must(dprintf(transfer_log(), "%u %" PRIu64 " %" PRIu64 " %d\n", flow->index,
-		     monotonic_ns() - flow->zero_ns, bytes, quality), "note a transfer");
-}
-
-void note_ended(const struct flow *flow)
-{
-	must(dprintf(transfer_log(), "%u %" PRIu64 "\n", flow->index, monotonic_ns() - flow->zero_ns),
-	     "note a transfer");
 }
 
 /* The link keeps each socket open, so closing one here sends nothing. */

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from cellbench.analysis.cross_check import compare_engines
+from cellbench.analysis.cross_check import agreement, compare_engines
 from cellbench.analysis.normalised import normalise, summarise
 from cellbench.engines.flow import Flow
 from cellbench.engines.run import Run
@@ -92,6 +92,16 @@ def test_engines_disagree_beyond_2_percent_or_10_percent_and_1_ms():
     assert not agree(10.21, 100, 100)
     assert not agree(10, 111, 100)
     assert not agree(10, math.nan, 100)
+
+
+def test_engines_that_are_far_apart_on_noisy_repeats_are_not_said_to_agree():
+    def word(*fast_ms):
+        delays_ms = [*fast_ms, 144, 144]
+        rows = [("x", seed % 2, "a", 1, delay_ms, 0) for seed, delay_ms in enumerate(delays_ms)]
+        columns = {"engine": ["fast"] * 2 + ["mahimahi"] * 2, "loss_pct": 0, "duration_s": 1}
+        return agreement(compare_engines(table(*rows, **columns))).item()
+
+    assert [word(100, 180), word(10, 134), word(70, 74)] == ["yes", "unclear", "NO"]
 
 
 @given(

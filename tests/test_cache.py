@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import tarfile
 import zipfile
 
 import pytest
@@ -10,6 +11,7 @@ from processes import cache_with_guest, path_with_only
 
 import cellbench
 from cellbench.guest.kernel import kernel
+from cellbench.traces.origins import fetch
 from cellbench.upkeep import prebuilt
 
 KEY = "0123456789abcdef"
@@ -87,6 +89,27 @@ def test_traces_come_with_a_guest(elsewhere, here):
     name = f"downloads/{hashlib.sha256(b'1').hexdigest()}"
     assert elsewhere("guest", "import", archive(here / "g.zip", {name: b"1"})).returncode == 0
     assert (here / "cache" / name).read_bytes() == b"1"
+
+
+def test_an_export_with_traces_serves_them_without_a_network(command, elsewhere, here):
+    fetch("mahimahi")
+    assert command("guest", "export", "guest.zip", "--with-traces").returncode == 0
+    assert elsewhere("guest", "import", "guest.zip").returncode == 0
+    offline = {"CELLBENCH_DEBIAN_MIRROR": (here / "nothing").as_uri()}
+    assert elsewhere("trace", "show", "mahimahi/Verizon-LTE-short", **offline).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [("none", "there is no file"), ("Makefile", "Cannot unpack"), ("6.1.tar", "is not the source")],
+)
+def test_a_wrong_kernel_source_is_refused(elsewhere, here, name, complaint):
+    with tarfile.open(here / "6.1.tar", "w") as tar:
+        tar.add(write(here / "Makefile", b"#\nVERSION = 6\nPATCHLEVEL = 1\n"), "linux-6.1/Makefile")
+    finished = elsewhere("algorithms", "show", "cubic", CELLBENCH_KERNEL_SOURCE=name)
+    assert (finished.returncode, complaint in finished.stderr) == (1, True)
+    assert "CELLBENCH_KERNEL_SOURCE" in finished.stderr
+    assert not [path for path in here.glob("cache/kernel/*") if path.is_dir()]
 
 
 def damaged(file):

@@ -12,6 +12,8 @@ import pytest
 from cellbench.experiment.keys import FLOW_KEYS, KEYS
 from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
+from cellbench.traces.library import Lookup, find_traces
+from cellbench.traces.saving import save
 
 ROOT = Path(__file__).parents[1]
 COMMAND = Path(sys.executable).with_name("cellbench")
@@ -42,7 +44,7 @@ def lay_out_a_users_files(page, folder):
         (folder / name).write_text(f"time (s),rate (Mbit/s)\n{rows}")
     for name in ("my.down", "drive.down", "drive.up"):
         (folder / name).write_text("1\n")
-    subprocess.run([COMMAND, "trace", "convert", "drive.down", "drive.json"], check=True)
+    save(find_traces("drive.down", Lookup(folder))[0], folder / "drive.json")
     (folder / "large").write_bytes(bytes(10**6))
     if "cellbench init" not in page.read_text():
         (folder / "my.toml").write_text("".join(blocks(page, "toml")[:1]))
@@ -57,7 +59,8 @@ def test_each_command_works(page, here):
         if NEEDS_MORE.search(line):
             line += " --help"
         elif words[1] == "run" and not {"--duration", "--check", "--dry-run"} & set(words):
-            line += " --dry-run"  # it would take minutes
+            # In full, they would take minutes. A paper's own tests run some of its settings.
+            line += " --dry-run" if "papers/" in line else " --duration 1s --repeats 1"
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
         finished = subprocess.run(line, shell=True, env=environment, **options)
         assert finished.returncode == 0, f"{line}\n{finished.stdout}{finished.stderr}"

@@ -4,8 +4,10 @@ import ctypes
 import json
 import os
 import platform
+import re
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 from processes import BIN, cache_with_guest, path_with_only, with_own_mounts
@@ -134,7 +136,17 @@ def test_missing_packages_are_named_in_one_command(here):
         PATH={path} CELLBENCH_CACHE=cache {BIN}/{DOCTOR}"""
     found = verdicts(with_own_mounts(script))
     assert found["compiler"].endswith("apt-get install gcc bc bison flex libc6-dev")
-    assert found["mahimahi"].endswith("apt-get install dnsmasq-base iproute2 iptables")
+    assert "install dnsmasq-base iproute2 iptables libpangocairo-1.0-0 " in found["mahimahi"]
+
+
+def test_a_library_that_mahimahi_lacks(here):
+    linked = subprocess.check_output(["ldd", mahimahi_programs() / "mm-link"], text=True)
+    folder = Path(re.search(r"=> (\S+libxcb-present\S+)", linked)[1]).resolve().parent
+    script = f"""mkdir all && mount --bind {folder} all && cp -as $PWD/all fewer
+        rm fewer/libxcb-present* && mount --bind fewer {folder} && {DOCTOR}"""
+    found = verdicts(with_own_mounts(script))
+    assert found["mahimahi"].startswith("failed: mm-link lacks libraries")
+    assert found["mahimahi"].endswith("apt-get install libpangocairo-1.0-0 libxcb-present0")
 
 
 def test_a_guest_that_is_damaged_or_does_not_boot(doctor, here):

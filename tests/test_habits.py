@@ -85,6 +85,13 @@ def test_bash_completes(here, line, offered):
     assert finished.stdout.decode().split() == offered
 
 
+def test_completion_is_installed_for_new_shells(here):
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(here)}
+    script = "cellbench --install-completion && source ~/.bashrc && complete -p cellbench"
+    finished = subprocess.run(["bash", "-c", script], env=environment, capture_output=True)
+    assert finished.stdout.decode().endswith("-F _cellbench_completion cellbench\n")
+
+
 def test_json_is_all_that_is_printed_and_quiet_keeps_only_warnings(command, here, trace_file):
     trace = trace_file(down={"delay_ms": {1: 10}})
     keys = ["--traces", trace, "--rtt", "40ms", "--duration", "1s", "--out", "out", "--pcap"]

@@ -125,3 +125,9 @@ def test_a_dry_run_foresees_the_disk_and_counts_only_what_is_missing(command, he
     assert before["disk_bytes"] == pytest.approx(written, rel=0.2)
     assert (before["runs_to_do"], before["is_calibrated"]) == (2, False)
     assert (after["runs_to_do"], after["is_calibrated"]) == (1, True)
+
+
+def test_a_run_needs_no_call_that_condas_python_lacks(one_run, monkeypatch):
+    for name in ("pidfd_open", "memfd_create"):
+        monkeypatch.delattr(f"os.{name}", raising=False)
+    assert one_run(duration="1s")[0].goodput_mbps > 5

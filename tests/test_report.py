@@ -198,6 +198,17 @@ def test_failures_come_first_and_sections_follow_the_experiment(awkward, opened)
     assert jain.tolist() == approx([(a + b) ** 2 / (2 * (a * a + b * b)) for a, b in pairs])
 
 
+def test_a_missed_expectation_is_named_above_the_answer(tmp_path, opened):
+    expect = {"met": {"column": "capacity_mbps", "near": 12, "within": 0.1}}
+    expect["missed"] = {"column": "capacity_mbps", "above": 13, "claim": "<b>more</b>"}
+    keys = {"algorithms": "cubic", "traces": "12Mbit/s", "duration": "1s", "interval": "off"}
+    find = opened(ran(tmp_path, **keys, expect=expect))
+    assert find(".alert")[0].text.startswith("Not held: 1 of 2 expectations.")
+    assert len(find("#expectations tbody tr")) == 2
+    cells = [cell.text for cell in find("#expectations tr.bad td")]
+    assert (cells[:2], cells[-2:]) == (["missed", "<b>more</b>"], ["12.032", "no"])
+
+
 def test_harm_transfers_and_video_each_get_their_section(tmp_path, opened):
     cases = {
         "harm": {"against": "cubic", "harm": True},

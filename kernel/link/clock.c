@@ -1,22 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The module's clock. It ticks each millisecond of trace time whether or not
- * anything is due or being watched, so watching cannot move any other event.
- */
+/* Trace time, which begins when init says so. */
 #include <linux/hrtimer.h>
-#include <linux/module.h>
-#include <linux/proc_fs.h>
-#include <net/pkt_sched.h>
 
 #include "module.h"
 
-#define PULSE_MS 20
-
-struct host_file *books;
-static struct host_file *pulse; /* grows as virtual time passes, for the runner's watchdog */
-static struct hrtimer timer;
 static u64 start_ns;
-static u32 next_ms, end_ms;
+
+/* Only once, and only ahead of now. */
+bool clock_start_at(u64 monotonic_ns)
+{
+	if (start_ns || monotonic_ns <= ktime_get_ns())
+		return false;
+	start_ns = monotonic_ns;
+	return true;
+}
 
 u64 clock_now_ns(void)
 {
@@ -28,92 +25,3 @@ void clock_wake_at(struct hrtimer *sleeper, u64 time_ns)
 	if (!hrtimer_is_queued(sleeper) || hrtimer_get_expires_ns(sleeper) > start_ns + time_ns)
 		hrtimer_start(sleeper, start_ns + time_ns, HRTIMER_MODE_ABS_SOFT);
 }
-
-static enum hrtimer_restart tick(struct hrtimer *unused)
-{
-	static bool has_rested;
-
-	/* Time also creeps on in a loop that waits for it, which must not pass for progress. */
-	has_rested |= is_idle_task(current) || flows_have_program();
-	if (next_ms % PULSE_MS == 0 && has_rested) {
-		has_rested = false;
-		host_file_write(pulse, ".", 1);
-		host_file_flush(pulse);
-	}
-	if (real_time && next_ms <= end_ms)
-		real_time_await(next_ms);
-	if (real_time || next_ms % PULSE_MS == 0)
-		streams_wake_readers();
-	if (next_ms)
-		flows_look(next_ms - 1);
-	paths_tick(next_ms++);
-	hrtimer_add_expires_ns(&timer, NSEC_PER_MSEC);
-	return HRTIMER_RESTART;
-}
-
-static void finish_early(void)
-{
-	u32 by_ms = end_ms - min(end_ms, next_ms);
-
-	end_ms -= by_ms;
-	flows_shorten(by_ms);
-	paths_shorten(by_ms);
-}
-
-static int start(const struct start *start)
-{
-	if (start_ns || start->monotonic_ns <= ktime_get_ns())
-		return -ETIME;
-	start_ns = start->monotonic_ns;
-	end_ms = start->duration_ms;
-	flows_start(start);
-	hrtimer_start(&timer, start_ns, HRTIMER_MODE_ABS_SOFT);
-	return 0;
-}
-
-static ssize_t obey(struct file *file, const char __user *data, size_t bytes, loff_t *offset)
-{
-	struct command command;
-
-	if (bytes != sizeof(command) || copy_from_user(&command, data, bytes))
-		return -EINVAL;
-	switch (command.kind) {
-	case COMMAND_START:
-		return start(&command.start) ?: bytes;
-	case COMMAND_WATCH_SENDER:
-	case COMMAND_WATCH_RECEIVER:
-		return flows_watch(command.watch.flow, command.watch.fd,
-				   command.kind == COMMAND_WATCH_SENDER) ?: bytes;
-	case COMMAND_SEND:
-		return send_zeros(command.send.fd, command.send.bytes) ?: bytes;
-	case COMMAND_WATCH_PROGRAM:
-		flows_watch_program();
-		return bytes;
-	case COMMAND_WATCH_SHELLS:
-		ledger_watch_receivers();
-		return bytes;
-	case COMMAND_FINISH:
-		finish_early();
-		return bytes;
-	}
-	return -EINVAL;
-}
-
-static const struct proc_ops control_ops = { .proc_write = obey };
-
-static int __init cellbench_init(void)
-{
-	books = host_file_create("link", "books");
-	pulse = host_file_create("link", "pulse");
-	hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
-	timer.function = tick;
-	if (!proc_create(CELLBENCH_CONTROL, 0200, NULL, &control_ops))
-		return -ENOMEM;
-	flows_init();
-	real_time_init();
-	return sender_init() ?: streams_init() ?: register_qdisc(&path_qdisc_ops);
-}
-
-module_init(cellbench_init);
-MODULE_DESCRIPTION("A trace-driven link with Mahimahi's rules");
-MODULE_LICENSE("GPL");

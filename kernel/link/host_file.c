@@ -4,6 +4,8 @@
 
 #include "host_file.h"
 
+struct host_file *books;
+
 struct host_file {
 	char name[32];
 	int fd;

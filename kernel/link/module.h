@@ -9,7 +9,7 @@
 #include "records.h"
 
 /* clock.c */
-extern struct host_file *books;
+bool clock_start_at(u64 monotonic_ns);
 u64 clock_now_ns(void);
 void clock_wake_at(struct hrtimer *sleeper, u64 time_ns);
 

@@ -10,7 +10,11 @@ ENGINE_BOUNDS |= {"throughput_mbps": (0.02, 0.0)}  # a workload has no goodput
 
 
 def compare_engines(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each trace and algorithm that ran on both engines with the same seeds."""
+    """A row for each trace and algorithm that ran on both engines with the same seeds.
+
+    `within_bounds` is of the means alone. `agree` also allows for the spread of the repeats, and
+    so holds too where they are too few to tell.
+    """
     done = done_under_test(runs)
     row = ["case", "trace", "resolution", "synthetic", "algorithm", "loss_pct", "duration_s"]
     pairs = done[done["engine"] == "fast"].merge(
@@ -18,12 +22,20 @@ def compare_engines(runs: pd.DataFrame) -> pd.DataFrame:
     )
     groups = [pairs[name] for name in row]
     table = pairs.groupby(groups, sort=False).agg(repeats=("seed", "size"))
-    agree = pd.Series(True, table.index)
+    agree, within_bounds = pd.Series(True, table.index), pd.Series(True, table.index)
     for figure, (share, at_least) in ENGINE_BOUNDS.items():
         both = pairs[[f"{figure}_fast", f"{figure}_mahimahi"]]
         table = table.join(both.groupby(groups, sort=False).mean())
         difference = (both.iloc[:, 0] - both.iloc[:, 1]).groupby(groups, sort=False)
         allowed = (share * table[f"{figure}_mahimahi"]).clip(lower=at_least)
-        agree &= ~(difference.mean().abs() > allowed + 2 * difference.sem().fillna(0))
+        excess = difference.mean().abs() - allowed
+        within_bounds &= ~(excess > 0)
+        agree &= ~(excess > 2 * difference.sem().fillna(0))
         agree &= table[f"{figure}_fast"].isna() == table[f"{figure}_mahimahi"].isna()
-    return table.assign(agree=agree).reset_index()
+    return table.assign(agree=agree, within_bounds=agree & within_bounds).reset_index()
+
+
+def agreement(table: pd.DataFrame) -> "pd.Series[str]":
+    """Each row of `compare_engines` in a word."""
+    words = pd.Series("unclear", table.index)
+    return words.mask(table["within_bounds"], "yes").mask(~table["agree"], "NO")

@@ -8,14 +8,14 @@ from pathlib import Path
 from cellbench.debian import unpacked_package
 from cellbench.errors import SetupError
 from cellbench.guest.programs import programs
-from cellbench.guest.tools import find_programs
+from cellbench.guest.tools import find_programs, install_advice
 
 # Debian 11 is the only release that packages Mahimahi.
 PACKAGE = "pool/main/m/mahimahi/mahimahi_0.98-1.1+b2_amd64.deb"
 SHA256 = "83059f8dcba0aca96b3084c8a14b8f00719a845fa52992185a64aec83e1331b6"
 SHELLS = ("mm-delay", "mm-loss", "mm-link")
 HOST_PROGRAMS = {"dnsmasq": "dnsmasq-base", "ip": "iproute2", "iptables-legacy": "iptables"}
-LIBRARY_PACKAGES = "libpangocairo-1.0-0 libxcb-present0"
+LIBRARY_PACKAGES = ("libpangocairo-1.0-0", "libxcb-present0")
 ETC = {
     "passwd": "root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\nnobody:x:65534:65534::/:\n",
     "group": "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n",
@@ -26,16 +26,19 @@ ETC = {
 }
 
 
+def host_programs() -> dict[str, str]:
+    """Whoever lacks these likely lacks the libraries too, which only a fetched mm-link can tell."""
+    return find_programs(HOST_PROGRAMS, install_too=LIBRARY_PACKAGES)
+
+
 @cache
 def mahimahi_programs() -> Path:
     """The folder of Mahimahi's programs, once it is sure that they can run."""
-    find_programs(HOST_PROGRAMS)
+    host_programs()
     folder = unpacked_package(PACKAGE, SHA256) / "usr/bin"
     libraries = subprocess.run(["ldd", folder / "mm-link"], capture_output=True, check=False)
     if b"not found" in libraries.stdout:
-        raise SetupError(
-            f"mm-link lacks libraries. To install:\n  sudo apt-get install {LIBRARY_PACKAGES}"
-        )
+        raise SetupError(f"mm-link lacks libraries. {install_advice(LIBRARY_PACKAGES)}")
     return folder
 
 
@@ -52,7 +55,7 @@ def lay_out(root: Path) -> None:
 
     links = {"host-root": "/", "sbin": "usr/sbin", "var/run": "/run", "usr/sbin/iptables": "/init"}
     links |= {folder: f"/host/{folder}" for folder in ("lib", "lib64", "usr/lib", "usr/lib64")}
-    for name, path in find_programs(HOST_PROGRAMS).items():
+    for name, path in host_programs().items():
         links[f"usr/sbin/{name}"] = f"/host{Path(path).resolve()}"
     for link, target in links.items():
         (root / link).symlink_to(target)

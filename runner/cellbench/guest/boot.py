@@ -3,7 +3,6 @@
 import os
 import re
 import resource
-import select
 import shutil
 import signal
 import subprocess
@@ -101,19 +100,20 @@ def boot(
         ) as guest,
     ):
         try:
+            exited = _exit_of(guest)
             with suppress(ProcessLookupError):
                 resource.prlimit(guest.pid, resource.RLIMIT_CORE, (0, 0))
                 # The kernel holds a file open on the host for each that is open in the guest.
                 most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
                 resource.prlimit(guest.pid, resource.RLIMIT_NOFILE, (most_files, most_files))
-            while hosting and not _exits_within(guest, POLL_S):
+            while hosting and not exited.wait(POLL_S):
                 if stop and stop.is_set():
                     raise Stopped
                 hosting.watchdog(guest.pid)
-            ended = _wait_while_time_passes(guest, root / "link.pulse", stop)
+            ended = _wait_while_time_passes(guest.pid, exited, root / "link.pulse", stop)
             if not ended:
                 os.kill(guest.pid, signal.SIGSEGV)  # makes the kernel print where it is
-                _exits_within(guest, 5)
+                exited.wait(5)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(guest.pid, signal.SIGKILL)
@@ -125,10 +125,20 @@ def boot(
         raise RunFailed(fault[1] if fault else f"the guest died with status {guest.returncode}")
 
 
-def _exits_within(guest: subprocess.Popen[bytes], seconds: float) -> bool:
-    """Leaves the guest unreaped, so that its id still names its process group."""
-    with os.fdopen(os.pidfd_open(guest.pid), "rb", buffering=0) as process:
-        return bool(select.select([process], [], [], seconds)[0])
+def _exit_of(guest: subprocess.Popen[bytes]) -> threading.Event:
+    """Leaves the guest unreaped, so that its id still names its process group.
+
+    A pidfd would need no thread, but conda's Python and older kernels have none.
+    """
+    exited = threading.Event()
+
+    def wait() -> None:
+        with suppress(ChildProcessError):
+            os.waitid(os.P_PID, guest.pid, os.WEXITED | os.WNOWAIT)
+        exited.set()
+
+    threading.Thread(target=wait, daemon=True).start()
+    return exited
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -137,15 +147,15 @@ def _cpu_seconds(pid: int) -> float:
 
 
 def _wait_while_time_passes(
-    guest: subprocess.Popen[bytes], pulse: Path, stop: threading.Event | None
+    pid: int, exited: threading.Event, pulse: Path, stop: threading.Event | None
 ) -> bool:
     """True when the guest has ended, False when it is stuck."""
     pulses, cpu_at_pulse_s, waited_s = 0, 0.0, 0.0
-    while not _exits_within(guest, POLL_S):
+    while not exited.wait(POLL_S):
         if stop and stop.is_set():
             raise Stopped
         waited_s += POLL_S
-        cpu_s = _cpu_seconds(guest.pid)
+        cpu_s = _cpu_seconds(pid)
         if pulse.exists() and (size := pulse.stat().st_size) > pulses:
             pulses, cpu_at_pulse_s, waited_s = size, cpu_s, 0.0
         if cpu_s - cpu_at_pulse_s > STUCK_CPU_S or waited_s > STUCK_WALL_S:

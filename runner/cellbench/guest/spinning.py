@@ -7,7 +7,7 @@ from pathlib import Path
 from cellbench.errors import RunFailed
 from cellbench.units import format_ms
 
-PULSES_PER_S = 50  # of virtual time; see kernel/link/clock.c
+PULSES_PER_S = 50  # of virtual time; see kernel/link/main.c
 
 
 def _session_cpu_s(session: int) -> float:

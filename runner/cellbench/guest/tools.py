@@ -38,7 +38,7 @@ def _has_c_library(gcc: str) -> bool:
     return run_tool([gcc, "-print-file-name=libc.a"], Path("/")).startswith("/")
 
 
-def find_programs(packages: Mapping[str, str]) -> dict[str, str]:
+def find_programs(packages: Mapping[str, str], install_too: Sequence[str] = ()) -> dict[str, str]:
     """The path of each program, or else one error that names all that is missing."""
     check_platform()
     search = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
@@ -47,7 +47,8 @@ def find_programs(packages: Mapping[str, str]) -> dict[str, str]:
     if "gcc" in packages and not (found["gcc"] and _has_c_library(found["gcc"])):
         missing["the static C library"] = "libc6-dev"
     if missing:
-        raise SetupError(f"Missing: {', '.join(missing)}. {install_advice(missing.values())}")
+        advice = install_advice([*missing.values(), *install_too])
+        raise SetupError(f"Missing: {', '.join(missing)}. {advice}")
     return found
 
 

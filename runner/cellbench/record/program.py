@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cellbench.cache import cached_folder, digest, digest_files
 from cellbench.errors import BadInput, SetupError
-from cellbench.guest.tools import run_tool
+from cellbench.guest.tools import install_advice, run_tool
 from cellbench.places import data_folder
 
 Flags = Mapping[str, object]
@@ -22,10 +22,8 @@ def saturatr() -> Path:
 
     def build(folder: Path) -> None:
         if platform.system() != "Linux" or not (shutil.which("make") and shutil.which("gcc")):
-            raise SetupError(
-                "saturatr needs Linux, make and gcc. To install:\n"
-                "  sudo apt-get install make gcc libc6-dev"
-            )
+            advice = install_advice(["make", "gcc", "libc6-dev"])
+            raise SetupError(f"saturatr needs Linux, make and gcc. {advice}")
         run_tool(["make", "CC=gcc", f"OUT={folder / 'saturatr'}"], sources)
 
     key = digest(platform.machine(), digest_files([*sources.glob("*.[ch]"), sources / "Makefile"]))

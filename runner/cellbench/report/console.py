@@ -9,6 +9,7 @@ from rich import box
 from rich.table import Table
 
 from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.cross_check import agreement
 from cellbench.experiment.plan import Plan
 from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means, with_cautions
@@ -127,20 +128,23 @@ def _show_cross_check(results: Results) -> None:
         )
         for engine in ("fast", "mahimahi")
     }
-    for (trace, duration_s), rows in results.cross_check.groupby(
-        ["trace", "duration_s"], sort=False
-    ):
+    table = results.cross_check.assign(agree=agreement(results.cross_check))
+    for (trace, duration_s), rows in table.groupby(["trace", "duration_s"], sort=False):
         cells = [
             (
                 row["algorithm"],
                 *(_number(row[name], places) for name, places in columns.values()),
-                "yes" if row["agree"] else "NO",
+                row["agree"],
             )
             for row in rows.to_dict("records")
         ]
         kind = "SYNTHETIC, " * bool(rows["synthetic"].any()) + rows["resolution"].iloc[0]
         title = f"Cross-check of the engines on {trace} ({kind}; {duration_s:g} s)"
         _table(title, ("algorithm", *columns, "agree"), cells, texts=1)
+    if (table["agree"] == "unclear").any():
+        results_console.print(
+            "unclear: the engines are apart, but no more than the repeats vary. Add repeats."
+        )
 
 
 def _show_failures(results: Results) -> None:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from cellbench import analysis
 from cellbench.analysis.columns import COMPARISON, OF_TRANSFERS, OF_VIDEO, swept_columns
+from cellbench.analysis.cross_check import agreement
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.errors import SetupError
 from cellbench.report.overviews import fairness_means, means_by_flow_name, with_cautions
@@ -109,7 +110,8 @@ def _cross_check(results: Measured) -> Table:
         *["synthetic"] * bool(table["synthetic"].any()),
     ]
     shown = table[["algorithm", "agree", *figures, *about]].astype({"duration_s": str})
-    return table_of(shown, "cross_check.csv", ~table["agree"])
+    shown = shown.assign(agree=agreement(table))
+    return table_of(shown, "cross_check.csv", ~table["within_bounds"])
 
 
 def _traces(results: Measured) -> Table:

@@ -133,7 +133,7 @@ def _boot() -> str:
 
 def _mahimahi() -> str:
     """It is a failure, since the default experiment cross-checks on it."""
-    find_programs(mahimahi_root.HOST_PROGRAMS)
+    mahimahi_root.host_programs()
     if not any(mahimahi_root.SHA256.startswith(each.name) for each in PARTS["downloads"].entries()):
         raise Note("It is not fetched yet. Its first use fetches it, as does `cellbench build`.")
     return f"Its shells are in {mahimahi_root.mahimahi_programs()}."

@@ -2,7 +2,7 @@
 
 import ipaddress
 import struct
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +16,26 @@ _MTU_BYTES = 1500
 _ETHERNET, _COOKED, _COOKED_V2 = 1, 113, 276
 # Link types whose header has a fixed size: BSD loopback, and raw IP under its four numbers.
 _HEADER_BYTES = {0: 4, 108: 4, 12: 0, 101: 0, 228: 0, 229: 0}
+# Shares of repeats that come of 2 to 10 copies. Above that, the packets are simply all alike.
+_DOUBLED = 0.25, 0.91
+_REMEMBERED_PACKETS = 256  # each interface may be captured a batch at a time
+
+Hosts = tuple[bytes, bytes]
+
+
+class _Repeats:
+    """Counts the packets that are just like one shortly before them."""
+
+    def __init__(self) -> None:
+        self._recent: deque[int] = deque(maxlen=_REMEMBERED_PACKETS)
+        self._counts: Counter[tuple[Hosts, bool]] = Counter()
+
+    def add(self, hosts: Hosts, mark: int) -> None:
+        self._counts[hosts, mark in self._recent] += 1
+        self._recent.append(mark)
+
+    def share(self, hosts: Hosts) -> float:
+        return self._counts[hosts, True] / (self._counts[hosts, True] + self._counts[hosts, False])
 
 
 def matches(source: Source) -> bool:
@@ -24,17 +44,24 @@ def matches(source: Source) -> bool:
 
 def read(source: Source) -> Trace:
     """The IP bytes in each ms, between the two hosts and in the direction that carried most."""
-    flows: defaultdict[tuple[bytes, bytes], Counter[int]] = defaultdict(Counter)
-    oversized: Counter[tuple[bytes, bytes]] = Counter()
-    for time_us, hosts, size in _packets(source):
+    flows: defaultdict[Hosts, Counter[int]] = defaultdict(Counter)
+    oversized: Counter[Hosts] = Counter()
+    repeats = _Repeats()
+    for time_us, hosts, size, mark in _packets(source):
         flows[hosts][time_us // 1000] += size
         oversized[hosts] += size > _MTU_BYTES
+        repeats.add(hosts, mark)
     if not flows:
         raise source.error("the capture holds no IP packets.")
     hosts = max(flows, key=lambda each: flows[each].total())
     times_ms, sizes = np.array(sorted(flows[hosts].items()), np.int64).T
     if len(times_ms) < 2:
         raise source.error("its busiest flow lasts under 1 ms. Capture a long transfer.")
+    if _DOUBLED[0] < (repeated := repeats.share(hosts)) < _DOUBLED[1]:
+        raise source.error(
+            f"{repeated:.0%} of its packets are there twice or more, which would multiply the "
+            "rate. That comes of capturing on several interfaces, as with -i any. Capture on one."
+        )
     check_period(times_ms[-1] - times_ms[0] + 1)
     sender, receiver = map(ipaddress.ip_address, hosts)
     share = sizes.sum() / sum(flow.total() for flow in flows.values())
@@ -51,8 +78,8 @@ def read(source: Source) -> Trace:
     return Trace(source.name, Channel(rate_bps), format="pcap", notes=tuple(notes))
 
 
-def _packets(source: Source) -> Iterator[tuple[int, tuple[bytes, bytes], int]]:
-    """Each IP packet's time in µs, its hosts, and its size before the capture cut it short."""
+def _packets(source: Source) -> Iterator[tuple[int, Hosts, int, int]]:
+    """Each IP packet's time in µs, hosts, size before the capture cut it short, and a hash."""
     import dpkt  # type: ignore[import-untyped]  # slow to load, and seldom needed
 
     frames = {_ETHERNET: dpkt.ethernet.Ethernet, _COOKED: dpkt.sll.SLL, _COOKED_V2: dpkt.sll2.SLL2}
@@ -81,7 +108,9 @@ def _packets(source: Source) -> Iterator[tuple[int, tuple[bytes, bytes], int]]:
                             f"packet {number} has no length, as with offloading at a sender. "
                             "Capture at the receiver."
                         )
-                    yield round(time_s * 1_000_000), (packet.src, packet.dst), size
+                    hosts = packet.src, packet.dst
+                    mark = hash((hosts, getattr(packet, "id", 0), bytes(packet.data)))
+                    yield round(time_s * 1_000_000), hosts, size, mark
         except (dpkt.Error, ValueError, IndexError, struct.error):
             raise source.error(
                 f"the capture is damaged or cut short near packet {number + 1}. "
