@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run test setup notebook fidelity bench base-image lock
+.PHONY: run test setup notebook fidelity bench fuzz base-image lock
 
 run: setup
 	$(BIN)/cellbench run $(EXPERIMENT)
@@ -27,6 +27,13 @@ fidelity: setup
 bench: setup
 	$(BIN)/python bench/speed.py
 	$(BIN)/python bench/growth.py
+
+fuzz: setup
+	$(BIN)/python fuzz/readers.py 20000 fuzz/samples/* tests/fixtures/*.json \
+		experiments/driving.toml experiments/papers/d2.toml
+	$(BIN)/python fuzz/experiments.py 1000
+	fuzz/sanitized saturatr
+	fuzz/sanitized guest
 
 .venv/installed: pyproject.toml $(wildcard requirements/*.txt)
 	tools/install-packages $$(grep -v '^#' requirements/debian.txt)

@@ -193,7 +193,7 @@ def test_a_files_own_unit_beats_the_flag(read):
         ('{"intervals": [\n{"sum"', "line 2: the JSON is broken"),
         ('{"cellbench_trace": 2, "new": 1}', "version 2 of its format"),
         (SAMPLES["cellbench"].replace("3000", "900"), "ends that rise"),
-        (gzip.compress(MAHIMAHI.encode())[:-20], "damaged"),
+        (gzip.compress(MAHIMAHI.encode(), mtime=0)[:-20], "damaged"),
         (bytes(range(256)), "binary"),
     ],
     ids=lambda each: repr(each[:24]),
