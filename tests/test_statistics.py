@@ -214,5 +214,5 @@ def test_the_tree_finds_the_rules_and_ignores_what_does_not_matter(contest):
 
 def test_without_scikit_learn_the_tree_says_what_to_install(contest, monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.tree", None)
-    with pytest.raises(SetupError, match=r"cellbench\[tree\]"):
+    with pytest.raises(SetupError, match="pip install scikit-learn"):
         analysis.decision_tree(contest)
