@@ -25,13 +25,13 @@ def inspect(name):
 
 class Compose:
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.name = folder, f"cellbench-test-{secrets.token_hex(4)}"
         has_plugin = not subprocess.run(
             ["docker", "compose", "version"], capture_output=True
         ).returncode
         self.command = ["docker", "compose"] if has_plugin else ["docker-compose"]
         self.command += ["--file", folder / "docker-compose.yml"]
-        self.command += ["--project-name", f"cellbench-test-{secrets.token_hex(4)}"]
+        self.command += ["--project-name", self.name]
 
     def __call__(self, *arguments, **environment):
         environment = os.environ | {"CELLBENCH_MIRROR": "", "EXPERIMENT": ""} | environment
@@ -51,4 +51,8 @@ def composed(parent):
     finally:
         profiles = compose("config", "--profiles").split()
         chosen = [word for profile in profiles for word in ("--profile", profile)]
-        compose(*chosen, "down", "--volumes", "--rmi", "local", "--timeout", "1")
+        compose(*chosen, "down", "--volumes", "--timeout", "1")
+        # Compose's own --rmi would take the layers too, and each test would compile the kernel.
+        names = ["docker", "images", "--format", "{{.Repository}}", f"{compose.name}*"]
+        if images := output(*names).split():
+            output("docker", "rmi", "--no-prune", *images)

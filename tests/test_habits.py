@@ -136,6 +136,13 @@ def test_help_has_an_example_and_loads_no_heavy_library(command, arguments):
     assert not loaded & {"numpy", "pandas", "matplotlib", "requests", "distributed"}
 
 
+def test_a_bad_trace_is_refused_before_the_drawing_libraries_load(command):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    finished = command("run", "--traces", "nothing.down", env=environment)
+    loaded = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
+    assert (finished.returncode, "pandas" in loaded, "matplotlib" in loaded) == (2, True, False)
+
+
 def test_lists_and_parameters_come_as_json_too(command):
     traces = json.loads(command("trace", "list", "akamai", "--json").stdout)
     assert {trace["group"] for trace in traces} == {"akamai"}

@@ -9,7 +9,6 @@ from cellbench.experiment.read import Experiment, read_experiment
 from cellbench.experiment.write import resolved_toml
 from cellbench.report.console import describe_plan
 from cellbench.report.presented import Results
-from cellbench.report.write import write_report
 from cellbench.results.index import index_of
 from cellbench.results.perform import check_means, perform, set_up
 from cellbench.results.selections import plan_expectations
@@ -52,6 +51,8 @@ def run_experiment(
         store.write_index(index)
         write_whole(store.folder / "experiment.toml", resolved_toml(experiment))
         perform(plan, store, jobs, scheduler)
+        from cellbench.report.write import write_report  # seconds to load; bad input need not wait
+
         results = Results(store.folder)
         write_report(results)
     return results

@@ -184,12 +184,13 @@ def report(
 
     Example: cellbench report results/default
     """
-    from cellbench.report.write import write_report
     from cellbench.results.store import Store
-    from cellbench.stored import load
 
     store = Store(folder)
     store.read_index()  # so that no lock is left in a folder that is not ours
+    from cellbench.report.write import write_report
+    from cellbench.stored import load
+
     with store.lock():
         results = load(folder)
         _refuse_idle_check(check, len(results.expectations))

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import seaborn as sns
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from cellbench.report.figures.text import slim_font
 from cellbench.report.gallery import MOST, Wanted, wanted_figures
 from cellbench.results.load import Measured
 from cellbench.results.tables import write_csv
@@ -28,9 +33,6 @@ class Saved:
 
 
 def _save(panels: list[Wanted], png: Path) -> Saved:
-    from matplotlib.figure import Figure
-    from matplotlib.layout_engine import ConstrainedLayoutEngine
-
     layout = ConstrainedLayoutEngine()
     figure = Figure((COLUMN_IN * len(panels), AXES_IN), dpi=DPI, layout=layout)
     row = figure.subplots(1, len(panels), squeeze=False)[0]
@@ -51,11 +53,6 @@ def _save(panels: list[Wanted], png: Path) -> Saved:
 
 def write_figures(results: Measured, folder: Path) -> list[Saved]:
     """Several of one kind are numbered. throughput-delay then has the first setting's groups."""
-    import seaborn as sns  # with Matplotlib, it takes over a second to load
-    from matplotlib import rc_context
-
-    from cellbench.report.figures.text import slim_font
-
     folder.mkdir(exist_ok=True)
     for file in folder.iterdir():
         if OURS.fullmatch(file.name):

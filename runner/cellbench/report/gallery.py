@@ -4,18 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swept_columns
 from cellbench.report.overviews import rival_names
 from cellbench.report.plots import Plots
 from cellbench.results.load import Measured, first_repeat
 from cellbench.turns import in_turns
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # A figure takes a good part of a second. `Results.plot` draws those beyond these.
 MOST = {"throughput-delay": 12, "timeline": 12, "sweep": 16, "fairness": 8, "shares": 5}
@@ -24,7 +22,7 @@ MOST_SETTINGS = 4  # of one case and group, shown in full
 MOST_OF_A_GROUP = 6  # figures from one way of drawing
 TRACES_FOR_A_SPREAD = 10
 
-Draw = Callable[["Axes"], pd.DataFrame]
+Draw = Callable[[Axes], pd.DataFrame]
 
 
 @dataclass(frozen=True)
