@@ -6,17 +6,27 @@ from typing import Any
 import tomli_w
 
 from cellbench.experiment.read import Experiment, Given, Settings
+from cellbench.traces.library import anchored
 
 ALWAYS_WRITTEN = ("buffer", "duration", "repeats", "seed", "engine", "queue", "service", "interval")
-PATH_KEYS = ("algorithms", "algorithm", "against", "traces", "uplink")
+
+
+def _anchored(key: str, text: str, folder: Path) -> str:
+    """The same algorithm or trace, named so that it is found from any folder."""
+    if key in ("algorithms", "algorithm", "against") and text.endswith(".c"):
+        return str(folder / Path(text).expanduser())
+    if key == "traces" or (key == "uplink" and text not in ("generated", "recorded")):
+        return anchored(text, folder)
+    return text
 
 
 def _table(settings: Settings, folder: Path) -> dict[str, object]:
     def written(key: str, given: Given) -> list[object]:
-        if key not in PATH_KEYS or given.folder.resolve() == folder:
+        if (start := given.folder.resolve()) == folder:
             return list(given.written)
-        paths = {text: given.folder / str(text) for text in given.written}
-        return [str(path.resolve()) if path.exists() else text for text, path in paths.items()]
+        return [
+            _anchored(key, each, start) if isinstance(each, str) else each for each in given.written
+        ]
 
     table: dict[str, Any] = {}
     has_flows = any("." in name for name in settings)

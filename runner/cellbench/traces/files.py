@@ -22,7 +22,7 @@ _COMPANIONS = re.compile(
 _DOWNLINK = re.compile(r"\.down(?=(\.gz|\.bz2|\.xz)?$)")
 
 
-def _path(text: str, folder: Path) -> Path:
+def path_of(text: str, folder: Path) -> Path:
     return Path.home() / text[2:] if text.startswith("~/") else folder / text
 
 
@@ -47,7 +47,7 @@ def _inside_zip(path: Path) -> tuple[Path, str, list[str]] | None:
 
 def find_file(text: str, folder: Path) -> Source | None:
     """The one file that the text names. A zip of one file stands for that file."""
-    path = _path(text, folder)
+    path = path_of(text, folder)
     if inside := _inside_zip(path):
         archive, member, names = inside
         if not member and len(only := [name for name in names if not _is_companion(name)]) == 1:
@@ -60,7 +60,7 @@ def find_file(text: str, folder: Path) -> Source | None:
 
 def find_files(text: str, folder: Path) -> list[str] | None:
     """The names of the traces in a folder, zip or glob, in order; None if the text is no such."""
-    path, prefix = _path(text, folder), text.rstrip("/")
+    path, prefix = path_of(text, folder), text.rstrip("/")
     if path.is_dir():
         inner = [str(file.relative_to(path)) for file in path.rglob("*") if file.is_file()]
         names = [f"{prefix}/{name}" for name in inner if not _is_companion(name)]
@@ -98,7 +98,7 @@ def _is_companion(name: str) -> bool:
 
 def neighbours(text: str, folder: Path) -> list[str]:
     """The names beside one that was not found, spelt as it was."""
-    path = _path(text, folder)
+    path = path_of(text, folder)
     if inside := _inside_zip(path):
         return [text.removesuffix(inside[1]) + name for name in inside[2]]
     return [text.removesuffix(path.name) + file.name for file in path.parent.glob("*")]

@@ -55,6 +55,20 @@ def find_traces(text: str, lookup: Lookup) -> list[Trace]:
     return traces
 
 
+def anchored(text: str, folder: Path) -> str:
+    """The text with its relative paths joined to the folder, and all else as it was."""
+    base, options = split_options(text)
+    real = base.removeprefix(stand_ins.PREFIX)
+    is_ours = catalog.members(real) or split_name(real) or is_steps(base)
+    if not is_ours and (not is_rate(base) or files.find_file(base, folder)):
+        base = str(files.path_of(base, folder))
+    options = [
+        replace(each, value=str(files.path_of(each.value, folder))) if each.key == "delay" else each
+        for each in options
+    ]
+    return base + "".join(map(str, options))
+
+
 def _members(base: str, folder: Path) -> tuple[list[str] | None, str | None]:
     """The names in a group, and the group that the user's own files are to be filed under."""
     real = base.removeprefix(stand_ins.PREFIX)
