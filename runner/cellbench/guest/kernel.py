@@ -23,10 +23,10 @@ TARBALL = f"usr/src/{PACKAGE}.tar.xz"
 COMPILED_FILES = 720
 BUILD_CPU_MINUTES = 8
 BUILD_BYTES = 2_500_000_000  # the source, packed and unpacked, and what is compiled from it
-# Two thirds of the source's files: other processors, and drivers beyond base, char, net and tty.
+# Half of the source's files, of which the guest compiles none.
 NOT_UNPACKED = (
-    "Documentation/*/* arch/*/boot/dts arch/[!ux]*.[chS] drivers/[!bcnt]*.[ch] drivers/clk/*.[ch] "
-    "drivers/net/*/*.[ch] sound/soc/*.[ch] tools/perf tools/testing"
+    "Documentation/*/* arch/*/boot/dts arch/[!ux]*.[chS] drivers/clk/*.[ch] drivers/gpu/*.[ch] "
+    "drivers/net/*/*.[ch] tools/perf tools/testing"
 )
 # What building a module needs, with the kernel's own algorithms.
 KEPT = (
@@ -141,7 +141,14 @@ def _compile(source: Path) -> None:
             if line.startswith("  CC "):
                 counter.advance()
 
-        run_tool(["make", "ARCH=um", f"-j{core_count()}", "linux", "modules"], source, count)
+        try:
+            run_tool(["make", "ARCH=um", f"-j{core_count()}", "linux", "modules"], source, count)
+        except SetupError as error:
+            faults = re.sub(r"(?m)^  [A-Z]+ .*\n", "", str(error))  # less the steps that went well
+            raise SetupError(
+                f"The guest's kernel does not compile:\n{faults}Try Docker, or a guest that was "
+                "built elsewhere: cellbench guest import FILE"
+            ) from None
 
 
 def _keep_for_modules(source: Path, tree: Path) -> None:
