@@ -112,6 +112,7 @@ def outcome(keys: Keys) -> str:
 def main(count: int, first_seed: int = 0) -> None:
     be_quiet()
     warnings.simplefilter("error")
+    warnings.simplefilter("ignore", ResourceWarning)  # the sweeper of folders is to outlive us
     outcomes = Counter[str]()
     for seed in range(first_seed, first_seed + count):
         try:

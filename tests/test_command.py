@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import cellbench
+from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
 from cellbench.experiment.write import resolved_toml
 
@@ -135,3 +136,10 @@ def test_the_resolved_experiment_finds_the_files_that_flags_named(here):
         "akamai",
         f"6Mbit/s@delay={here}/delays",
     ]
+
+
+def test_what_was_assumed_names_its_trace(here):
+    for name in ("a.log", "b.log"):
+        (here / name).write_text("0 5\n1 6\n2 7\n")
+    plan = plan_experiment(read_experiment(None, {"traces": ["12Mbit/s", "a.log", "b.log"]}))
+    assert next(iter(plan.notes)).startswith("a.log and 1 more: Rates are taken as Mbit/s")

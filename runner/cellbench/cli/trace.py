@@ -31,12 +31,12 @@ TimeUnit = Annotated[str | None, Option(help="For a file that names none, such a
 
 def _find(text: str, rate_unit: str | None = None, time_unit: str | None = None) -> list["Trace"]:
     """The traces, after saying once each thing that was assumed about them."""
+    from cellbench.traces.checks import notes_of
     from cellbench.traces.library import Lookup, find_traces
 
     traces = find_traces(text, Lookup(rate_unit=rate_unit, time_unit=time_unit))
-    for note in dict.fromkeys(note for trace in traces for note in trace.notes):
-        first, *others = (trace.name for trace in traces if note in trace.notes)
-        say(f"{first}{f' and {len(others)} more' if others else ''}: {note}")
+    for note in notes_of(traces):
+        say(note)
     return traces
 
 

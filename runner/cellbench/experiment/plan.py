@@ -21,6 +21,7 @@ from cellbench.experiment.path import Path, path_of
 from cellbench.experiment.point import Choice, Point
 from cellbench.experiment.read import Experiment
 from cellbench.experiment.workloads import WORKLOAD_NOTE, refuse_beside_program, with_program
+from cellbench.traces.checks import notes_of
 from cellbench.traces.model import Trace
 
 LINUX_INITIAL_WINDOW = 10
@@ -112,9 +113,8 @@ class _Case:
     def __init__(self, name: str, axes: Axes, plan: Plan) -> None:
         self.name, self.axes, self.plan = name, axes, plan
         self.watch = Watch(*map(axes.value, ("interval", "pcap", "link_log")))
-        for trace in axes.all_traces:
-            plan.traces[trace.name] = trace
-            plan.notes |= dict.fromkeys(trace.notes)
+        plan.traces |= {trace.name: trace for trace in axes.all_traces}
+        plan.notes |= dict.fromkeys(notes_of(axes.all_traces))
         plan.notes |= {WORKLOAD_NOTE: None} if axes.programs else {}
 
     def add_runs(self) -> None:

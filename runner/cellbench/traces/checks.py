@@ -1,5 +1,7 @@
 """What every trace must satisfy, wherever it comes from."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from cellbench.errors import BadInput
@@ -34,3 +36,15 @@ def checked(trace: Trace) -> Trace:
 
 def noted(trace: Trace, *notes: str) -> Trace:
     return replace(trace, notes=(*trace.notes, *notes))
+
+
+def notes_of(traces: Iterable[Trace]) -> list[str]:
+    """Each note once, after the name of the first trace that has it."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for trace in traces:
+        for note in trace.notes:
+            names[note][trace.name] = None
+    return [
+        f"{first}{f' and {len(others)} more' if others else ''}: {note}"
+        for note, (first, *others) in names.items()
+    ]

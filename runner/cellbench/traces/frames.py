@@ -6,6 +6,7 @@ import pandas as pd
 from cellbench.errors import BadInput, at
 from cellbench.terminal import say
 from cellbench.traces import catalog, listing
+from cellbench.traces.checks import notes_of
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.series import means_between
 from cellbench.units import parse_ms
@@ -24,7 +25,7 @@ def trace_series(traces: str, interval: str = "1s", *, stand_ins: bool = False) 
         if not (interval_ms := parse_ms(interval)):
             raise BadInput(f'{interval} is no time at all. Give "1ms" or more.')
     found = find_traces(traces, Lookup(stand_ins=stand_ins))
-    for note in dict.fromkeys(note for trace in found for note in trace.notes):
+    for note in notes_of(found):
         say(note)
     tables = []
     for trace in found:

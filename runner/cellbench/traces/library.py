@@ -90,7 +90,7 @@ def _one(text: str, lookup: Lookup) -> Trace:
         trace = _one(stand_ins.PREFIX + text, lookup)
         # It takes the place of the real trace, in that one's group.
         trace = replace(trace, group=trace.group.removeprefix(stand_ins.PREFIX))
-        return noted(trace, f"It replaces the real trace, which cannot be had. {error}")
+        return noted(trace, f"A stand-in replaces the real trace, which cannot be had. {error}")
     with at(text):
         for option in options:
             trace = checked(_apply(option, trace, lookup.folder))
