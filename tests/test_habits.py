@@ -17,6 +17,7 @@ from cellbench.experiment.read import TABLES, read_experiment
 from cellbench.experiment.schema import experiment_schema
 from cellbench.experiment.workloads import WORKLOAD_KEYS
 from cellbench.places import data_folder
+from cellbench.terminal import Counter
 
 COLOUR = re.compile(r"\x1b\[(\d+;)*[349]\d[;m]")
 
@@ -104,6 +105,15 @@ def test_json_is_all_that_is_printed_and_quiet_keeps_only_warnings(command, here
     assert "cubic" in [
         a["name"] for a in json.loads(command("algorithms", "list", "--json").stdout)
     ]
+
+
+def test_plain_progress_comes_by_cost_so_that_long_first_runs_are_not_silent(capsys, monkeypatch):
+    monkeypatch.setattr("cellbench.terminal._is_quiet", False)
+    costs = [300] * 3 + [1] * 100
+    with Counter("Runs", len(costs), sum(costs)) as counter:
+        for cost in costs:
+            counter.advance(cost)
+    assert re.findall(r"Runs: (\d+) of 103", capsys.readouterr().err) == ["1", "2", "3"]
 
 
 def on_a_terminal(*arguments, **environment):

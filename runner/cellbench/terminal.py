@@ -1,6 +1,5 @@
 """The two consoles. Markup is off, so that a user's text stays text."""
 
-import math
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -49,7 +48,7 @@ class Counter:
     """Progress and time left: a bar on a terminal, and about ten plain lines elsewhere."""
 
     def __init__(self, label: str, total: int, total_cost: float | None = None) -> None:
-        """Time left goes by cost, where the steps differ in it."""
+        """The lines and the time left go by cost, where the steps differ in it."""
         from rich import progress  # not above, since --help would wait for it
 
         self._progress = progress.Progress(
@@ -64,7 +63,7 @@ class Counter:
             speed_estimate_period=3600,
         )
         self._id = self._progress.add_task(label, total=total_cost or total, done=0)
-        self._done, self._total = 0, total
+        self._done, self._total, self._tenths_told = 0, total, 0
 
     def __enter__(self) -> "Counter":
         self._progress.start()
@@ -77,7 +76,8 @@ class Counter:
     def advance(self, cost: float = 1) -> None:
         self._done += 1
         self._progress.update(self._id, advance=cost, done=self._done)
-        task, is_tenth = self._progress.tasks[0], self._done % math.ceil(self._total / 10) == 0
-        if not shows_bars() and is_tenth and self._done < self._total:
+        task, tenths_told = self._progress.tasks[0], self._tenths_told
+        self._tenths_told = min(int(task.percentage // 10), 9)
+        if not shows_bars() and self._tenths_told > tenths_told and self._done < self._total:
             left_s = (task.elapsed or 0) * (task.remaining or 0) / task.completed
             mention(f"{task.description}: {self._done} of {self._total}, about {left_s:.0f} s left")
