@@ -1,5 +1,10 @@
 """Bad input is refused with its place and its mend, before anything boots."""
 
+import gzip
+import os
+import re
+import resource
+
 import pytest
 
 import cellbench
@@ -98,3 +103,33 @@ def test_a_file_pasted_from_a_page_reads_alike(here):
     (here / "e.toml").write_text('```toml\ntraces\u00a0= \u201c12Mbit/s\u201d\nrtt = "9ms"\n```\n')
     settings = read_experiment(here / "e.toml", {}).cases[""]
     assert (settings["traces"].value, settings["rtt"].value) == ("12Mbit/s", 9)
+
+
+def bomb(line):
+    """Ten gigabytes of it, as gzip's members, which may simply follow each other."""
+    return gzip.compress(line * (10**7 // len(line)), mtime=0) * 1000
+
+
+@pytest.mark.parametrize(
+    ("make", "flags", "complaint"),
+    [
+        (lambda: bomb(b"0.5 1\n"), [], "the limit for its format"),
+        (lambda: bomb(b"\0"), [], "is empty|binary|the limit for its format"),
+        (lambda: b"1\n" + b"9" * 20 + b"\n", [], "line 2.*24 hours"),
+        (lambda: b"1\n", ["--repeats", "1000000000"], "1 to 1000000"),
+        (lambda: b"1\n", ["--repeats", "1000000", "--rtt", "1ms,2ms"], "10,000,000 runs"),
+    ],
+    ids=["rows", "zeros", "timestamp", "repeats", "sweep"],
+)
+def test_what_is_past_a_limit_is_refused_within_a_cap(command, here, make, flags, complaint):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (1500 * 2**20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    (here / "trace").write_bytes(make())
+    # Each thread of these libraries reserves memory, so a big machine would need a higher cap.
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    finished = command("run", "--traces", "trace", *flags, preexec_fn=cap, env=environment)
+    assert finished.returncode == 2, finished.stderr
+    assert re.search(complaint, finished.stderr)
+    assert not (here / "results").exists()
