@@ -59,7 +59,7 @@ def test_each_command_works(page, here):
         if NEEDS_MORE.search(line):
             line += " --help"
         elif words[1] == "run" and not {"--duration", "--check", "--dry-run"} & set(words):
-            # In full, they would take minutes. A paper's own tests run some of its settings.
+            # In full, they would take minutes. A paper has too many runs even when short.
             line += " --dry-run" if "papers/" in line else " --duration 1s --repeats 1"
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
         finished = subprocess.run(line, shell=True, env=environment, **options)

@@ -136,7 +136,8 @@ def test_missing_packages_are_named_in_one_command(here):
         PATH={path} CELLBENCH_CACHE=cache {BIN}/{DOCTOR}"""
     found = verdicts(with_own_mounts(script))
     assert found["compiler"].endswith("apt-get install gcc bc bison flex libc6-dev")
-    assert "install dnsmasq-base iproute2 iptables libpangocairo-1.0-0 " in found["mahimahi"]
+    packages = "dnsmasq-base iproute2 iptables libpangocairo-1.0-0 libxcb-present0"
+    assert found["mahimahi"].endswith(f"apt-get install {packages}")
 
 
 def test_a_library_that_mahimahi_lacks(here):

@@ -13,9 +13,9 @@
 
 struct host_file;
 
-struct host_file *host_file_open(const char *stem, const char *suffix);
 extern struct host_file *books; /* the paths and the flows both write it */
 
+struct host_file *host_file_open(const char *stem, const char *suffix);
 struct host_file *host_file_create(const char *stem, const char *suffix);
 void host_file_read(struct host_file *file, void *data, size_t bytes);
 void host_file_write(struct host_file *file, const void *data, size_t bytes);

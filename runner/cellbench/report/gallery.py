@@ -81,9 +81,8 @@ def _heatmaps(results: Measured) -> Iterator[Draw]:
         if part.summary.duplicated(COMPARISON).any():
             yield partial(Plots(part).winners, x, y, column)
     first = next(_parts(results, keys[2:]))
-    if (
-        done_under_test(first.runs)[y].nunique() * 2 > MOST_OF_A_GROUP
-    ):  # so the sweeps leave some values out
+    values_of_y = done_under_test(first.runs)[y].nunique()
+    if values_of_y * 2 > MOST_OF_A_GROUP:  # so the sweeps leave some values out
         for algorithm in first.summary["algorithm"].unique():
             yield partial(Plots(first).heatmap, x, y, algorithm, column)
 
