@@ -1,0 +1,113 @@
+"""Seeded runs must measure exactly what is stored in runs.json.
+
+After a change that is meant to move numbers, store them anew: python tests/released/test_runs.py
+"""
+
+import hashlib
+import json
+import math
+import tempfile
+import tomllib
+import warnings
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import cellbench
+from cellbench.engines import execute
+from cellbench.guest.records import PACKET, Fate
+
+EXPERIMENT, STORED = (Path(__file__).with_name(name) for name in ("runs.toml", "runs.json"))
+CASES = list(tomllib.loads(EXPERIMENT.read_text())["case"])
+TABLES, FILES = ("series.parquet", "transfers.parquet"), ("server.pcap", "mm-link.log")
+
+
+def checksum(data):
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def packet_log_checksum(path):
+    """Hashes the log without `order` where it means nothing: a packet never reached the link."""
+    packets = np.fromfile(path, PACKET)
+    packets["order"][np.isin(packets["fate"], (Fate.LOST, Fate.DELAYED))] = 0
+    return checksum(packets.tobytes())
+
+
+def measure(case, out):
+    """Returns the guest's build, and the case's metrics and checksums."""
+    checksums, audit = {}, execute.audit
+
+    def audit_and_hash(run, root, *others):
+        checksums.update({log.name: packet_log_checksum(log) for log in root.glob("*.packets")})
+        return audit(run, root, *others)
+
+    with (
+        patch.object(execute, "audit", audit_and_hash),
+        patch("cellbench.report.write.write_figures", lambda *_: []),
+    ):
+        results = cellbench.run(EXPERIMENT, cases=[case], out=out)
+    assert results.failures["error"].tolist() == []
+    [folder] = map(results.run_folder, results.runs["run"].unique())
+    for file in folder.iterdir():
+        if file.name in TABLES:
+            checksums[file.name] = checksum(pd.read_parquet(file).to_csv().encode())
+        elif file.name in FILES:
+            checksums[file.name] = checksum(file.read_bytes())
+    flows = json.loads((folder / "result.json").read_text())["flows"]
+    flows = [{name: value for name, value in each.items() if value is not None} for each in flows]
+    build = {name: results.index["kernel"][name] for name in ("version", "compiler")}
+    return build, {"checksums": dict(sorted(checksums.items())), "flows": flows}
+
+
+def assert_within_bounds(flows, stored_flows):
+    """Compares the flows' totals, since how competing flows share a link can hang on one packet."""
+
+    def totals(rows):
+        mbps = [row["throughput_mbps"] for row in rows]
+        delay_ms = np.average([row["queue_delay_mean_ms"] for row in rows], weights=mbps)
+        return rows[0]["capacity_mbps"], math.fsum(mbps), delay_ms
+
+    capacity_mbps, throughput_mbps, delay_ms = totals(stored_flows)
+    assert totals(flows) == (
+        capacity_mbps,
+        approx(throughput_mbps, rel=0.15),
+        approx(delay_ms, rel=0.3, abs=2),
+    )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_seeded_run_measures_what_is_stored(case, tmp_path):
+    stored = json.loads(STORED.read_text())
+    build, measured = measure(case, tmp_path)
+    wanted = stored["cases"][case]
+    if build != stored["build"]:
+        warnings.warn(
+            f"The stored runs are of {stored['build']}, and this guest is {build}. "
+            "So they are compared within bounds, and not byte for byte.",
+            stacklevel=1,
+        )
+        assert_within_bounds(measured["flows"], wanted["flows"])
+        return
+    assert measured["checksums"] == wanted["checksums"]
+    for flow, wanted_flow in zip(measured["flows"], wanted["flows"], strict=True):
+        assert {name: flow[name] for name in wanted_flow} == wanted_flow
+
+
+@pytest.mark.parametrize("metric", ["capacity_mbps", "throughput_mbps", "queue_delay_mean_ms"])
+def test_the_bounds_for_another_build_can_fail(metric):
+    [flow] = json.loads(STORED.read_text())["cases"]["droptail"]["flows"]
+    assert_within_bounds([flow | {"throughput_mbps": 1.1 * flow["throughput_mbps"]}], [flow])
+    with pytest.raises(AssertionError):
+        assert_within_bounds([flow | {metric: 1.4 * flow[metric]}], [flow])
+
+
+if __name__ == "__main__":
+    cases = {}
+    for name in CASES:
+        with tempfile.TemporaryDirectory() as out:
+            guest_build, cases[name] = measure(name, out)
+    STORED.write_text(json.dumps({"build": guest_build, "cases": cases}, indent=1) + "\n")
