@@ -17,6 +17,7 @@ COPY kernel/guest.config kernel/
 COPY kernel/patches kernel/patches
 COPY runner/cellbench/cache.py runner/cellbench/errors.py runner/cellbench/places.py \
     runner/cellbench/terminal.py runner/cellbench/
+COPY runner/cellbench/support/digest.py runner/cellbench/support/
 COPY runner/cellbench/guest/kernel.py runner/cellbench/guest/tools.py runner/cellbench/guest/
 RUN PYTHONPATH=runner python -c 'from cellbench.guest.kernel import kernel; kernel()'
 

@@ -1,29 +1,15 @@
 """Folders that are made once, named by what they were made from."""
 
 import fcntl
-import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from cellbench.errors import SetupError
 from cellbench.places import cache_folder
 from cellbench.terminal import mention
-
-
-def digest(*parts: str | bytes) -> str:
-    hasher = hashlib.sha256()
-    for part in parts:
-        data = part.encode(errors="surrogateescape") if isinstance(part, str) else part
-        hasher.update(len(data).to_bytes(8, "little"))
-        hasher.update(data)
-    return hasher.hexdigest()[:16]
-
-
-def digest_files(files: Iterable[Path]) -> str:
-    return digest(*(digest(file.name, file.read_bytes()) for file in sorted(files)))
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cellbench.algorithms.source import Source
-from cellbench.cache import digest
 from cellbench.guest.modules import LINK_MODULE, algorithm_module
+from cellbench.support.digest import digest
 
 MAX_NAME_LENGTH = 15  # the kernel's limit
 # The guest already has an algorithm or a module of each of these names.

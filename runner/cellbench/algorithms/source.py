@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cellbench.cache import digest
 from cellbench.errors import BadInput
 from cellbench.saved_text import decoded
+from cellbench.support.digest import digest
 
 MAX_SOURCE_BYTES = 10_000_000
 _LOCAL_INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')

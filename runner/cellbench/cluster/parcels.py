@@ -10,9 +10,10 @@ from typing import Any
 
 from cellbench.algorithms.model import Algorithm
 from cellbench.algorithms.source import Source
-from cellbench.cache import cached_folder, digest
+from cellbench.cache import cached_folder
 from cellbench.engines.run import Run
 from cellbench.places import cache_folder
+from cellbench.support.digest import digest
 from cellbench.traces.model import Steps
 
 INLINE_STEPS = 16  # as short as this, a series is no larger than its name

@@ -8,7 +8,6 @@ from pathlib import Path
 from distributed import Worker, get_worker
 
 import cellbench
-from cellbench.cache import digest_files
 from cellbench.cluster.parcels import Packed, lacking, unpack
 from cellbench.engines.execute import ENGINES, run_id
 from cellbench.engines.run import Watch
@@ -19,6 +18,7 @@ from cellbench.results.attempt import attempt
 from cellbench.results.seats import Seats, needed_mb
 from cellbench.results.store import Json
 from cellbench.scratch import temporary_folder
+from cellbench.support.digest import digest_files
 
 SAME_GUEST = "Give it ours: `cellbench guest export` here, `cellbench guest import` there."
 

@@ -9,7 +9,6 @@ from typing import Protocol
 
 import pandas as pd
 
-from cellbench.cache import digest, digest_files
 from cellbench.engines.books import Books, check_books, read_books
 from cellbench.engines.fast import Fast
 from cellbench.engines.job import Stages, memory_mb
@@ -22,10 +21,12 @@ from cellbench.engines.tally import Tally
 from cellbench.engines.transfers import read_transfers
 from cellbench.engines.workload import run_workload
 from cellbench.guest.boot import boot, guest_log, guest_root
-from cellbench.guest.modules import link_module
-from cellbench.guest.programs import programs
+from cellbench.guest.kernel import kernel
 from cellbench.guest.records import Records, read_packets
+from cellbench.places import data_folder
 from cellbench.run_files import LINK_LOG, LOG, PCAP, SERIES, TRANSFERS
+from cellbench.support.code_digest import c_digest, python_digest
+from cellbench.support.digest import digest
 
 
 class Engine(Protocol):
@@ -49,11 +50,10 @@ ENGINES: dict[str, Engine] = {"fast": Fast(), "mahimahi": Mahimahi()}
 
 @cache
 def apparatus_id() -> str:
-    """Covers the kernel, the link module, init, and the code that sets up and measures a run."""
-    engines = Path(__file__).parent
-    beyond = ("guest/boot.py", "guest/records.py", "traces/model.py")
-    code = digest_files([*engines.glob("*.py"), *map(engines.parent.joinpath, beyond)])
-    return digest(link_module().parent.name, programs().name, code)
+    """Hashes the kernel, our C in the guest, and the Python that sets up and measures a run."""
+    folders = data_folder("kernel") / "link", data_folder("shells")
+    c_files = [file for folder in folders for file in folder.rglob("*.[ch]")]
+    return digest(kernel().id, c_digest(c_files), python_digest([__name__]))
 
 
 def run_id(run: Run) -> str:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cellbench.cache import digest
 from cellbench.engines.direction import MAHIMAHI_QUEUES
 from cellbench.engines.flow import Datagrams, Flow, Transfers, Video
 from cellbench.engines.qdiscs import child_lines
 from cellbench.engines.run import Run, Watch
 from cellbench.engines.slots import PPB_PER_PCT, write_slots
 from cellbench.guest.modules import LINK_MODULE, link_module
+from cellbench.support.digest import digest
 
 LARGEST_WINDOW_BYTES = 900_000_000
 NO_LIMIT = 2**32 - 1

@@ -7,7 +7,6 @@ from itertools import product
 from typing import Any
 
 from cellbench.algorithms.model import Algorithm
-from cellbench.cache import digest
 from cellbench.engines.direction import LINUX_QUEUES
 from cellbench.engines.execute import ENGINES
 from cellbench.engines.flow import Flow
@@ -21,6 +20,7 @@ from cellbench.experiment.path import Path, path_of
 from cellbench.experiment.point import Choice, Point
 from cellbench.experiment.read import Experiment
 from cellbench.experiment.workloads import WORKLOAD_NOTE, refuse_beside_program, with_program
+from cellbench.support.digest import digest
 from cellbench.traces.checks import notes_of
 from cellbench.traces.model import Trace
 

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from cellbench.cache import cached_folder, digest, digest_files
+from cellbench.cache import cached_folder
 from cellbench.errors import SetupError
 from cellbench.guest.tools import KERNEL_TOOLS, core_count, find_programs, run_tool
 from cellbench.places import cache_folder, data_folder
+from cellbench.support.digest import digest, digest_files
 from cellbench.terminal import Counter, mention
 
 PACKAGE = "linux-source-6.12"

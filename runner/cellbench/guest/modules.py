@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from cellbench.cache import cached_folder, digest
+from cellbench.cache import cached_folder
 from cellbench.errors import BadInput, SetupError
 from cellbench.guest.kernel import kernel
 from cellbench.guest.tools import COMPILER, core_count, find_programs, run_tool
 from cellbench.places import data_folder
+from cellbench.support.digest import digest
 from cellbench.terminal import mention, say
 
 LINK_MODULE = "cellbench_link"

@@ -9,10 +9,11 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from cellbench.cache import cached_folder, digest, digest_files
+from cellbench.cache import cached_folder
 from cellbench.errors import BadInput, SetupError
 from cellbench.guest.tools import install_advice, run_tool
 from cellbench.places import data_folder
+from cellbench.support.digest import digest, digest_files
 
 Flags = Mapping[str, object]
 

@@ -6,10 +6,10 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
-from cellbench.cache import digest
 from cellbench.engines.direction import PACKET_BYTES
 from cellbench.engines.run import Run, Watch
 from cellbench.places import cache_folder
+from cellbench.support.digest import digest
 
 # The unit of cost is a packet through the fast engine. These were measured on a 2-core cloud host.
 SECONDS_PER_COST = 1.3e-6

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cellbench.cache import digest
+from cellbench.support.digest import digest
 
 # A delivery opportunity stands for 1500 bytes, so one each millisecond is 12 Mbit/s.
 OPPORTUNITY_BPS = 12_000_000

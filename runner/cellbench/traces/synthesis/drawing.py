@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from cellbench.cache import digest
+from cellbench.support.digest import digest
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.outages import MIN_OUTAGE_MS
 from cellbench.traces.series import Floats, check_period

@@ -1,0 +1,1 @@
+"""What every other part needs: errors, messages, units, the cache, downloads and files."""
