@@ -10,8 +10,8 @@ import cellbench
 from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
 from cellbench.report.write import write_report
-from cellbench.results.index import index_of
-from cellbench.terminal import be_quiet
+from cellbench.scheduling.index import index_of
+from cellbench.support.messages import be_quiet
 from measuring import Keys, measure, print_header, print_row
 
 BASE: Keys = {"traces": "50Mbit/s", "duration": "60s", "flows": 2, "repeats": 2}

@@ -14,11 +14,11 @@ from pathlib import Path
 
 from cellbench.experiment.plan import Plan, plan_experiment
 from cellbench.experiment.read import read_experiment
-from cellbench.results.index import index_of
-from cellbench.results.perform import perform, set_up
 from cellbench.results.store import Store
 from cellbench.results.tables import runs_table
-from cellbench.terminal import be_quiet
+from cellbench.scheduling.index import index_of
+from cellbench.scheduling.perform import perform, set_up
+from cellbench.support.messages import be_quiet
 
 USUAL = {"rtt": "40ms", "buffer": "2bdp", "algorithms": "bbr2"}
 SAMPLE_S = 0.05

@@ -3,14 +3,14 @@
 import struct
 from pathlib import Path
 
-from cellbench.engines.books import read_books
-from cellbench.engines.direction import PACKET_BYTES, Direction
 from cellbench.engines.execute import ENGINES
 from cellbench.engines.job import memory_mb
 from cellbench.engines.qdiscs import NO_LIMIT, attributes, qdisc_line
-from cellbench.engines.run import Watch
 from cellbench.experiment.plan import Plan
 from cellbench.guest.boot import boot, guest_root
+from cellbench.link.direction import PACKET_BYTES, Direction
+from cellbench.measure.conservation import read_counters_of_run
+from cellbench.model.run import RecordingOptions
 
 ROOT, NETEM_HANDLE, TBF_HANDLE = 0xFFFFFFFF, 0x10000, 0x20000
 NS_PER_TICK, ETHERNET = 64, 1
@@ -40,9 +40,9 @@ def with_netem_and_tbf(plan: Plan, folder: Path, jobs: int) -> float:
     packets = 0
     for run in (planned.run for planned in plan.runs):
         with guest_root() as root:
-            job = ENGINES["fast"].prepare(run, Watch(), root)
+            job = ENGINES["fast"].prepare(run, RecordingOptions(), root)
             job = [line for line in job if not line.startswith(("down ", "up "))]
             job += [_netem("down", run.down), _tbf(run.down), _netem("up", run.up)]
             boot(root, job, run.seed, memory_mb(run))
-            packets += sum(flow["data_segments"] for flow in read_books(root).flows)
+            packets += sum(flow["data_segments"] for flow in read_counters_of_run(root).flows)
     return packets

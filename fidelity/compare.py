@@ -10,7 +10,7 @@ import tomli_w
 import typer
 
 import cellbench
-from cellbench.units import parse_ms
+from cellbench.support.units import parse_ms
 
 REPEATS = 10
 Row = dict[str, str]

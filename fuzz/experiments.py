@@ -15,10 +15,10 @@ from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog
 from cellbench.engines.execute import execute
-from cellbench.errors import BadInput, RunFailed
 from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
-from cellbench.terminal import be_quiet
+from cellbench.support.errors import BadInput, RunFailed
+from cellbench.support.messages import be_quiet
 
 Keys = dict[str, object]
 TRACES = ["50kbit/s", "1Mbit/s", "12Mbit/s", "100Mbit/s", "20Mbit/s:300ms 0Mbit/s:700ms"]

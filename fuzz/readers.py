@@ -10,9 +10,9 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from cellbench.errors import BadInput
 from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
+from cellbench.support.errors import BadInput
 from cellbench.traces.formats.detect import read_trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.source import Source

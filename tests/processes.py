@@ -13,7 +13,7 @@ import pytest
 from cellbench.guest.kernel import kernel
 from cellbench.guest.modules import link_module
 from cellbench.guest.programs import programs
-from cellbench.places import cache_folder
+from cellbench.support.paths import cache_folder
 
 BIN = Path(sys.executable).parent
 TABLES = ("runs.csv", "traces.csv", "summary.csv")

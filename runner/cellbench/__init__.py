@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from cellbench.errors import BadInput, CellbenchError, SetupError
+from cellbench.support.errors import BadInput, CellbenchError, SetupError
 
 if TYPE_CHECKING:
     from cellbench import analysis
-    from cellbench.api import run
+    from cellbench.analysis.combine import compare, join
+    from cellbench.api.loading import latest, load, save_report
+    from cellbench.api.running import run
     from cellbench.report.presented import Results
-    from cellbench.results.combine import compare, join
-    from cellbench.stored import latest, load, save_report
     from cellbench.traces.frames import trace_library, trace_series
 
 __all__ = [
@@ -28,9 +28,9 @@ __all__ = [
     "trace_library",
     "trace_series",
 ]
-_HOMES = {"run": "api", "Results": "report.presented"}
-_HOMES |= dict.fromkeys(("compare", "join"), "results.combine")
-_HOMES |= dict.fromkeys(("latest", "load", "save_report"), "stored")
+_HOMES = {"run": "api.running", "Results": "report.presented"}
+_HOMES |= dict.fromkeys(("compare", "join"), "analysis.combine")
+_HOMES |= dict.fromkeys(("latest", "load", "save_report"), "api.loading")
 _HOMES |= dict.fromkeys(("trace_library", "trace_series"), "traces.frames")
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 
 STEADY = "--traces", "12Mbit/s", "--uplink", "6Mbit/s"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces.formats.saturatr import RECORD, Kind
 from cellbench.traces.outages import outages
 from cellbench.traces.series import bin_means

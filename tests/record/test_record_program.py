@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from cellbench.places import data_folder
 from cellbench.record.program import saturatr
+from cellbench.support.paths import data_folder
 
 SIPHASH_MAIN = """
 #include <stdio.h>

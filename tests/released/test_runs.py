@@ -19,7 +19,7 @@ from pytest import approx
 
 import cellbench
 from cellbench.engines import execute
-from cellbench.guest.records import PACKET, Fate
+from cellbench.guest.abi import PACKET, Fate
 
 EXPERIMENT, STORED = (Path(__file__).with_name(name) for name in ("runs.toml", "runs.json"))
 CASES = list(tomllib.loads(EXPERIMENT.read_text())["case"])

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cellbench import downloads
-from cellbench.places import cache_folder
+from cellbench.support import downloads
+from cellbench.support.paths import cache_folder
 from cellbench.traces import catalog
 from cellbench.traces.library import Lookup, find_traces
 

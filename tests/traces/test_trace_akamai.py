@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces import catalog
 from cellbench.traces.formats import akamai
 from cellbench.traces.source import Source

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from cellbench.cli.trace import app
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces import catalog
 from cellbench.traces.outages import outages
 

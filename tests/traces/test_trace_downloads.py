@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from cellbench import downloads
-from cellbench.downloads import Unavailable, download
-from cellbench.errors import SetupError
-from cellbench.places import cache_folder
+from cellbench.support import downloads
+from cellbench.support.downloads import Unavailable, download
+from cellbench.support.errors import SetupError
+from cellbench.support.paths import cache_folder
 from cellbench.traces import catalog, origins
 from cellbench.traces.library import Lookup, find_traces
 

@@ -12,7 +12,7 @@ import dpkt
 import numpy as np
 import pytest
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces import source
 from cellbench.traces.model import opportunities
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces import catalog
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.model import Steps, opportunities

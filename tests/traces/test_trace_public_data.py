@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-from cellbench.places import data_folder
+from cellbench.support.paths import data_folder
 from cellbench.traces import catalog, closeness
 from cellbench.traces.formats import leocc
 from cellbench.traces.library import Lookup, find_traces

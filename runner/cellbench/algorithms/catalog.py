@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from cellbench.algorithms.model import Algorithm, module_name
 from cellbench.algorithms.source import Source, self_contained_code
-from cellbench.errors import BadInput, suggest
 from cellbench.guest.kernel import kernel
-from cellbench.places import data_folder
+from cellbench.model.algorithm import Algorithm, module_name
+from cellbench.support.errors import BadInput, suggest
+from cellbench.support.paths import data_folder
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from itertools import product
 from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog, find_entry, lookup
-from cellbench.algorithms.model import Algorithm, module_name
 from cellbench.algorithms.parameters import parameters_of
 from cellbench.algorithms.source import Source
 from cellbench.algorithms.tuning import module_values, refuse_ignored
-from cellbench.errors import BadInput, at
-from cellbench.units import parse_percent, split_quantity
+from cellbench.model.algorithm import Algorithm, module_name
+from cellbench.support.errors import BadInput, at
+from cellbench.support.units import parse_percent, split_quantity
 
 MAX_SWEEP = 10_000
 _ALPHA_BETA = re.compile(r"\s*bbrv?2\s*\((.+),(.+)\)\s*", re.IGNORECASE)

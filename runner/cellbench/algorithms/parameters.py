@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog
-from cellbench.algorithms.model import Algorithm
-from cellbench.cache import cached_folder
-from cellbench.errors import BadInput, RunFailed
+from cellbench.guest.abi import read_parameters
 from cellbench.guest.boot import boot, guest_root
-from cellbench.guest.records import read_parameters
+from cellbench.model.algorithm import Algorithm
+from cellbench.support.cache import cached_folder
+from cellbench.support.errors import BadInput, RunFailed
 
 _RANGE_OF_TYPE = {
     "bool": (0, 1),

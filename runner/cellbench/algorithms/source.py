@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cellbench.errors import BadInput
-from cellbench.saved_text import decoded
 from cellbench.support.digest import digest
+from cellbench.support.encoding import decoded
+from cellbench.support.errors import BadInput
 
 MAX_SOURCE_BYTES = 10_000_000
 _LOCAL_INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')

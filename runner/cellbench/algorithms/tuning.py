@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from cellbench.algorithms.parameters import Parameter
-from cellbench.errors import BadInput, at, suggest
-from cellbench.units import BPS_PER, MS_PER, TRUTHS, split_quantity
+from cellbench.support.errors import BadInput, at, suggest
+from cellbench.support.units import BPS_PER, MS_PER, TRUTHS, split_quantity
 
 # The order of the original module's pacing_gain array.
 PHASES = ("up", "down", "cruise", "refill", "pre_up", "guard", "post_up", "down_slightly")

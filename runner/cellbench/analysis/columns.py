@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellbench.errors import BadInput, suggest
-from cellbench.units import BPS_PER, BYTES_PER, MS_PER, split_quantity
+from cellbench.support.errors import BadInput, suggest
+from cellbench.support.units import BPS_PER, BYTES_PER, MS_PER, split_quantity
 
 # Algorithms are compared only among rows that agree in these.
 COMPARISON = ["case", "setting", "group"]

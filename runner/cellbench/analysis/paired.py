@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cellbench.analysis.columns import COMPARISON, column_of, swept_columns
 from cellbench.analysis.intervals import Values, mean_interval, ratio_interval
-from cellbench.errors import BadInput, suggest
+from cellbench.support.errors import BadInput, suggest
 
 Flow = int | str | None
 

@@ -56,7 +56,7 @@ class Ranking:
         return len(self.level) == len(self.order)
 
 
-def beaten_on_both(first: Ranking, second: Ranking) -> dict[str, str]:
+def dominated(first: Ranking, second: Ranking) -> dict[str, str]:
     """Each algorithm that another clearly beats in both, and the first that does."""
     names = [name for name in first.order if name in second.mean]
     beaten = {}

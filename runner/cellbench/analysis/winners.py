@@ -19,7 +19,7 @@ from cellbench.analysis.columns import (
 )
 from cellbench.analysis.paired import evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
-from cellbench.errors import BadInput, SetupError
+from cellbench.support.errors import BadInput, SetupError
 
 TIE = "(tie)"
 # What a trace brings with it, unless the key beside it is swept.

@@ -11,8 +11,8 @@ from rich import box
 from rich.table import Table
 
 from cellbench.cli.options import AsJson, print_json
-from cellbench.errors import BadInput
-from cellbench.terminal import print_table, results_console
+from cellbench.support.errors import BadInput
+from cellbench.support.terminal import print_table, results_console
 
 app = typer.Typer(help="List, inspect and copy congestion controls.", no_args_is_help=True)
 

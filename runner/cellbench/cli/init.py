@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from cellbench.cli.options import print_json
-from cellbench.errors import BadInput
 from cellbench.experiment.schema import experiment_schema
-from cellbench.terminal import mention
+from cellbench.support.errors import BadInput
+from cellbench.support.messages import log
 
 SCHEMA_FILE = "cellbench.schema.json"
 
@@ -33,7 +33,7 @@ def init(
         raise BadInput(f"Cannot create {file}: {error.strerror}. Choose another name.") from None
     if not (schema_file := file.with_name(SCHEMA_FILE)).exists():
         schema_file.write_text(json.dumps(experiment_schema(), indent=2) + "\n")
-    mention(f"Wrote {file}. Edit it, then:\n  cellbench run {shown}")
+    log.info(f"Wrote {file}. Edit it, then:\n  cellbench run {shown}")
 
 
 def schema() -> None:

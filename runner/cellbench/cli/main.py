@@ -7,24 +7,24 @@ from typing import Annotated
 
 import typer
 
-from cellbench.cli import algorithms, init, record, run, shell, trace, upkeep
+from cellbench.cli import algorithms, init, maintenance, record, run, shell, trace
 from cellbench.cli.options import Quiet
-from cellbench.errors import CellbenchError
-from cellbench.terminal import say
+from cellbench.support.errors import CellbenchError
+from cellbench.support.messages import log
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
     no_args_is_help=True,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (run.run, run.report, init.init, init.schema, upkeep.doctor, upkeep.build):
+for command in (run.run, run.report, init.init, init.schema, maintenance.doctor, maintenance.build):
     app.command()(command)
 app.command(context_settings=shell.SETTINGS)(shell.shell)
 app.add_typer(trace.app, name="trace")
 app.add_typer(record.app, name="record")
 app.add_typer(algorithms.app, name="algorithms")
-app.add_typer(upkeep.guest, name="guest")
-app.add_typer(upkeep.cache, name="cache")
+app.add_typer(maintenance.guest, name="guest")
+app.add_typer(maintenance.cache, name="cache")
 
 
 @app.callback(invoke_without_command=True)
@@ -51,10 +51,10 @@ def main() -> None:
     try:
         app(run.with_switch_values(arguments) if is_run else arguments, prog_name="cellbench")
     except CellbenchError as error:
-        say(str(error))
+        log.warning(str(error))
         sys.exit(error.exit_status)
     except OSError as error:
-        say(f"{error.filename or 'cellbench'}: {error.strerror or error}.")
+        log.warning(f"{error.filename or 'cellbench'}: {error.strerror or error}.")
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            say("Make room, and give the same command again: it does only what is missing.")
+            log.warning("Make room, and give the same command again: it does only what is missing.")
         sys.exit(1)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cellbench.terminal import be_quiet
+from cellbench.support.messages import be_quiet
 
 
 def _on_quiet(is_given: bool) -> bool:

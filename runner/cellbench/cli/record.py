@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 
 app = typer.Typer(help="Record a real link as a trace, with saturatr.", no_args_is_help=True)
 

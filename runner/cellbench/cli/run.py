@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cellbench.cli.options import AsJson, Quiet, flag, print_json, split_list
-from cellbench.errors import BadInput
 from cellbench.experiment.keys import KEYS, Key
 from cellbench.experiment.schema import examples
-from cellbench.terminal import mention, results_console, say
-from cellbench.units import TRUTHS
+from cellbench.support.errors import BadInput
+from cellbench.support.messages import log
+from cellbench.support.terminal import results_console
+from cellbench.support.units import TRUTHS
 
 if TYPE_CHECKING:
     from cellbench.experiment.read import Experiment
@@ -46,9 +47,9 @@ def _finish(results: "Results", as_json: bool, check: bool) -> None:
         print_json(_as_json(results))
     else:
         show_results(results)
-    mention(f"\nOpen {results.folder}/report.html. Tables and figures are beside it.")
+    log.info(f"\nOpen {results.folder}/report.html. Tables and figures are beside it.")
     if (results.runs["status"] == "failed").all():
-        say("Every run failed. To check this machine: cellbench doctor")
+        log.warning("Every run failed. To check this machine: cellbench doctor")
     is_missed = check and not results.expectations["held"].all()
     raise typer.Exit(1 if len(results.failures) or is_missed else 0)
 
@@ -60,12 +61,12 @@ def _dry_run(
     scheduler: str | None,
     as_json: bool,
 ) -> None:
+    from cellbench.analysis.selections import plan_expectations
     from cellbench.experiment.plan import plan_experiment
     from cellbench.report.console import describe_plan, list_plan
-    from cellbench.results.estimate import estimate
-    from cellbench.results.perform import check_means
-    from cellbench.results.selections import plan_expectations
     from cellbench.results.store import store_for
+    from cellbench.scheduling.estimate import estimate
+    from cellbench.scheduling.perform import check_means
 
     store, plan = store_for(experiment.name, out), plan_experiment(experiment)
     plan_expectations(experiment, plan)
@@ -78,7 +79,7 @@ def _dry_run(
         list_plan(plan)
         results_console.print(f"\n{expected.describe()}")
     if scheduler:
-        say("That time is for this machine alone. The cluster was not asked.")
+        log.warning("That time is for this machine alone. The cluster was not asked.")
 
 
 def run(
@@ -121,12 +122,12 @@ def run(
         _dry_run(experiment, out, jobs, scheduler, as_json)
         return
 
-    from cellbench.api import run_experiment
+    from cellbench.api.running import run_experiment
 
     try:
         results = run_experiment(experiment, out, jobs, scheduler)
     except KeyboardInterrupt:
-        say("Stopped. Finished runs are kept, and the same command does the rest.")
+        log.warning("Stopped. Finished runs are kept, and the same command does the rest.")
         raise
     _finish(results, as_json, check)
 
@@ -188,8 +189,8 @@ def report(
 
     store = Store(folder)
     store.read_index()  # so that no lock is left in a folder that is not ours
+    from cellbench.api.loading import load
     from cellbench.report.write import write_report
-    from cellbench.stored import load
 
     with store.lock():
         results = load(folder)

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from cellbench.cli.options import flag, split_list
-from cellbench.errors import BadInput, at
 from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS
+from cellbench.support.errors import BadInput, at
 
 # Everything from the command's first word on is the command's.
 SETTINGS = {"allow_interspersed_args": False}
@@ -54,8 +54,8 @@ def shell(
 
     Example: cellbench shell --traces 12Mbit/s --rtt 40ms -- sh -c 'ping -c 3 $MAHIMAHI_BASE'
     """
-    from cellbench.engines.run import Program
     from cellbench.experiment.workloads import visible_folder
+    from cellbench.model.run import Program
     from cellbench.shell.console import is_interactive
     from cellbench.shell.plan import plan_shell
     from cellbench.shell.session import run_shell

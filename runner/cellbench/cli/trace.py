@@ -11,9 +11,10 @@ import typer
 from typer import Argument, Option
 
 from cellbench.cli.options import AsJson, print_json
-from cellbench.errors import BadInput, at, suggest
-from cellbench.terminal import results_console, say
-from cellbench.units import parse_ms
+from cellbench.support.errors import BadInput, at, suggest
+from cellbench.support.messages import log
+from cellbench.support.terminal import results_console
+from cellbench.support.units import parse_ms
 
 if TYPE_CHECKING:
     from cellbench.traces.model import Trace
@@ -36,7 +37,7 @@ def _find(text: str, rate_unit: str | None = None, time_unit: str | None = None)
 
     traces = find_traces(text, Lookup(rate_unit=rate_unit, time_unit=time_unit))
     for note in notes_of(traces):
-        say(note)
+        log.warning(note)
     return traces
 
 
@@ -76,7 +77,7 @@ def show(
     except leocc.DelayOnly as error:
         if error.source.name != name or picture:
             raise
-        say(f"{error}\n{leocc.NOTE}")
+        log.warning(f"{error}\n{leocc.NOTE}")
         traces = []
         summaries = [summary.summarise_delays(name, leocc.read_delays(error.source), leocc.NOTE)]
     if picture:
@@ -111,7 +112,7 @@ def convert(
     trace, *others = _find(text, rate_unit, time_unit)
     if others:
         raise BadInput(f"{name} is {len(others) + 1} traces. Name one, such as {trace.name}.")
-    say("\n".join(save(checked(reversed_directions(trace)) if uplink else trace, out)))
+    log.warning("\n".join(save(checked(reversed_directions(trace)) if uplink else trace, out)))
 
 
 @app.command()
@@ -119,7 +120,7 @@ def fetch(
     names: Annotated[list[str], Argument(metavar="SET...", help='Sets, groups, or "all".')],
 ) -> None:
     """Download sets into the cache, so that later runs need no network."""
-    from cellbench.places import cache_folder
+    from cellbench.support.paths import cache_folder
     from cellbench.traces import origins
 
     for name in names:
@@ -142,7 +143,7 @@ def fit(
     refuse_to_replace(out, (path for trace in traces for path in trace.files))
     with new_file(out) as file:
         file.write(model_text(fitting.fit(traces)).encode())
-    say(f"Wrote {out}. Draw from it with: cellbench trace generate {out} drawn.json")
+    log.warning(f"Wrote {out}. Draw from it with: cellbench trace generate {out} drawn.json")
 
 
 @app.command()
@@ -168,8 +169,8 @@ def generate(
         raise BadInput(f'{model} has no recording "{recording}". {suggest(recording, parts)}')
     with at(f"--duration {duration}"):
         trace = checked(draw(parts[recording], parse_ms(duration), seed))
-    say(f"Synthetic: drawn with seed {seed} from the model of {recording}.")
-    say("\n".join(save(trace, out)))
+    log.warning(f"Synthetic: drawn with seed {seed} from the model of {recording}.")
+    log.warning("\n".join(save(trace, out)))
 
 
 @app.command()

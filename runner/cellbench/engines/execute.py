@@ -9,24 +9,24 @@ from typing import Protocol
 
 import pandas as pd
 
-from cellbench.engines.books import Books, check_books, read_books
 from cellbench.engines.fast import Fast
 from cellbench.engines.job import Stages, memory_mb
 from cellbench.engines.link_log import write_link_log
 from cellbench.engines.mahimahi import Mahimahi
-from cellbench.engines.measure import measure
-from cellbench.engines.run import Run, Watch
-from cellbench.engines.series import time_series
-from cellbench.engines.tally import Tally
-from cellbench.engines.transfers import read_transfers
 from cellbench.engines.workload import run_workload
+from cellbench.guest.abi import Records, read_packets
 from cellbench.guest.boot import boot, guest_log, guest_root
 from cellbench.guest.kernel import kernel
-from cellbench.guest.records import Records, read_packets
-from cellbench.places import data_folder
-from cellbench.run_files import LINK_LOG, LOG, PCAP, SERIES, TRANSFERS
+from cellbench.measure.conservation import Counters, check_conservation, read_counters_of_run
+from cellbench.measure.metrics import measure
+from cellbench.measure.packet_statistics import PacketStatistics
+from cellbench.measure.time_series import time_series
+from cellbench.measure.transfers import read_transfers
+from cellbench.model.run import RecordingOptions, Run
+from cellbench.model.run_files import LINK_LOG, LOG, PCAP, SERIES, TRANSFERS
 from cellbench.support.code_digest import c_digest, python_digest
 from cellbench.support.digest import digest
+from cellbench.support.paths import data_folder
 
 
 class Engine(Protocol):
@@ -38,10 +38,10 @@ class Engine(Protocol):
     def set_up(self) -> None:
         """Fetches what it needs, or raises SetupError."""
 
-    def prepare(self, run: Run, watch: Watch, root: Path) -> list[str]:
+    def prepare(self, run: Run, watch: RecordingOptions, root: Path) -> list[str]:
         """Fills the guest's folder, and returns the lines of its job."""
 
-    def packets(self, run: Run, books: Books, root: Path) -> Iterator[Records]:
+    def packets(self, run: Run, books: Counters, root: Path) -> Iterator[Records]:
         """Every packet sent on the downlink, with its fate."""
 
 
@@ -49,7 +49,7 @@ ENGINES: dict[str, Engine] = {"fast": Fast(), "mahimahi": Mahimahi()}
 
 
 @cache
-def apparatus_id() -> str:
+def build_id() -> str:
     """Hashes the kernel, our C in the guest, and the Python that sets up and measures a run."""
     folders = data_folder("kernel") / "link", data_folder("shells")
     c_files = [file for folder in folders for file in folder.rglob("*.[ch]")]
@@ -57,22 +57,24 @@ def apparatus_id() -> str:
 
 
 def run_id(run: Run) -> str:
-    return digest(apparatus_id(), run.describe())
+    return digest(build_id(), run.describe())
 
 
-def audit(run: Run, root: Path, interval_ms: int | None = None) -> tuple[Books, Tally]:
+def audit(
+    run: Run, root: Path, interval_ms: int | None = None
+) -> tuple[Counters, PacketStatistics]:
     """Reads what a finished guest left, and raises RunFailed unless it all adds up."""
-    books, tally = read_books(root), Tally(run, interval_ms)
+    books, tally = read_counters_of_run(root), PacketStatistics(run, interval_ms)
     for packets in ENGINES[run.engine].packets(run, books, root):
         tally.add(packets)
     for packets in read_packets(root / "up.packets") if run.has_upward_flows else ():
         tally.add(packets, is_upward=True)
-    check_books(run, books, tally)
+    check_conservation(run, books, tally)
     return books, tally
 
 
 def execute(
-    run: Run, watch: Watch, out: Path, stop: threading.Event | None = None
+    run: Run, watch: RecordingOptions, out: Path, stop: threading.Event | None = None
 ) -> list[Mapping[str, float | str]]:
     """Leaves the guest's log in `out` even when it raises RunFailed."""
     engine = ENGINES[run.engine]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cellbench.engines.books import Books
 from cellbench.engines.job import Stages, common_job
-from cellbench.engines.run import Run, Watch
-from cellbench.guest.records import Records, read_packets
+from cellbench.guest.abi import Records, read_packets
+from cellbench.measure.conservation import Counters
+from cellbench.model.run import RecordingOptions, Run
 
 
 class Fast:
@@ -19,8 +19,8 @@ class Fast:
     def set_up(self) -> None:
         """It needs only the guest."""
 
-    def prepare(self, run: Run, watch: Watch, root: Path) -> list[str]:
+    def prepare(self, run: Run, watch: RecordingOptions, root: Path) -> list[str]:
         return common_job(run, watch, self.stages(run), root)
 
-    def packets(self, run: Run, books: Books, root: Path) -> Iterator[Records]:
+    def packets(self, run: Run, books: Counters, root: Path) -> Iterator[Records]:
         return read_packets(root / "down.packets")

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cellbench.engines.direction import MAHIMAHI_QUEUES
-from cellbench.engines.flow import Datagrams, Flow, Transfers, Video
 from cellbench.engines.qdiscs import child_lines
-from cellbench.engines.run import Run, Watch
 from cellbench.engines.slots import PPB_PER_PCT, write_slots
 from cellbench.guest.modules import LINK_MODULE, link_module
+from cellbench.link.direction import MAHIMAHI_QUEUES
+from cellbench.model.flow import Datagrams, Flow, Transfers, Video
+from cellbench.model.run import RecordingOptions, Run
 from cellbench.support.digest import digest
 
 LARGEST_WINDOW_BYTES = 900_000_000
@@ -99,7 +99,7 @@ def _write_flow_plans(run: Run, root: Path) -> None:
     (root / "flows.plans").write_bytes(np.array(numbers, "<u4").data)
 
 
-def _our_path_line(run: Run, is_upward: bool, watch: Watch, stages: Stages) -> str:
+def _our_path_line(run: Run, is_upward: bool, watch: RecordingOptions, stages: Stages) -> str:
     name, direction = "up" if is_upward else "down", run.direction(is_upward)
     queue, jitter, bursts = direction.queue, direction.jitter, direction.bursts
     has_data = not is_upward or run.has_upward_flows
@@ -132,7 +132,7 @@ def _our_path_line(run: Run, is_upward: bool, watch: Watch, stages: Stages) -> s
     )
 
 
-def common_job(run: Run, watch: Watch, stages: Stages, root: Path) -> list[str]:
+def common_job(run: Run, watch: RecordingOptions, stages: Stages, root: Path) -> list[str]:
     job = [f"duration_ms {run.duration_ms}", f"warm_up_ms {run.warm_up_ms}"]
     job += [f"sample_interval_ms {watch.interval_ms or 0}", f"ecn {int(run.ecn)}"]
     job += [f"socket_bytes {run.socket_bytes or 0}", f"initial_window {run.initial_window or 0}"]

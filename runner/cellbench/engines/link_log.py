@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cellbench.engines.direction import PACKET_BYTES
-from cellbench.engines.run import Run
-from cellbench.errors import RunFailed
-from cellbench.guest.records import PACKET, Fate, Records
+from cellbench.guest.abi import PACKET, Fate, Records
+from cellbench.link.direction import PACKET_BYTES
+from cellbench.model.run import Run
+from cellbench.support.errors import RunFailed
 
 
 def base_ms(path: Path) -> int:

@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellbench.engines import mahimahi_root
-from cellbench.engines.books import Books, require_equal
-from cellbench.engines.direction import LINUX_QUEUES, PACKET_BYTES, Buffer, Direction
 from cellbench.engines.job import Stages, common_job, path_line
 from cellbench.engines.link_log import base_ms, read_link_log
-from cellbench.engines.run import Run, Watch
 from cellbench.engines.slots import generated_uplink_opportunities
-from cellbench.errors import RunFailed
-from cellbench.guest.records import PACKET, Fate, Records, read_packets
+from cellbench.guest.abi import PACKET, Fate, Records, read_packets
+from cellbench.link.direction import LINUX_QUEUES, PACKET_BYTES, Buffer, Direction
+from cellbench.measure.conservation import Counters, require_equal
+from cellbench.model.run import RecordingOptions, Run
+from cellbench.support.errors import RunFailed
 
 LEAD_IN_MS = 1000
 SETTLE_MS = 5  # for a packet to cross the shells, each of which may wake a millisecond late
@@ -69,7 +69,7 @@ class Mahimahi:
         delay_ms = 0 if ours.delay else int(run.down.delay_ms.values[0])
         return delay_ms, 0 if ours.loss else float(run.down.loss_pct.values[0]) / 100
 
-    def prepare(self, run: Run, watch: Watch, root: Path) -> list[str]:
+    def prepare(self, run: Run, watch: RecordingOptions, root: Path) -> list[str]:
         delay_ms, loss = self._shell_settings(run)
         burst_ms = run.duration_ms + delay_ms + SETTLE_MS
         mahimahi_root.lay_out(root)
@@ -89,7 +89,7 @@ class Mahimahi:
             f"drain_ms {delay_ms + 2 * SETTLE_MS}",
         ]
 
-    def packets(self, run: Run, books: Books, root: Path) -> Iterator[Records]:
+    def packets(self, run: Run, books: Counters, root: Path) -> Iterator[Records]:
         tapped = _all_packets(root / "tap.packets")
         flows = tapped["flow"].tolist(), (root / "received.flows").read_bytes()
         at_link, opportunities_ms = read_link_log(root / "down.log", LEAD_IN_MS, *flows)
@@ -179,7 +179,7 @@ def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
         (root / name).chmod(0o644)
 
 
-def _check_shells(books: Books, at_link: Records, is_lossy: bool) -> None:
+def _check_shells(books: Counters, at_link: Records, is_lossy: bool) -> None:
     """Follows the downlink's packets from device to device."""
     into_loss = books.counters["mm-delay"]["ingress.rx_packets"]
     out_of_loss = books.counters["mm-loss"]["ingress.rx_packets"]

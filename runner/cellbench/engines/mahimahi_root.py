@@ -5,10 +5,10 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from cellbench.debian import unpacked_package
-from cellbench.errors import SetupError
 from cellbench.guest.programs import programs
 from cellbench.guest.tools import find_programs, install_advice
+from cellbench.support.debian import unpacked_package
+from cellbench.support.errors import SetupError
 
 # Debian 11 is the only release that packages Mahimahi.
 PACKAGE = "pool/main/m/mahimahi/mahimahi_0.98-1.1+b2_amd64.deb"

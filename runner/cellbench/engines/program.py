@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from cellbench.engines.books import Books, read_books
-from cellbench.engines.direction import PACKET_BYTES
 from cellbench.engines.job import memory_mb
-from cellbench.engines.run import Program, Run
 from cellbench.engines.slots import generated_uplink_opportunities
-from cellbench.guest.boot import Hosting, boot
+from cellbench.guest.boot import HostIO, boot
 from cellbench.guest.modules import LINK_MODULE
 from cellbench.guest.spinning import SpinWatch
+from cellbench.link.direction import PACKET_BYTES
+from cellbench.measure.conservation import Counters, read_counters_of_run
+from cellbench.model.run import Program, Run
 
 SERVER_ADDRESS = "10.9.0.1"  # as in shells/guest.h
 PROGRAM_MEMORY_MB = 2048  # the host gives only what is touched
@@ -34,7 +34,7 @@ class Streams:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ProgramIO:
     streams: Streams
     environment: Mapping[str, str]
     has_terminal: bool = False  # the guest gives the client one of its own
@@ -72,7 +72,7 @@ def _lay_out(program: Program, environment: Mapping[str, str], root: Path) -> No
         _write_texts(root / "server.arguments", ["/bin/sh", "-c", program.server])
 
 
-def _cautions(run: Run, books: Books, events: Mapping[str, int]) -> list[str]:
+def _cautions(run: Run, books: Counters, events: Mapping[str, int]) -> list[str]:
     cautions = []
     if deaf_ms := events.get("server_deaf_ms"):
         cautions.append(f"the server was not listening on any port after {deaf_ms // 1000} s")
@@ -94,7 +94,7 @@ def _cautions(run: Run, books: Books, events: Mapping[str, int]) -> list[str]:
 
 
 def run_program(
-    run: Run, job: list[str], root: Path, around: Surroundings, stop: threading.Event | None
+    run: Run, job: list[str], root: Path, around: ProgramIO, stop: threading.Event | None
 ) -> Outcome:
     """`job` is what an engine prepared in `root`."""
     program = run.program
@@ -113,12 +113,12 @@ def run_program(
         around.meanwhile()
 
     # Today's date, or the user's certificates would not be valid yet.
-    hosting = Hosting(fds, math.ceil(time.time()) * 10**9, watchdog)
+    hosting = HostIO(fds, math.ceil(time.time()) * 10**9, watchdog)
     boot(root, job, run.seed, memory_mb(run) + PROGRAM_MEMORY_MB, stop, hosting)
 
     lines = (root / "outcome").read_text().splitlines()
     events = {name: int(number) for name, number in map(str.split, lines)}
-    books = read_books(root)
+    books = read_counters_of_run(root)
     window = replace(run, duration_ms=books.paths["down"]["duration_ms"])
     statuses = events.get("client_status"), events.get("server_status")
     return Outcome(window, *statuses, _cautions(run, books, events))

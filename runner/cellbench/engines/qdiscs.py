@@ -3,8 +3,8 @@
 import struct
 from collections.abc import Iterator, Mapping
 
-from cellbench.engines.direction import LINUX_QUEUES, PACKET_BYTES, Direction
-from cellbench.engines.run import Run
+from cellbench.link.direction import LINUX_QUEUES, PACKET_BYTES, Direction
+from cellbench.model.run import Run
 
 QUEUE_CLASS, PACER_CLASS = 0x10001, 0x10002  # as in kernel/link/interface.h
 QUEUE_HANDLE, PACER_HANDLE = 0x20000, 0x30000

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cellbench.engines.direction import PACKET_BYTES, Bursts, Outages
-from cellbench.engines.run import Run
-from cellbench.guest.records import SLOT
+from cellbench.guest.abi import SLOT
+from cellbench.link.direction import PACKET_BYTES, Bursts, Outages
+from cellbench.model.run import Run
 from cellbench.traces.model import OPPORTUNITY_BPS
 
 LARGEST_ACK_BYTES = 84  # with every TCP option, as the link counts it

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from cellbench.engines.books import read_books
-from cellbench.engines.program import Outcome, Streams, Surroundings, run_program
-from cellbench.engines.run import Run
-from cellbench.errors import RunFailed
+from cellbench.engines.program import Outcome, ProgramIO, Streams, run_program
+from cellbench.measure.conservation import read_counters_of_run
+from cellbench.model.run import Run
+from cellbench.support.errors import RunFailed
 
 CLIENT_LOG, SERVER_LOG, OWN_FILES = "client.log", "server.log", "files"
 TAIL_BYTES = 300
@@ -35,7 +35,7 @@ def _run_with_logs(
         for fd in (no_signals, unused_end):
             files.callback(os.close, fd)
         streams = Streams(nothing, client, client, server, no_signals)
-        return run_program(run, job, root, Surroundings(streams, environment), stop)
+        return run_program(run, job, root, ProgramIO(streams, environment), stop)
 
 
 def run_workload(
@@ -47,7 +47,7 @@ def run_workload(
         raise RunFailed(f"the server failed with status {status}{_last_words(out / SERVER_LOG)}")
     if status := outcome.client_status:
         raise RunFailed(f"the client failed with status {status}{_last_words(out / CLIENT_LOG)}")
-    paths = read_books(root).paths
+    paths = read_counters_of_run(root).paths
     if not any(path["entered"] for path in paths.values()):
         raise RunFailed("the program sent nothing over the link. Its server is at $MAHIMAHI_BASE")
     if outcome.client_status is None:

@@ -4,15 +4,15 @@ from itertools import product
 from typing import Any
 
 from cellbench.algorithms.choose import choose
-from cellbench.algorithms.model import Algorithm
-from cellbench.engines.direction import LINUX_QUEUES
-from cellbench.engines.run import Program
-from cellbench.errors import BadInput, at
 from cellbench.experiment.flows import flow_names
 from cellbench.experiment.keys import KEYS, TESTED
 from cellbench.experiment.point import Choice, Point
 from cellbench.experiment.read import Experiment, Settings
 from cellbench.experiment.workloads import read_workload
+from cellbench.link.direction import LINUX_QUEUES
+from cellbench.model.algorithm import Algorithm
+from cellbench.model.run import Program
+from cellbench.support.errors import BadInput, at
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.model import Trace
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from cellbench.engines.direction import LINUX_QUEUES
-from cellbench.engines.run import Run, Watch
 from cellbench.experiment.flows import FlowTable, flow_names, flow_tables
 from cellbench.experiment.path import AQM_TIMES_MS
 from cellbench.experiment.point import Point
+from cellbench.link.direction import LINUX_QUEUES
+from cellbench.model.run import RecordingOptions, Run
 
 MAX_SERIES_ROWS = 10_000_000
 SYN_WINDOW_PACKETS = 44
@@ -50,7 +50,7 @@ def refuse_ignored_keys(sweep: Sequence[Point]) -> None:
             raise sweep[0].refusal(key, f"this would be ignored. Remove it, or set {need}.")
 
 
-def refuse_conflicts(point: Point, run: Run, watch: Watch) -> None:
+def refuse_conflicts(point: Point, run: Run, watch: RecordingOptions) -> None:
     if run.warm_up_ms >= run.duration_ms:
         raise point.refusal("warm_up", "that would leave nothing of the run. Give a shorter one.")
     for table in flow_tables(point):

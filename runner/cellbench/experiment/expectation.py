@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from cellbench.errors import BadInput, at, suggest
+from cellbench.declarations.values import Parser, one_of, text, time_ms
 from cellbench.experiment.keys import FLOW_KEYS, KEYS, Key
-from cellbench.experiment.values import Parser, one_of, text, time_ms
-from cellbench.units import parse_quantity
+from cellbench.support.errors import BadInput, at, suggest
+from cellbench.support.units import parse_quantity
 
 LABELS = ("case", "algorithm", "trace", "group")
 # Labels stand for these, or they tell apart only the repeats, which are taken together.

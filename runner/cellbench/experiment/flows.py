@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cellbench.algorithms.model import Algorithm, module_name
-from cellbench.engines.flow import Datagrams, Flow, Transfers, Video
 from cellbench.experiment.keys import MAX_FLOWS
 from cellbench.experiment.point import Point
+from cellbench.model.algorithm import Algorithm, module_name
+from cellbench.model.flow import Datagrams, Flow, Transfers, Video
 
 RIVAL = "against"
 

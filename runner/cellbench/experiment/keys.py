@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from cellbench.experiment import values
-from cellbench.experiment.values import Parser, one_of, or_off, or_word, text, time_ms, truth
-from cellbench.units import parse_percent
+from cellbench.declarations import values
+from cellbench.declarations.values import Parser, one_of, or_off, or_word, text, time_ms, truth
+from cellbench.support.units import parse_percent
 
 MAX_RTT_MS = 60_000
 MAX_RUNS = 1_000_000

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from cellbench.engines.direction import (
+from cellbench.experiment.flows import flow_tables
+from cellbench.experiment.point import Point
+from cellbench.link.direction import (
     PACKET_BYTES,
     Buffer,
     Bursts,
@@ -12,9 +14,7 @@ from cellbench.engines.direction import (
     Outages,
     Queue,
 )
-from cellbench.engines.run import AUTOTUNED_BYTES
-from cellbench.experiment.flows import flow_tables
-from cellbench.experiment.point import Point
+from cellbench.model.run import AUTOTUNED_BYTES
 from cellbench.traces.model import Steps, Trace
 
 DEFAULT_RTT_MS = 40

@@ -6,12 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from cellbench.algorithms.model import Algorithm
-from cellbench.engines.direction import LINUX_QUEUES
 from cellbench.engines.execute import ENGINES
-from cellbench.engines.flow import Flow
-from cellbench.engines.run import Run, Watch
-from cellbench.errors import BadInput
 from cellbench.experiment.axes import Axes
 from cellbench.experiment.conflicts import refuse_conflicts, refuse_ignored_keys
 from cellbench.experiment.flows import flow_tables, flows_of, with_distinct_modules
@@ -20,7 +15,12 @@ from cellbench.experiment.path import Path, path_of
 from cellbench.experiment.point import Choice, Point
 from cellbench.experiment.read import Experiment
 from cellbench.experiment.workloads import WORKLOAD_NOTE, refuse_beside_program, with_program
+from cellbench.link.direction import LINUX_QUEUES
+from cellbench.model.algorithm import Algorithm
+from cellbench.model.flow import Flow
+from cellbench.model.run import RecordingOptions, Run
 from cellbench.support.digest import digest
+from cellbench.support.errors import BadInput
 from cellbench.traces.checks import notes_of
 from cellbench.traces.model import Trace
 
@@ -36,7 +36,7 @@ Draw = tuple[int, int]  # a seed and a repeat
 @dataclass(frozen=True)
 class Planned:
     run: Run
-    watch: Watch
+    watch: RecordingOptions
     labels: dict[str, Any]  # its columns in runs.csv
     is_cross_check: bool = False
     is_solo: bool = False  # it is there only for another run's harm
@@ -62,7 +62,7 @@ def plan_experiment(experiment: Experiment) -> Plan:
                 f"{reason}. {mend}."
             )
     solos = {
-        solo.describe(): Planned(solo, Watch(), planned.labels, is_solo=True)
+        solo.describe(): Planned(solo, RecordingOptions(), planned.labels, is_solo=True)
         for planned in plan.runs
         for solo in planned.solos
     }
@@ -112,7 +112,7 @@ def _solos(point: Point, path: Path, flows: Sequence[Flow]) -> list[Run]:
 class _Case:
     def __init__(self, name: str, axes: Axes, plan: Plan) -> None:
         self.name, self.axes, self.plan = name, axes, plan
-        self.watch = Watch(*map(axes.value, ("interval", "pcap", "link_log")))
+        self.watch = RecordingOptions(*map(axes.value, ("interval", "pcap", "link_log")))
         plan.traces |= {trace.name: trace for trace in axes.all_traces}
         plan.notes |= dict.fromkeys(notes_of(axes.all_traces))
         plan.notes |= {WORKLOAD_NOTE: None} if axes.programs else {}

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cellbench.errors import BadInput
 from cellbench.experiment.read import Settings
+from cellbench.support.errors import BadInput
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cellbench.errors import BadInput, at, suggest
 from cellbench.experiment.expectation import is_about
 from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED, Key
-from cellbench.places import data_folder
-from cellbench.saved_text import decoded
 from cellbench.support.digest import digest
+from cellbench.support.encoding import decoded
+from cellbench.support.errors import BadInput, at, suggest
+from cellbench.support.paths import data_folder
 
 MAX_FILE_BYTES = 1_000_000
 TABLES = ("variant", "case", "workload", "expect")

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from cellbench.errors import BadInput
 from cellbench.experiment.expectation import EXPECT_KEYS, FIGURE_KEYS, LABELS, NOT_SELECTABLE
 from cellbench.experiment.keys import COMPUTE_LIMIT, FLOW_KEYS, KEYS, Key
+from cellbench.support.errors import BadInput
 
 Schema = dict[str, Any]
 

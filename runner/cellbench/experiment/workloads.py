@@ -7,13 +7,13 @@ from pathlib import Path
 
 from cellbench.algorithms.catalog import lookup
 from cellbench.algorithms.choose import Variants, choose
-from cellbench.algorithms.model import Algorithm
-from cellbench.engines.direction import Buffer
-from cellbench.engines.flow import Flow
-from cellbench.engines.run import AUTOTUNED_BYTES, Program, Run
-from cellbench.errors import BadInput, at, suggest
 from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS
 from cellbench.experiment.read import Experiment
+from cellbench.link.direction import Buffer
+from cellbench.model.algorithm import Algorithm
+from cellbench.model.flow import Flow
+from cellbench.model.run import AUTOTUNED_BYTES, Program, Run
+from cellbench.support.errors import BadInput, at, suggest
 
 WORKLOAD_KEYS = ("client", "server", "algorithm", COMPUTE_LIMIT.name)
 WORKLOAD_NOTE = (

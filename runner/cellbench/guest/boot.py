@@ -12,11 +12,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cellbench.errors import RunFailed
 from cellbench.guest.kernel import kernel
 from cellbench.guest.programs import programs
 from cellbench.guest.tools import find_programs
-from cellbench.scratch import temporary_folder
+from cellbench.support.errors import RunFailed
+from cellbench.support.scratch import temporary_folder
 
 # Virtual time stands still while guest code runs, so a loop never ends by itself. A guest is
 # stuck once it has used this much processor time, or waited this long, within one pulse.
@@ -37,7 +37,7 @@ class Stopped(Exception):
 
 
 @dataclass(frozen=True)
-class Hosting:
+class HostIO:
     """What a guest needs besides, when it runs a user's program."""
 
     fds: Sequence[int]  # stay open in it
@@ -68,7 +68,7 @@ def boot(
     seed: int,
     memory_mb: int,
     stop: threading.Event | None = None,
-    hosting: Hosting | None = None,
+    hosting: HostIO | None = None,
 ) -> None:
     """Returns once init has done the whole job, and raises RunFailed otherwise."""
     (root / "job").write_text("\n".join(job) + "\n")

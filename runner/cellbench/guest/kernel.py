@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from cellbench.cache import cached_folder
-from cellbench.errors import SetupError
-from cellbench.guest.tools import KERNEL_TOOLS, core_count, find_programs, run_tool
-from cellbench.places import cache_folder, data_folder
+from cellbench.guest.tools import KERNEL_TOOLS, find_programs, run_tool
+from cellbench.support.cache import cached_folder
 from cellbench.support.digest import digest, digest_files
-from cellbench.terminal import Counter, mention
+from cellbench.support.errors import SetupError
+from cellbench.support.machine import core_count
+from cellbench.support.messages import log
+from cellbench.support.paths import cache_folder, data_folder
+from cellbench.support.progress import ProgressMeter
 
 PACKAGE = "linux-source-6.12"
 TARBALL = f"usr/src/{PACKAGE}.tar.xz"
@@ -96,7 +98,7 @@ def _source_tarball(scratch: Path) -> Path:
         return Path(chosen).resolve()
     if (installed := Path("/", TARBALL)).is_file():
         return installed
-    mention(f"Downloading Debian's {PACKAGE} (150 MB).")
+    log.info(f"Downloading Debian's {PACKAGE} (150 MB).")
     # With package lists of its own, apt needs no root, and cannot be out of date.
     (scratch / "lists/partial").mkdir(parents=True)
     apt = ["apt-get", "-o", f"Dir::State::lists={scratch}/lists", "-o", f"Dir::Cache={scratch}"]
@@ -136,7 +138,7 @@ def _configure(source: Path) -> None:
 
 
 def _compile(source: Path) -> None:
-    with Counter("Compiling the kernel", COMPILED_FILES) as counter:
+    with ProgressMeter("Compiling the kernel", COMPILED_FILES) as counter:
 
         def count(line: str) -> None:
             if line.startswith("  CC "):
@@ -167,7 +169,7 @@ def _build(folder: Path) -> None:
     check_cache_path()
     check_room_to_build(folder)
     minutes = 1 + math.ceil(BUILD_CPU_MINUTES / core_count())  # one to fetch and unpack
-    mention(f"Building the guest's kernel. This happens once, and takes about {minutes} minutes.")
+    log.info(f"Building the guest's kernel. This happens once, and takes about {minutes} minutes.")
     scratch = folder / "scratch"
     source = scratch / "source"
     source.mkdir(parents=True)

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from cellbench.cache import cached_folder
-from cellbench.errors import BadInput, SetupError
 from cellbench.guest.kernel import kernel
-from cellbench.guest.tools import COMPILER, core_count, find_programs, run_tool
-from cellbench.places import data_folder
+from cellbench.guest.tools import COMPILER, find_programs, run_tool
+from cellbench.support.cache import cached_folder
 from cellbench.support.digest import digest
-from cellbench.terminal import mention, say
+from cellbench.support.errors import BadInput, SetupError
+from cellbench.support.machine import core_count
+from cellbench.support.messages import log
+from cellbench.support.paths import data_folder
 
 LINK_MODULE = "cellbench_link"
 # Exports are off so that two builds of one source can be loaded together.
@@ -27,7 +28,7 @@ class CompileError(BadInput):
 def _module(name: str, files: Mapping[str, str], flags: str, key: str) -> Path:
     def build(folder: Path) -> None:
         find_programs(COMPILER)
-        mention(f"Building the module {name}.")
+        log.info(f"Building the module {name}.")
         for file, text in files.items():
             (folder / file).write_text(text, errors="surrogateescape")
         objects = " ".join(file[:-1] + "o" for file in files if file.endswith(".c"))
@@ -40,7 +41,7 @@ def _module(name: str, files: Mapping[str, str], flags: str, key: str) -> Path:
             lines = [line for line in str(error).splitlines() if not line.startswith("make")]
             raise CompileError("\n".join([f"{name} does not compile:", *lines])) from None
         if warnings:
-            say(warnings.rstrip())
+            log.warning(warnings.rstrip())
         for leftover in folder.iterdir():
             if leftover.suffix != ".ko":
                 leftover.unlink()

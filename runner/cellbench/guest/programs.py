@@ -3,10 +3,10 @@
 from functools import cache
 from pathlib import Path
 
-from cellbench.cache import cached_folder
 from cellbench.guest.tools import COMPILER, find_programs, run_tool
-from cellbench.places import data_folder
+from cellbench.support.cache import cached_folder
 from cellbench.support.digest import digest, digest_files
+from cellbench.support.paths import data_folder
 
 GCC = ("gcc", "-O2", "-s", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror")
 

@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from cellbench.errors import RunFailed
-from cellbench.units import format_ms
+from cellbench.support.errors import RunFailed
+from cellbench.support.units import format_ms
 
 PULSES_PER_S = 50  # of virtual time; see kernel/link/main.c
 

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from cellbench.errors import SetupError
+from cellbench.support.errors import SetupError
 
 # Each program, and the Debian package that has it.
 COMPILER = {"gcc": "gcc", "make": "make"}
@@ -78,7 +78,3 @@ def run_tool(
     if process.returncode:
         raise SetupError("".join(lines[-200:]) or f"{command[0]} failed.")
     return "".join(lines)
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1

@@ -9,11 +9,11 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from cellbench.cache import cached_folder
-from cellbench.errors import BadInput, SetupError
 from cellbench.guest.tools import install_advice, run_tool
-from cellbench.places import data_folder
+from cellbench.support.cache import cached_folder
 from cellbench.support.digest import digest, digest_files
+from cellbench.support.errors import BadInput, SetupError
+from cellbench.support.paths import data_folder
 
 Flags = Mapping[str, object]
 

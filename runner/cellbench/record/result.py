@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from cellbench.errors import BadInput, RunFailed
-from cellbench.terminal import results_console, say
+from cellbench.support.errors import BadInput, RunFailed
+from cellbench.support.messages import log
+from cellbench.support.terminal import results_console
 from cellbench.traces.formats import saturatr
 from cellbench.traces.formats.detect import read_trace
 from cellbench.traces.model import Channel, Steps, Trace
@@ -19,7 +20,7 @@ def _source(path: str) -> Source:
 
 def _export(rate_bps: Steps, path: Path) -> None:
     save(Trace(path.name, Channel(rate_bps)), path)
-    say(f"Wrote {path}, for mm-link.")
+    log.warning(f"Wrote {path}, for mm-link.")
 
 
 def write_traces(out: str) -> bool:
@@ -32,13 +33,13 @@ def write_traces(out: str) -> bool:
     except BadInput as error:
         raise RunFailed(f"{error}\n{_what_is_left(out, directions)}".strip()) from None
     for note in trace.notes:
-        say(note)
+        log.warning(note)
     results_console.print("\n".join(describe(summarise(trace) | {"name": f"{out}.json"})))
     _export(trace.rate_bps, Path(f"{out}.up" if directions == "up" else f"{out}.down"))
     if trace.up.rate_bps:
         _export(trace.up.rate_bps, Path(f"{out}.up"))
     save(trace, Path(f"{out}.json"))
-    say(f"Wrote {out}.json, with the delay, the loss, the labels and these notes.")
+    log.warning(f"Wrote {out}.json, with the delay, the loss, the labels and these notes.")
     is_original = settings.get("protocol") == "original"
     return bool(trace.up.rate_bps) or directions in ("down", "up") or is_original
 

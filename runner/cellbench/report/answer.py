@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, under_test
+from cellbench.analysis.measured import Measured
 from cellbench.analysis.paired import Evidence, Flow, evidence
 from cellbench.analysis.ranking import Ranking
 from cellbench.report import sentences
 from cellbench.report.sentences import COMPLETION, DELAY, FAIRNESS, THROUGHPUT, VIDEO, Measure
 from cellbench.report.words import counted, listed, name_and_unit, number, title_of
-from cellbench.results.load import Measured
 
 # With more unfinished than this, the mean of the finished flatters the slow.
 MOST_UNFINISHED = 0.1

@@ -11,12 +11,13 @@ from rich.table import Table
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.cross_check import agreement
 from cellbench.experiment.plan import Plan
+from cellbench.model.run_files import LOG
 from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means, with_cautions
 from cellbench.report.presented import Results
 from cellbench.report.words import name_and_unit
-from cellbench.run_files import LOG
-from cellbench.terminal import mention, print_table, results_console, say
+from cellbench.support.messages import log
+from cellbench.support.terminal import print_table, results_console
 
 MAX_LISTED = 200
 MAX_ANSWERS = 6
@@ -43,12 +44,12 @@ def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], te
 
 def describe_plan(plan: Plan) -> None:
     for note in plan.notes:
-        say(note)
+        log.warning(note)
     main = [planned.run for planned in plan.runs if not planned.is_cross_check]
     minutes = sum(run.duration_ms for run in main) / 60_000
     reruns = len(plan.runs) - len(main)
     extra = f", and {reruns} more for the cross-check" if reruns else ""
-    mention(f"{len(main)} runs, {round(minutes, 2):g} emulated minutes{extra}.")
+    log.info(f"{len(main)} runs, {round(minutes, 2):g} emulated minutes{extra}.")
 
 
 def list_plan(plan: Plan) -> None:
@@ -149,21 +150,21 @@ def _show_cross_check(results: Results) -> None:
 
 def _show_failures(results: Results) -> None:
     failures = results.failures
-    say(f"\nRuns that failed, and give no number: {len(failures)}.")
+    log.warning(f"\nRuns that failed, and give no number: {len(failures)}.")
     for row in failures.head(MAX_FAILURES_SHOWN).to_dict("records"):
-        say(f"{row['algorithm']} on {row['trace']}: {row['error'] or 'not done'}")
-        if (log := results.run_folder(row["run"]) / LOG).exists():
-            say(f"  log: {log}")
-    log = results.run_folder(failures["run"].iloc[0]) / LOG
-    if log.exists() and "Call Trace" in (text := log.read_text()):
+        log.warning(f"{row['algorithm']} on {row['trace']}: {row['error'] or 'not done'}")
+        if (guest_log := results.run_folder(row["run"]) / LOG).exists():
+            log.warning(f"  log: {guest_log}")
+    guest_log = results.run_folder(failures["run"].iloc[0]) / LOG
+    if guest_log.exists() and "Call Trace" in (text := guest_log.read_text()):
         trace = [line for line in text.splitlines() if not _RAW_VALUES.search(line)]
-        say("\n".join(["\nFrom the first one's log:", *trace[:TRACE_LINES]]))
+        log.warning("\n".join(["\nFrom the first one's log:", *trace[:TRACE_LINES]]))
 
 
 def _show_cautions(results: Results) -> None:
     for name, rows in with_cautions(results).groupby("algorithm", sort=False):
-        say(f"\nRuns of {name} with a caution in runs.csv: {len(rows)}. The first:")
-        say(f"  {rows['caution'].iloc[0]}.")
+        log.warning(f"\nRuns of {name} with a caution in runs.csv: {len(rows)}. The first:")
+        log.warning(f"  {rows['caution'].iloc[0]}.")
 
 
 def _show_answers(results: Results) -> None:

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from cellbench.terminal import results_console
+from cellbench.support.terminal import results_console
 
 MAX_MISSES_SHOWN = 5
 

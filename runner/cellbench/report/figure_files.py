@@ -11,9 +11,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from cellbench.analysis.measured import Measured
 from cellbench.report.figures.text import slim_font
 from cellbench.report.gallery import MOST, Wanted, wanted_figures
-from cellbench.results.load import Measured
 from cellbench.results.tables import write_csv
 
 COLUMN_IN = 3.4

@@ -10,10 +10,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swept_columns
+from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.report.overviews import rival_names
 from cellbench.report.plots import Plots
-from cellbench.results.load import Measured, first_repeat
-from cellbench.turns import in_turns
+from cellbench.support.round_robin import round_robin
 
 # A figure takes a good part of a second. `Results.plot` draws those beyond these.
 MOST = {"throughput-delay": 12, "timeline": 12, "sweep": 16, "fairness": 8, "shares": 5}
@@ -128,18 +128,18 @@ def wanted_figures(results: Measured) -> Iterator[Wanted]:
         yield Wanted("throughput-delay", Plots(part).throughput_delay, comparison)
 
     def each(make: Callable[..., Iterator[Draw]], *more: Any) -> Iterator[Draw]:
-        return in_turns(islice(make(part, *more), MOST_OF_A_GROUP) for part in groups)
+        return round_robin(islice(make(part, *more), MOST_OF_A_GROUP) for part in groups)
 
     groups = list(islice(_parts(results, ["case", "group"]), max(MOST.values())))
     usual = ["throughput_mbps", "queue_delay_mean_ms"]
     draws = {
         "timeline": each(_timelines),
-        "sweep": in_turns([each(_sweeps, usual), each(_heatmaps)]),
+        "sweep": round_robin([each(_sweeps, usual), each(_heatmaps)]),
         "fairness": each(_fairness),
         "shares": each(_shares),
-        "completion": in_turns([each(_sweeps, ["completion_mean_s"]), each(_completions)]),
+        "completion": round_robin([each(_sweeps, ["completion_mean_s"]), each(_completions)]),
         "video": each(_sweeps, ["video_mbps", "video_stall_s"]),
-        "spread": in_turns(map(_spreads, _parts(results, ["case"]))),
+        "spread": round_robin(map(_spreads, _parts(results, ["case"]))),
     }
     for kind, of_kind in draws.items():
         yield from (Wanted(kind, draw) for draw in islice(of_kind, MOST[kind]))

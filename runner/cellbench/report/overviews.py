@@ -4,8 +4,8 @@ import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, under_test
 from cellbench.analysis.fairness import RUN
+from cellbench.analysis.measured import Measured
 from cellbench.analysis.paired import Flow
-from cellbench.results.load import Measured
 
 ROW = [*COMPARISON, "algorithm"]
 MOST_FLOW_NAMES = 4  # beyond these, the shares are in fairness.csv only

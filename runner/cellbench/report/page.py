@@ -13,14 +13,14 @@ import jinja2
 from PIL import Image
 
 from cellbench.analysis.columns import under_test
+from cellbench.analysis.measured import Measured
 from cellbench.report import page_tables
 from cellbench.report.answer import Answer, tallies
 from cellbench.report.figure_files import Saved
-from cellbench.report.looks import looks_of
+from cellbench.report.styles import styles_of
 from cellbench.report.timelines import timelines
 from cellbench.report.words import counted, listed, title_of
-from cellbench.results.load import Measured
-from cellbench.turns import in_turns
+from cellbench.support.round_robin import round_robin
 
 TIMELINE_BYTES = 4_000_000  # the figures and tables have limits of their own, and stay under 5 MB
 MOST_ANSWERS = 500
@@ -59,7 +59,7 @@ def _groups(answers: list[Answer], most: int) -> list[dict[str, Any]]:
     groups = defaultdict(list)
     for answer in answers:
         groups[answer.case, answer.group].append(answer)
-    shown = {answer.comparison for answer in list(in_turns(groups.values()))[:most]}
+    shown = {answer.comparison for answer in list(round_robin(groups.values()))[:most]}
     return [
         {
             "title": "; ".join(filter(None, (settings[0].case, settings[0].traces))),
@@ -148,7 +148,7 @@ def render_page(results: Measured, answers: list[Answer], figures: list[Saved], 
     lines = timelines(results, TIMELINE_BYTES)
     lines["looks"] = [
         {"algorithm": name, "title": title_of(name), **look._asdict()}
-        for name, look in looks_of(results.algorithms).items()
+        for name, look in styles_of(results.algorithms).items()
     ]
     scenes = list(enumerate(lines["scenes"]))
     return (

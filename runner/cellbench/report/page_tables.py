@@ -7,11 +7,11 @@ import pandas as pd
 from cellbench import analysis
 from cellbench.analysis.columns import COMPARISON, OF_TRANSFERS, OF_VIDEO, swept_columns
 from cellbench.analysis.cross_check import agreement
+from cellbench.analysis.measured import Measured
 from cellbench.analysis.normalised import NORMALISED
-from cellbench.errors import SetupError
 from cellbench.report.overviews import fairness_means, means_by_flow_name, with_cautions
 from cellbench.report.words import name_and_unit, number, title_of
-from cellbench.results.load import Measured
+from cellbench.support.errors import SetupError
 
 MOST_ROWS = 400
 MOST_FAILURES = 50

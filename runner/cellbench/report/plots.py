@@ -6,12 +6,12 @@ from matplotlib.axes import Axes
 
 from cellbench import analysis
 from cellbench.analysis.columns import COMPARISON, SWEPT, column_of, swept_columns, under_test
+from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.analysis.normalised import NORMALISED, by_recording
 from cellbench.analysis.paired import Flow
-from cellbench.errors import BadInput
 from cellbench.report.figures import distributions, over_time, sweeps, trade_off
 from cellbench.report.figures.frame import finish
-from cellbench.report.looks import looks_of
+from cellbench.report.styles import styles_of
 from cellbench.report.words import (
     OF_BEST_DELAY,
     label_of,
@@ -20,7 +20,7 @@ from cellbench.report.words import (
     scope_of,
     title_of,
 )
-from cellbench.results.load import Measured, first_repeat
+from cellbench.support.errors import BadInput
 
 MAX_STEPS = 500  # of a distribution's curve
 DENSITY_BINS = 40
@@ -48,7 +48,7 @@ class Plots:
 
     def __init__(self, results: Measured) -> None:
         self._results, self._runs = results, under_test(results.runs)
-        self._looks = looks_of(results.algorithms)
+        self._looks = styles_of(results.algorithms)
 
     def _require_one(self, *columns: str, apart_from: tuple[str, ...] = ()) -> None:
         """Refuses runs that differ in more than the figure shows."""

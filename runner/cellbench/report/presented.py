@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from cellbench.analysis.measured import Measured
 from cellbench.report.answer import Answer, answers, ranking_table
-from cellbench.results.load import Measured
 
 if TYPE_CHECKING:
     from cellbench.report.plots import Plots

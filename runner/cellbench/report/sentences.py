@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from cellbench.analysis.intervals import Interval
-from cellbench.analysis.ranking import Ranking, beaten_on_both
+from cellbench.analysis.ranking import Ranking, dominated
 from cellbench.report.words import listed, number, title_of
 
 NEAR_PCT = 5  # of throughput, which most would give up for much less delay
@@ -75,7 +75,7 @@ def leader_sentence(ranking: Ranking, measure: Measure, absolute: dict[str, floa
 
 
 def trade_off_sentences(throughput: Ranking, delay: Ranking) -> list[str]:
-    beaten, fastest = beaten_on_both(throughput, delay), throughput.leader
+    beaten, fastest = dominated(throughput, delay), throughput.leader
     pairs = [f"{title_of(name)} (by {title_of(winner)})" for name, winner in beaten.items()]
     sentences = [
         f"Beaten on both: {listed(pairs)}." if pairs else "None is clearly beaten on both."

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, done_under_test, under_test
+from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.analysis.over_time import coarsen
 from cellbench.report.words import label_of
-from cellbench.results.load import Measured, first_repeat
-from cellbench.turns import in_turns
+from cellbench.support.round_robin import round_robin
 
 SHOWN = ("throughput_mbps", "queue_delay_ms")
 INTERNALS = ("cwnd", "in_flight", "rtt_ms", "pacing_rate_mbps", "retransmissions", "bw_mbps")
@@ -80,7 +80,7 @@ def timelines(results: Measured, budget_bytes: int) -> dict[str, Any]:
     points = max(FEWEST_POINTS, min(points, MOST_POINTS))
 
     scenes, runs_read = {}, 0
-    for place in in_turns(turns):
+    for place in round_robin(turns):
         runs = first_repeat(done[places == place])
         runs_read += min(len(runs), MOST_LINES)
         if runs_read > MOST_RUNS:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cellbench.analysis.columns import SWEPT, swept_columns
 from cellbench.analysis.winners import TIE
-from cellbench.places import data_folder
+from cellbench.support.paths import data_folder
 
 UNITS = {"mbps": "Mbit/s", "ms": "ms", "s": "s", "pct": "%", "bytes": "bytes"}
 OF_BEST_DELAY = "× lowest mean"

@@ -7,7 +7,7 @@ from cellbench.report.latex import summary_tabular
 from cellbench.report.page import render_page
 from cellbench.report.presented import Results
 from cellbench.results.tables import write_csv
-from cellbench.whole_files import write_whole
+from cellbench.support.atomic_writes import write_atomically
 
 PAGE = "report.html"
 
@@ -22,10 +22,10 @@ def write_report(results: Results, folder: Path | None = None) -> Path:
             write_csv(table, folder / f"{name}.csv")
         else:
             (folder / f"{name}.csv").unlink(missing_ok=True)
-    write_whole(folder / "summary.tex", summary_tabular(results.summary))
-    write_whole(folder / "answer.txt", "".join(f"{each}\n\n" for each in results.answers))
+    write_atomically(folder / "summary.tex", summary_tabular(results.summary))
+    write_atomically(folder / "answer.txt", "".join(f"{each}\n\n" for each in results.answers))
     figures = write_figures(results, folder / "figures")
-    write_whole(
+    write_atomically(
         folder / PAGE, render_page(results, results.answers, figures, folder.resolve().name)
     )
     return folder / PAGE

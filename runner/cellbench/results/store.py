@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cellbench.errors import BadInput
-from cellbench.scratch import PREFIX, temporary_folder
-from cellbench.whole_files import write_whole
+from cellbench.support.atomic_writes import write_atomically
+from cellbench.support.errors import BadInput
+from cellbench.support.scratch import PREFIX, temporary_folder
 
 FORMAT_VERSION = 1
 INDEX, RESULT = "results.json", "result.json"
@@ -28,7 +28,7 @@ def _without_nan(value: Any) -> Any:
 
 
 def _write_json(path: Path, content: Json) -> None:
-    write_whole(path, json.dumps(_without_nan(content), indent=1) + "\n")
+    write_atomically(path, json.dumps(_without_nan(content), indent=1) + "\n")
 
 
 class Store:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cellbench.analysis.columns import OF_TRANSFERS, OF_VIDEO, SWEPT
 from cellbench.results.store import Json, Store
-from cellbench.whole_files import write_whole
+from cellbench.support.atomic_writes import write_atomically
 
 MEASURED = (
     *("capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mean_ms"),
@@ -73,4 +73,4 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{cell}" if is_formula else cell
 
-    write_whole(path, table.map(as_text).to_csv(index=False, float_format="%.10g"))
+    write_atomically(path, table.map(as_text).to_csv(index=False, float_format="%.10g"))

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from cellbench.engines.execute import ENGINES
-from cellbench.engines.run import Program
-from cellbench.errors import BadInput
 from cellbench.experiment.plan import Planned, plan_experiment
 from cellbench.experiment.read import read_experiment
 from cellbench.experiment.workloads import with_program
-from cellbench.terminal import say
+from cellbench.model.run import Program
+from cellbench.support.errors import BadInput
+from cellbench.support.messages import log
 
 DEFAULTS = {"traces": "12Mbit/s", "algorithms": "cubic", "interval": "off"}
 # The link is laid out in advance, so even a command that ends by itself needs a limit.
@@ -29,7 +29,7 @@ def plan_shell(
             f"Name one, such as {list(plan.traces)[-1]}."
         )
     for note in plan.notes:
-        say(note)
+        log.warning(note)
     run = with_program(plan.runs[0].run, program)
     if "duration" not in given:
         run = replace(run, duration_ms=REAL_TIME_LIMIT_MS if program.real_time else LIMIT_MS)

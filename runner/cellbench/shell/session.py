@@ -4,17 +4,17 @@ import os
 import sys
 from pathlib import Path
 
-from cellbench.engines.execute import ENGINES, apparatus_id, audit
-from cellbench.engines.measure import measure
-from cellbench.engines.program import Outcome, Surroundings, run_program
-from cellbench.errors import RunFailed
+from cellbench.engines.execute import ENGINES, audit, build_id
+from cellbench.engines.program import Outcome, ProgramIO, run_program
 from cellbench.experiment.plan import Planned
 from cellbench.guest.boot import Stopped, guest_root
-from cellbench.machine import stay_on_this_core
+from cellbench.measure.metrics import measure
 from cellbench.shell.console import is_interactive, lent_console
 from cellbench.shell.summary import opening, summary
-from cellbench.terminal import say
-from cellbench.units import format_ms
+from cellbench.support.errors import RunFailed
+from cellbench.support.machine import stay_on_this_core
+from cellbench.support.messages import log
+from cellbench.support.units import format_ms
 
 TIME_UP_STATUS = 124  # as timeout(1) has it
 SIGNALLED_STATUS = 128
@@ -44,9 +44,9 @@ class _Lags:
 def _sum_up(outcome: Outcome, root: Path) -> None:
     run = outcome.run
     books, tally = audit(run, root)
-    say(summary(run, books, measure(run, books, tally)[0]))
+    log.warning(summary(run, books, measure(run, books, tally)[0]))
     for caution in outcome.cautions:
-        say(f"cellbench: warning: {caution}.")
+        log.warning(f"cellbench: warning: {caution}.")
 
 
 def run_shell(planned: Planned) -> int:
@@ -56,15 +56,15 @@ def run_shell(planned: Planned) -> int:
     has_terminal = run.program.real_time and is_interactive()
     environment = dict(os.environ) | (PROMPT if has_terminal else {})
     engine.set_up()
-    apparatus_id()  # builds the guest, while every core is still ours
+    build_id()  # builds the guest, while every core is still ours
     with guest_root() as root:
         job = engine.prepare(run, planned.watch, root)
         lags = _Lags(root, "\r\n" if has_terminal else "\n")
-        say(opening(planned))
+        log.warning(opening(planned))
         stay_on_this_core()
         try:
             with lent_console(is_raw=has_terminal) as console:
-                around = Surroundings(console.streams, environment, has_terminal, lags.warn_once)
+                around = ProgramIO(console.streams, environment, has_terminal, lags.warn_once)
                 outcome = run_program(run, job, root, around, console.stop)
             if outcome.server_status:
                 raise RunFailed(f"the server failed with status {outcome.server_status}.")
@@ -74,12 +74,12 @@ def run_shell(planned: Planned) -> int:
         except RunFailed as error:
             raise RunFailed(f"cellbench: {error}") from None
         if lag_s := lags.total_s():
-            say(
+            log.warning(
                 f"cellbench: warning: the guest lagged {lag_s:.1f} s behind the wall clock in all. "
                 "Times measured inside it still hold."
             )
     if outcome.client_status is None:
-        say(
+        log.warning(
             f"cellbench: the command was still running after {format_ms(run.duration_ms)}, and was "
             "stopped. For longer, give --duration."
             + ("" if run.program.real_time else " If it waits for you, give --real-time.")

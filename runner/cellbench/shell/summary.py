@@ -2,10 +2,10 @@
 
 import math
 
-from cellbench.engines.books import Books
-from cellbench.engines.measure import Figures
-from cellbench.engines.run import Run
 from cellbench.experiment.plan import Planned
+from cellbench.measure.conservation import Counters
+from cellbench.measure.metrics import Figures
+from cellbench.model.run import Run
 
 
 def opening(planned: Planned) -> str:
@@ -20,7 +20,7 @@ def opening(planned: Planned) -> str:
     )
 
 
-def summary(run: Run, books: Books, figures: Figures) -> str:
+def summary(run: Run, books: Counters, figures: Figures) -> str:
     down = (
         f"{figures['throughput_mbps']:.2f} of {figures['capacity_mbps']:.2f} Mbit/s, "
         f"{figures['packets_sent']:.0f} packets sent, {figures['drops']:.0f} dropped"

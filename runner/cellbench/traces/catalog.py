@@ -5,9 +5,9 @@ from functools import cache
 
 from pydantic import BaseModel, ConfigDict
 
-from cellbench.places import data_folder
-from cellbench.turns import in_turns
-from cellbench.units import format_ms
+from cellbench.support.paths import data_folder
+from cellbench.support.round_robin import round_robin
+from cellbench.support.units import format_ms
 
 WINDOW_MS = 120_000
 WINDOWS_PER_RECORDING = 2
@@ -77,9 +77,9 @@ def members(name: str) -> list[str] | None:
     order = [
         recording
         for alike in (per_packet, sampled)
-        for recording in in_turns(_labelled(each, name) for each in alike)
+        for recording in round_robin(_labelled(each, name) for each in alike)
     ]
-    return list(in_turns(map(_windows, order)))
+    return list(round_robin(map(_windows, order)))
 
 
 def _labelled(trace_set: TraceSet, group: str) -> list[str]:

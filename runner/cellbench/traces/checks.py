@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
+from cellbench.support.units import MAX_RATE_BPS
 from cellbench.traces.model import MAX_DELAY_MS, Trace
 from cellbench.traces.series import check_period
-from cellbench.units import MAX_RATE_BPS
 
 
 def checked(trace: Trace) -> Trace:

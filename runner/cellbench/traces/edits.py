@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
+from cellbench.support.units import format_ms, parse_ms
 from cellbench.traces.checks import noted
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.series import check_period, cut, means_between
-from cellbench.units import format_ms, parse_ms
 
 
 def window(trace: Trace, start_ms: int, end_ms: int | None) -> Trace:

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from cellbench.errors import BadInput, at
-from cellbench.terminal import say
+from cellbench.support.errors import BadInput, at
+from cellbench.support.messages import log
+from cellbench.support.units import parse_ms
 from cellbench.traces import catalog, listing
 from cellbench.traces.checks import notes_of
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.series import means_between
-from cellbench.units import parse_ms
 
 
 def trace_library() -> pd.DataFrame:
@@ -26,7 +26,7 @@ def trace_series(traces: str, interval: str = "1s", *, stand_ins: bool = False) 
             raise BadInput(f'{interval} is no time at all. Give "1ms" or more.')
     found = find_traces(traces, Lookup(stand_ins=stand_ins))
     for note in notes_of(found):
-        say(note)
+        log.warning(note)
     tables = []
     for trace in found:
         edges_ms = np.append(np.arange(0, trace.duration_ms, interval_ms), trace.duration_ms)

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from cellbench.downloads import Unavailable
-from cellbench.errors import BadInput, at
+from cellbench.support.downloads import Unavailable
+from cellbench.support.errors import BadInput, at
+from cellbench.support.units import parse_bps, parse_ms
 from cellbench.traces import catalog, edits, files, stand_ins
 from cellbench.traces.checks import checked, noted
 from cellbench.traces.formats import akamai, leocc
@@ -20,7 +21,6 @@ from cellbench.traces.options import (
 from cellbench.traces.rates import is_rate, is_steps, rate_trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.recordings import read_recording, split_name
-from cellbench.units import parse_bps, parse_ms
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cellbench.errors import BadInput, suggest
+from cellbench.support.errors import BadInput, suggest
 from cellbench.traces import catalog
 from cellbench.traces.options import split_options
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from cellbench.errors import BadInput, suggest
-from cellbench.units import parse_ms
+from cellbench.support.errors import BadInput, suggest
+from cellbench.support.units import parse_ms
 
 EXAMPLES = {
     "first": "@first=5",

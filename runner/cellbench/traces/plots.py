@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces.model import Trace
 from cellbench.traces.outages import outages
 from cellbench.traces.series import bin_means, cut, means_between

@@ -2,10 +2,10 @@
 
 import re
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
+from cellbench.support.units import parse_bps, parse_ms
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.series import from_lengths
-from cellbench.units import parse_bps, parse_ms
 
 _NUMBER = r"[+-]?[\d.]+(?:[eE][+-]?\d+)?"
 _RATE = re.compile(rf"\s*{_NUMBER}\s*[A-Za-z]*(?:/s(?:ec)?)?\s*(?::.*)?", re.DOTALL)

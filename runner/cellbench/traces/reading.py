@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from cellbench.errors import BadInput
-from cellbench.units import parse_ms
+from cellbench.support.errors import BadInput
+from cellbench.support.units import parse_ms
 
 _RATE_UNIT = re.compile(
     r"(?<![a-z])(?P<prefix>[kmg]i?|kilo|mega|giga|)[ _]?(?P<amount>bits?|bytes?|b)"

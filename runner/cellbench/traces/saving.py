@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from cellbench.errors import BadInput
+from cellbench.support.atomic_writes import atomic_file
+from cellbench.support.errors import BadInput
 from cellbench.traces.formats import mahimahi, native
 from cellbench.traces.model import Trace
 from cellbench.traces.source import MAX_WHOLE_BYTES
-from cellbench.whole_files import whole_file
 
 
 @contextmanager
 def new_file(path: Path) -> Iterator[IO[bytes]]:
     """Compressed if its name ends in .gz, and then without a date, so that it is repeatable."""
     try:
-        with whole_file(path) as file:
+        with atomic_file(path) as file:
             if path.suffix != ".gz":
                 yield file
                 return

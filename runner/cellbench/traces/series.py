@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
+from cellbench.support.units import format_ms
 from cellbench.traces.model import MAX_PERIOD_MS, Steps
-from cellbench.units import format_ms
 
 Floats = NDArray[np.float64]
 

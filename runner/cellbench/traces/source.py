@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from cellbench.errors import BadInput
-from cellbench.saved_text import decoded, encoding_of
+from cellbench.support.encoding import decoded, encoding_of
+from cellbench.support.errors import BadInput
 
 # Both count what comes out of an archive, so they bound its expansion too.
 MAX_STREAMED_BYTES = 8 * 10**9  # Mahimahi files and captures

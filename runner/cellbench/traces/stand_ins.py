@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from cellbench.errors import BadInput, suggest
-from cellbench.places import data_folder
+from cellbench.support.errors import BadInput, suggest
+from cellbench.support.paths import data_folder
 from cellbench.traces import catalog
 from cellbench.traces.model import Trace
 from cellbench.traces.source import Source

@@ -6,12 +6,12 @@ from matplotlib import colors
 from matplotlib.axes import Axes
 
 from cellbench.report.figures.frame import LOG_SPAN, add_legend, keys_of, use_log_scale
-from cellbench.report.looks import Looks
+from cellbench.report.styles import Styles
 
 MARKS_PER_LINE = 5
 
 
-def draw_distribution(axes: Axes, steps: pd.DataFrame, column: str, looks: Looks) -> None:
+def draw_distribution(axes: Axes, steps: pd.DataFrame, column: str, looks: Styles) -> None:
     """`steps` has, for each algorithm, the `fraction` that is at or below each value."""
     lines = list(steps.groupby("algorithm", sort=False))
     for place, (name, rows) in enumerate(lines):

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from cellbench.report.figures.text import choose_fonts, literal
-from cellbench.report.looks import Looks
+from cellbench.report.styles import Styles
 from cellbench.report.words import title_of
 
 LEGEND_LETTERS = 56  # what fits a column
@@ -19,7 +19,7 @@ MOST_KEYS = 40
 LOG_SPAN = 20  # values further apart than this factor get a logarithmic axis
 
 
-def keys_of(algorithms: Iterable[str], looks: Looks, lines: bool) -> list[tuple[str, Artist]]:
+def keys_of(algorithms: Iterable[str], looks: Styles, lines: bool) -> list[tuple[str, Artist]]:
     styles = {name: looks[name].line() if lines else looks[name].marks() for name in algorithms}
     return [(title_of(name), Line2D([], [], **style)) for name, style in styles.items()]
 

@@ -8,19 +8,19 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from cellbench.report.figures.frame import add_legend, keys_of
-from cellbench.report.looks import Look, Looks
+from cellbench.report.styles import Style, Styles
 from cellbench.report.words import title_of
 
 MARKS_PER_LINE = 6
 HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----")
-NO_ALGORITHM = Look("#BBBBBB", "", ())
+NO_ALGORITHM = Style("#BBBBBB", "", ())
 
 
 def _from_zero(rows: pd.DataFrame, column: str) -> tuple[list[float], list[float]]:
     return [0, *rows["time_s"]], [rows[column].iloc[0], *rows[column]]
 
 
-def draw_timeline(axes: Axes, series: pd.DataFrame, column: str, looks: Looks) -> None:
+def draw_timeline(axes: Axes, series: pd.DataFrame, column: str, looks: Styles) -> None:
     """Capacity is shaded if `series` has it."""
     lines = list(series.groupby("algorithm", sort=False))
     keys = keys_of(series["algorithm"], looks, lines=True)
@@ -37,7 +37,7 @@ def draw_timeline(axes: Axes, series: pd.DataFrame, column: str, looks: Looks) -
     add_legend(axes, keys)
 
 
-def draw_shares(axes: Axes, shares: pd.DataFrame, looks: Looks) -> None:
+def draw_shares(axes: Axes, shares: pd.DataFrame, looks: Styles) -> None:
     keys: list[tuple[str, Artist]] = []
     floor = np.zeros(shares["time_s"].nunique() + 1)
     for (name, rows), hatch in zip(shares.groupby("flow_name", sort=False), cycle(HATCHES)):

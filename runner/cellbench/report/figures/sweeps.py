@@ -13,13 +13,13 @@ from cellbench.analysis.columns import amounts, in_order
 from cellbench.analysis.winners import TIE
 from cellbench.report.figures.frame import LOG_SPAN, add_legend, keys_of, use_log_scale
 from cellbench.report.figures.text import literal
-from cellbench.report.looks import Look, Looks
+from cellbench.report.styles import Style, Styles
 from cellbench.report.words import label_of, number
 
 AXIS_LETTERS = 46  # of tick labels, across a column
 MAX_TICKS = 8
 MAX_WRITTEN = (7, 9)  # columns and rows of cells that have room for a number
-TIED = Look("#DDDDDD", "_", ())
+TIED = Style("#DDDDDD", "_", ())
 
 
 def _ticks(values: list[Any], letters: int | None = None) -> tuple[list[int], list[str], str]:
@@ -43,7 +43,7 @@ def _lay_out_x(axes: Axes, values: list[Any]) -> tuple[dict[Any, float], str]:
     return {value: place for place, value in enumerate(values)}, ""
 
 
-def draw_sweep(axes: Axes, table: pd.DataFrame, key: str, figure: str, looks: Looks) -> str:
+def draw_sweep(axes: Axes, table: pd.DataFrame, key: str, figure: str, looks: Styles) -> str:
     """Returns the label of x. Amounts are joined by lines; names stand apart."""
     values = in_order(table[key])
     places, unit = _lay_out_x(axes, values)
@@ -106,7 +106,7 @@ def draw_heatmap(
     return _label_grid(axes, cells)
 
 
-def draw_winners(axes: Axes, table: pd.DataFrame, x: str, y: str, looks: Looks) -> tuple[str, str]:
+def draw_winners(axes: Axes, table: pd.DataFrame, x: str, y: str, looks: Styles) -> tuple[str, str]:
     """Returns the labels of x and y."""
     cells, leads_pct = _grid(table, x, y, "winner"), _grid(table, x, y, "lead_pct").to_numpy()
     looks, has_room = {**looks, TIE: TIED}, _has_room(cells)

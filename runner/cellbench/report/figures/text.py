@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-from cellbench.terminal import say
+from cellbench.support.messages import log
 
 FONT = "DejaVu Sans"  # comes with Matplotlib
 MAX_LINES = 4
@@ -40,7 +40,7 @@ def _family_with(letter: str) -> str | None:
         if ord(letter) in _letters_in(file):
             font_manager.fontManager.addfont(file)
             return FT2Font(file).family_name
-    say(
+    log.warning(
         f"No installed font has {letter}, so figures show its code, U+{ord(letter):04X}. "
         "Install one that has, such as Debian's fonts-noto."
     )

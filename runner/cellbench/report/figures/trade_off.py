@@ -6,7 +6,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from cellbench.report.figures.frame import add_legend, keys_of, use_log_scale
-from cellbench.report.looks import Looks
+from cellbench.report.styles import Styles
 
 MEAN, P95, THROUGHPUT = "queue_delay_mean_norm", "queue_delay_p95_norm", "throughput_norm"
 
@@ -24,7 +24,7 @@ def _scale(axes: Axes, points: pd.DataFrame, means: pd.DataFrame) -> None:
     axes.set_ylim(1 - 1.07 * span, 1 + 0.18 * span)
 
 
-def draw_trade_off(axes: Axes, points: pd.DataFrame, looks: Looks) -> None:
+def draw_trade_off(axes: Axes, points: pd.DataFrame, looks: Styles) -> None:
     """`points` has a row for each algorithm's mean, with no `recording`, and for each recording."""
     means, each = points[points["recording"] == ""], points[points["recording"] != ""]
     has_several = len(each) > len(means)

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces.checks import noted
 from cellbench.traces.formats.table import Table
 from cellbench.traces.model import Channel, Steps, Trace

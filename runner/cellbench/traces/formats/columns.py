@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from cellbench.errors import suggest
+from cellbench.support.errors import suggest
 from cellbench.traces.formats.headings import Heading
 from cellbench.traces.formats.table import Table
 from cellbench.traces.formats.times import read_stamps, read_times, refuse_going_back

@@ -3,7 +3,7 @@
 import json
 import re
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces.checks import checked, noted
 from cellbench.traces.formats import (
     akamai,

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces.checks import noted
 from cellbench.traces.edits import with_delay
 from cellbench.traces.formats.table import read_table

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces.formats.headings import Heading
 from cellbench.traces.formats.table import MISSING, is_comment
 from cellbench.traces.model import (

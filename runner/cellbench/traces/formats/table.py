@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces.formats.headings import Heading
 from cellbench.traces.reading import MS_PER_TIME_WORD, bps_per
 from cellbench.traces.source import Source

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellbench.errors import BadInput
+from cellbench.support.errors import BadInput
 from cellbench.traces.model import MAX_PERIOD_MS, Channel
 from cellbench.traces.saturation.capacity import Capacity, measure_capacity, spans
 from cellbench.traces.saturation.delay import BaseDelay, base_delay

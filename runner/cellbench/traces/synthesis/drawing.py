@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellbench.support.digest import digest
+from cellbench.support.units import format_ms
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.outages import MIN_OUTAGE_MS
 from cellbench.traces.series import Floats, check_period
 from cellbench.traces.synthesis.model import LEVELS, Part, Process
-from cellbench.units import format_ms
 
 
 def draw(part: Part, duration_ms: int, seed: int) -> Trace:

@@ -1,0 +1,143 @@
+"""Two result folders as one, or side by side. Unlike runs are never passed off as alike."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from cellbench.analysis.columns import COMPARISON, SWEPT, algorithms_of
+from cellbench.analysis.measured import Measured
+from cellbench.analysis.normalised import NORMALISED
+from cellbench.analysis.paired import ratios
+from cellbench.support.errors import BadInput
+
+# Keys that say which runs there are, or what is kept of them, and not what a run meets
+NOT_SETTINGS = {"folder", "variant", "case", "workload", "expect", "algorithms", "traces", "seed"}
+NOT_SETTINGS |= {"repeats", "cross_check", "stand_ins", "interval", "pcap", "link_log", "harm"}
+COMPARED = ("throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms", "retransmit_pct")
+SLOT = [*COMPARISON, "trace", "seed", "tested", "flow"]
+
+
+def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+Part = TypeVar("Part", bound=Measured)
+
+
+def _settings(results: Measured) -> pd.DataFrame:
+    """For each row of `runs`, the value of every key as it was written, swept or not."""
+    file = results.folder / "experiment.toml"
+    if len(results.folders) > 1:
+        raise BadInput("These results are joined already. Join all at once: join(a, b, c).")
+    try:
+        experiment = tomllib.loads(file.read_text("utf-8"))
+    except (OSError, ValueError):
+        raise BadInput(f"{file} is missing or damaged. Run the experiment again.") from None
+    parts = []
+    for case, runs in results.runs.groupby("case"):
+        table = experiment | experiment.get("case", {}).get(case, {})
+        keys = dict(_flat({key: table[key] for key in table if key not in NOT_SETTINGS}))
+        values = {key: str(value) for key, value in keys.items()}
+        swept = runs.filter(regex=f"^{SWEPT}").dropna(axis=1, how="all")
+        swept = swept.rename(columns=lambda name: name.removeprefix(SWEPT))
+        parts.append(
+            pd.DataFrame(values, runs.index).assign(**{key: swept[key] for key in swept.columns})
+        )
+    return pd.concat(parts).loc[results.runs.index]
+
+
+def _with_settings(runs: pd.DataFrame, settings: pd.DataFrame) -> pd.DataFrame:
+    """What differs within a case becomes a sweep."""
+    differs = settings.groupby(runs["case"]).transform("nunique", dropna=False) > 1
+    swept = settings.fillna("default").where(differs).dropna(axis=1, how="all")
+    labels = [
+        " ".join(f"{key}={value}" for key, value in row.items() if pd.notna(value))
+        for row in swept.to_dict("records") or [{}] * len(runs)
+    ]
+    runs = runs.drop(columns=runs.filter(regex=f"^{SWEPT}").columns).assign(setting=labels)
+    return runs.join(swept.add_prefix(SWEPT))
+
+
+def _renamed(runs: pd.DataFrame, name: str) -> pd.DataFrame:
+    is_tested = runs["algorithm"] == runs["tested"]
+    tested = runs["tested"] + f" ({name})"
+    return runs.assign(tested=tested, algorithm=runs["algorithm"].mask(is_tested, tested))
+
+
+def _traces(parts: Sequence[Measured]) -> dict[str, Any]:
+    traces: dict[str, Any] = {}
+    for part in parts:
+        for name, trace in part.index["traces"].items():
+            if traces.setdefault(name, trace)["checksum"] != trace["checksum"]:
+                raise BadInput(
+                    f"{part.folder} has another trace under the name {name}. "
+                    "Rename one of the two, and run it again."
+                )
+    return traces
+
+
+def join(*parts: Part, names: Sequence[str] = ()) -> Part:
+    """The runs of several results as one, such as two machines' or two days' work.
+
+    A key that differs between them becomes a sweep, and a run that several hold counts once.
+    `names`, one for each, are added to the algorithms' names, to set two versions side by side.
+    """
+    if not parts or (names and not len(parts) == len(names) == len(set(names))):
+        raise BadInput("Give the results to join, and either no names or a different one for each.")
+    traces = _traces(parts)
+    tables = [part.runs for part in parts]
+    tables = list(map(_renamed, tables, names)) if names else tables
+    settings = pd.concat(map(_settings, parts), ignore_index=True)
+    runs = _with_settings(pd.concat(tables, ignore_index=True), settings)
+
+    by_name = runs.groupby("algorithm")["parameters"].nunique()
+    by_slot = runs.groupby(SLOT)["run"].nunique()
+    clashes = [*by_name[by_name > 1].index, *by_slot[by_slot > 1].index.unique("tested")]
+    if clashes or (not names and len({part.index["kernel"]["id"] for part in parts}) > 1):
+        raise BadInput(
+            f"{clashes[0] if clashes else 'The guest'} is not the same in all of these results. "
+            'Tell them apart: join(a, b, names=["before", "after"]).'
+        )
+    done_first = runs.sort_values("status", key=lambda status: status != "ok", kind="stable")
+    joined = parts[0].with_runs(done_first.drop_duplicates(SLOT).sort_index())
+    joined.folders = [part.folder for part in parts]
+    reruns = pd.concat([part.cross_check_runs for part in parts], ignore_index=True)
+    joined.cross_check_runs = reruns.drop_duplicates(["run", "flow"])
+    notes = list(dict.fromkeys(note for part in parts for note in part.index["notes"]))
+    joined.index |= {"traces": traces, "notes": notes}
+    joined.algorithms = algorithms_of(runs)
+    return joined
+
+
+def compare(before: Measured, after: Measured, columns: Sequence[str] = COMPARED) -> pd.DataFrame:
+    """What changed: a row for each group, setting, algorithm and column that both have.
+
+    `ratio` is after ÷ before, over the traces and seeds that both completed, with its interval.
+    """
+    _traces([before, after])
+    rows = []
+    for column in columns:
+        if column in NORMALISED:
+            raise BadInput(f"{column} is relative to each folder's own best. Compare absolutes.")
+        sides = {"before": before.table_with(column, None), "after": after.table_with(column, None)}
+        both = pd.concat(
+            side.assign(compared=side["tested"], tested=name) for name, side in sides.items()
+        )
+        if set(both["tested"]) == set(sides):
+            table = ratios(both, column, "before", by=["compared"])
+            rows.append(table[table["algorithm"] == "after"].assign(column=column))
+    if not sum(map(len, rows)):
+        raise BadInput(
+            f"{before.folder} and {after.folder} have no algorithm on the same trace, setting and "
+            "seed. To set different algorithms side by side, use join."
+        )
+    table = pd.concat(rows, ignore_index=True).assign(algorithm=lambda rows: rows["compared"])
+    figures = ["column", "baseline_mean", "mean", "ratio", "low", "high", "n", "unit"]
+    names = {"baseline_mean": "before", "mean": "after"}
+    return table[[*COMPARISON, "algorithm", *figures]].rename(columns=names)

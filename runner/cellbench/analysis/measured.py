@@ -1,0 +1,216 @@
+"""A result folder, opened. This needs no guest, and so works on any system."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cellbench.analysis.columns import (
+    COMPARISON,
+    algorithms_of,
+    column_of,
+    done_under_test,
+    swept_columns,
+    under_test,
+    with_flow_columns,
+)
+from cellbench.analysis.cross_check import compare_engines
+from cellbench.analysis.fairness import RUN, fairness, shares
+from cellbench.analysis.normalised import ABSOLUTE, NORMALISED, normalise, normalise_runs, summarise
+from cellbench.analysis.over_time import without_warm_up
+from cellbench.analysis.paired import Flow, means, ratios
+from cellbench.analysis.verdicts import verdicts
+from cellbench.model.run_files import SERIES, TRANSFERS
+from cellbench.results.store import INDEX, Store
+from cellbench.results.tables import runs_table
+from cellbench.support.errors import BadInput, suggest
+
+
+def completed(runs: pd.DataFrame) -> pd.DataFrame:
+    """Flow 0's rows of the completed runs, of which there must be some."""
+    done = done_under_test(runs)
+    if done.empty:
+        raise BadInput("None of these runs was completed. See `failures`.")
+    return done
+
+
+def first_repeat(runs: pd.DataFrame) -> pd.DataFrame:
+    """Flow 0's rows in the first of the repeats that most algorithms completed."""
+    done = completed(runs)
+    seed = done.groupby("seed", sort=False).size().idxmax()
+    return done[done["seed"] == seed].drop_duplicates("algorithm")
+
+
+class Measured:
+    """The tables of one experiment, made from its stored runs.
+
+    `runs` has a row for each flow of each run. Flow 0 is the one under test.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.folders = [folder]  # several, once joined
+        store = Store(folder)
+        self.index = store.read_index()
+        try:
+            main = [entry for entry in self.index["runs"] if not entry["cross_check"]]
+            reruns = [entry for entry in self.index["runs"] if entry["cross_check"]]
+            self.runs = with_flow_columns(runs_table(store, main))
+            self.cross_check_runs = runs_table(store, reruns)
+        except (LookupError, TypeError, ValueError):
+            raise BadInput(
+                f"{folder / INDEX} or a run's record is damaged. Run the experiment again."
+            ) from None
+        # Of the whole experiment, so that an algorithm keeps its look in any part of it
+        self.algorithms = algorithms_of(self.runs)
+
+    def with_runs(self, runs: pd.DataFrame) -> Self:
+        """The same results with other rows of `runs`; every table is made anew from them."""
+        other = object.__new__(type(self))
+        vars(other).update({k: v for k, v in vars(self).items() if not hasattr(type(self), k)})
+        # Expectations name runs by their place in the whole table, and would now judge others.
+        other.index = self.index | {"expectations": []}
+        other.runs = runs.reset_index(drop=True)
+        return other
+
+    def where(self, **wanted: object) -> Self:
+        """The runs with these values, such as `where(loss="2%", algorithm=["bbr", "bbr2"])`.
+
+        A name is a column of `runs` or a swept key. Normalised figures are then relative to the
+        best of the algorithms that are left.
+        """
+        runs = self.runs
+        for name, value in wanted.items():
+            column = runs[column_of(runs, name)]
+            firsts = column.loc[runs.index.to_series().where(runs["flow"] == 0).ffill()]
+            values = list(value) if isinstance(value, list | tuple | set) else [value]
+            for each in values or [None]:
+                if not (firsts == each).any():
+                    hint = suggest(str(each), set(map(str, firsts.dropna())))
+                    raise BadInput(f"No run has {name} = {each!r}. {hint}")
+            runs = runs[firsts.isin(values).to_numpy()]
+        return self.with_runs(runs)
+
+    @cached_property
+    def traces(self) -> pd.DataFrame:
+        """A row for each trace, setting and algorithm, normalised."""
+        return normalise(self.runs)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each group, setting and algorithm."""
+        return summarise(self.traces)
+
+    @cached_property
+    def fairness(self) -> pd.DataFrame:
+        """A row for each run with several flows: Jain's index, utilisation, shares and harm."""
+        return fairness(self.runs)
+
+    @cached_property
+    def shares(self) -> pd.DataFrame:
+        """A row for each `flow_name` of each run with several flows."""
+        return shares(self.runs)
+
+    @cached_property
+    def cross_check(self) -> pd.DataFrame:
+        """The two engines side by side; empty unless the experiment set cross_check."""
+        return compare_engines(self.cross_check_runs)
+
+    @cached_property
+    def expectations(self) -> pd.DataFrame:
+        """A row for each setting of each [expect.NAME]: what was measured, and whether it held."""
+        return verdicts(
+            self.index.get("expectations", []),
+            self.runs,
+            lambda run: self.series(run) if self.has_series(run) else None,
+        )
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """The runs that failed or are not done."""
+        runs = pd.concat([self.runs, self.cross_check_runs], ignore_index=True)
+        return under_test(runs[runs["status"] != "ok"])
+
+    @cached_property
+    def _normalised_runs(self) -> pd.DataFrame:
+        return normalise_runs(self.runs)
+
+    def __repr__(self) -> str:
+        runs = under_test(self.runs)
+        where = ", ".join(map(str, self.folders))
+        return f"<Results in {where}: {len(runs)} runs, {len(self.failures)} failed>"
+
+    def table_with(self, column: str, flow: Flow = 0) -> pd.DataFrame:
+        """The table of single runs in which a figure such as "jain" is found."""
+        if flow == 0 and column in NORMALISED + ABSOLUTE:
+            return self._normalised_runs
+        if column in self.runs:
+            return self.runs
+        if column not in self.fairness:
+            known = [*NORMALISED, *self.runs.select_dtypes("number"), *self.fairness]
+            raise BadInput(f'There is no column "{column}". {suggest(column, map(str, known))}')
+        return self.fairness
+
+    def means(self, column: str, *, flow: Flow = 0) -> pd.DataFrame:
+        """Any figure's mean and 95% interval, for each group, setting and algorithm."""
+        return means(self.table_with(column, flow), column, flow=flow)
+
+    def ratios(self, column: str, baseline: str, *, flow: Flow = 0) -> pd.DataFrame:
+        """Any figure relative to the baseline algorithm's, with a paired 95% interval."""
+        return ratios(self.table_with(column, flow), column, baseline, flow=flow)
+
+    def run_folder(self, run: str) -> Path:
+        """Holds the run's log, time series, and any capture or link log."""
+        folders = [Store(folder).run_folder(run) for folder in self.folders]
+        return next((each for each in folders if (each / SERIES).exists()), None) or next(
+            filter(Path.is_dir, folders), folders[0]
+        )
+
+    def _read(self, run: str, name: str) -> pd.DataFrame:
+        path = self.run_folder(run) / name
+        try:
+            return pd.read_parquet(path)
+        except (OSError, ValueError):
+            raise BadInput(
+                f"{path} is damaged. Delete its folder, and run the experiment again."
+            ) from None
+
+    def has_series(self, run: str) -> bool:
+        return (self.run_folder(run) / SERIES).is_file()
+
+    def series(self, run: str) -> pd.DataFrame:
+        """One run over time, a row for each flow and interval; `run` is its id in `runs`."""
+        if not self.has_series(run):
+            raise BadInput(f"The run {run} has no time series in {self.folder}. Set `interval`.")
+        return self._read(run, SERIES)
+
+    def _labelled(self, parts: dict[str, pd.DataFrame], flows: pd.DataFrame) -> pd.DataFrame:
+        about = dict.fromkeys(
+            [*RUN, *swept_columns(flows), "flow", "flow_name", "kind", "algorithm", "warm_up_s"]
+        )
+        rows = pd.concat(parts, names=["run"]).reset_index(level=0)
+        return flows[list(about)].merge(rows, on=["run", "flow"])
+
+    def samples(self) -> pd.DataFrame:
+        """Flow 0's time series of all completed runs as one table, without their warm-ups."""
+        flows = completed(self.runs)
+        parts = {
+            run: without_warm_up(under_test(self.series(run)), warm_up_s)
+            for run, warm_up_s in zip(flows["run"], flows["warm_up_s"], strict=True)
+        }
+        return self._labelled(parts, flows)
+
+    def transfers(self) -> pd.DataFrame:
+        """Each transfer or video segment begun after the warm-up. Unfinished, it took for ever."""
+        flows = self.runs[
+            (self.runs["status"] == "ok") & self.runs["kind"].isin(["transfer", "video"])
+        ]
+        if flows.empty:
+            return pd.DataFrame(columns=[*COMPARISON, "kind", "algorithm", "end_s", "completion_s"])
+        table = self._labelled(
+            {run: self._read(run, TRANSFERS) for run in flows["run"].unique()}, flows
+        )
+        table = table[table["start_s"] >= table["warm_up_s"]]
+        return table.assign(completion_s=(table["end_s"] - table["start_s"]).fillna(np.inf))

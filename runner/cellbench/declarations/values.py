@@ -1,0 +1,161 @@
+"""Parsers for the values of keys. Each takes what was written, or raises BadInput."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from cellbench.support.errors import BadInput, suggest
+from cellbench.support.units import (
+    BYTES_PER,
+    MAX_RATE_BPS,
+    MS_PER,
+    TRUTHS,
+    format_ms,
+    parse_bps,
+    parse_ms,
+    parse_quantity,
+    split_quantity,
+)
+
+Parser = Callable[[object], Any]
+MAX_DURATION_MS = 24 * 3_600_000
+MAX_QUALITIES = 32
+PACKET_UNITS = ("p", "pkt", "pkts", "packets")
+
+
+@dataclass(frozen=True)
+class Size:
+    amount: Fraction
+    unit: str  # "B", "p", "bdp" or "unlimited"
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise BadInput(
+            f'{value!r} is not a name. Give text in quotes, such as "cubic" or "12Mbit/s".'
+        )
+    return value.strip()
+
+
+def time_ms(lowest_ms: int, highest_ms: int = MAX_DURATION_MS) -> Callable[[object], int]:
+    def parse(value: object) -> int:
+        if not lowest_ms <= (parsed_ms := parse_ms(value)) <= highest_ms:
+            limits = f'"{format_ms(lowest_ms)}" to "{format_ms(highest_ms)}"'
+            raise BadInput(f"{value} is out of range. Give {limits}.")
+        return parsed_ms
+
+    return parse
+
+
+def time_us(lowest_us: int) -> Parser:
+    def parse(value: object) -> int:
+        parsed_us = parse_quantity(value, MS_PER, ("ms", "us")) * 1000
+        if parsed_us.denominator != 1 or not lowest_us <= parsed_us <= 10**7:
+            raise BadInput(
+                f'{value} will not do. Give whole microseconds, "{lowest_us}us" to "10s".'
+            )
+        return int(parsed_us)
+
+    return parse
+
+
+def offset_ms(value: object) -> int:
+    """Below 0, a run starts near the trace's end and loops."""
+    written = str(value).strip()
+    return (-1 if written.startswith("-") else 1) * time_ms(0)(written.removeprefix("-"))
+
+
+def whole_number(lowest: int, highest: int) -> Parser:
+    def parse(value: object) -> int:
+        is_digits = re.fullmatch(r"\s*\d{1,20}\s*", str(value))
+        if not is_digits or not lowest <= int(str(value)) <= highest:
+            raise BadInput(
+                f'"{value}" will not do. Give a whole number from {lowest} to {highest}.'
+            )
+        return int(str(value))
+
+    return parse
+
+
+def truth(value: object) -> bool:
+    if str(value).lower() not in TRUTHS:
+        raise BadInput(f'"{value}" will not do. Give true or false.')
+    return TRUTHS[str(value).lower()]
+
+
+def or_word(word: str, meaning: object, parse: Parser) -> Parser:
+    def either(value: object) -> Any:
+        try:
+            return meaning if str(value).strip().lower() == word else parse(value)
+        except BadInput as error:
+            raise BadInput(f'{error} Or give "{word}".') from None
+
+    return either
+
+
+def or_off(parse: Parser) -> Parser:
+    return lambda value: None if str(value).lower() in ("off", "none", "false") else parse(value)
+
+
+def one_of(*names: str, **other_names: str) -> Parser:
+    """A hyphen is as good as an underscore."""
+    known = {name: name for name in names} | other_names
+
+    def parse(value: object) -> str:
+        if (name := str(value).strip().lower().replace("-", "_")) not in known:
+            raise BadInput(f'"{value}" is not known. {suggest(str(value), names)}')
+        return known[name]
+
+    return parse
+
+
+def packets(highest: int, is_whole: bool = True) -> Parser:
+    def parse(value: object) -> float:
+        number, unit = split_quantity(value) or (Fraction(0), "")
+        fits = 1 <= number <= highest and (number.denominator == 1 or not is_whole)
+        if unit not in ("", *PACKET_UNITS) or not fits:
+            raise BadInput(f'"{value}" will not do. Give packets, from "1p" to "{highest}p".')
+        return int(number) if is_whole else float(number)
+
+    return parse
+
+
+def size_bytes(highest: int) -> Parser:
+    def parse(value: object) -> int:
+        if not 1 <= (size := parse_quantity(value, BYTES_PER, ("KB", "MB"))) <= highest:
+            raise BadInput(f'{value} is out of range. Give "1B" to "{highest / 1e9:g}GB".')
+        return round(size)
+
+    return parse
+
+
+def buffer_size(value: object) -> Size:
+    if str(value).lower() in ("unlimited", "infinite", "inf"):
+        return Size(Fraction(0), "unlimited")
+    number, unit = split_quantity(value) or (Fraction(0), "")
+    if unit.lower() == "bdp" and number > 0:
+        return Size(number, "bdp")
+    if unit in PACKET_UNITS:
+        if number < 1 or number.denominator != 1:
+            raise BadInput(f'{value} will not do. Give a whole number of packets, "1p" or more.')
+        return Size(number, "p")
+    return Size(parse_quantity(value, BYTES_PER, ("KB", "p", "bdp")), "B")
+
+
+def rate_bps(value: object) -> int:
+    if not 10_000 <= (parsed_bps := parse_bps(value)) <= MAX_RATE_BPS:
+        raise BadInput(f'{value} is out of range. Give "10kbit/s" to "40Gbit/s".')
+    return parsed_bps
+
+
+def ladder_bps(value: object) -> tuple[int, ...]:
+    """Spaces part the rates, because a list would be a sweep."""
+    rates_bps = tuple(map(rate_bps, re.split(r"\s+(?=[\d.])", str(value).strip())))
+    if list(rates_bps) != sorted(set(rates_bps)) or len(rates_bps) > MAX_QUALITIES:
+        raise BadInput(
+            f"{value} will not do. Give up to {MAX_QUALITIES} rates that rise, with spaces "
+            'between them: "1Mbit/s 2.5Mbit/s 5Mbit/s".'
+        )
+    return rates_bps

@@ -1,0 +1,1 @@
+"""The emulated path: a file for each stage, with its keys, checks, columns and options."""

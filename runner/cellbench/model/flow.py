@@ -1,0 +1,53 @@
+"""One flow of a Run, and what it carries."""
+
+from dataclasses import dataclass, field
+
+from cellbench.model.algorithm import Algorithm
+
+
+@dataclass(frozen=True)
+class Transfers:
+    """One after another, each on a new connection."""
+
+    size_bytes: int
+    count: int | None = 1  # None: until the flow stops
+    pause_ms: int = 0
+
+
+@dataclass(frozen=True)
+class Video:
+    ladder_bps: tuple[int, ...]
+    segment_ms: int
+    buffer_ms: int
+
+
+@dataclass(frozen=True)
+class Datagrams:
+    rate_bps: int  # of IP packets
+
+
+@dataclass(frozen=True)
+class Flow:
+    algorithm: Algorithm | None  # None for datagrams
+    load: Transfers | Video | Datagrams | None = None  # None: bulk, as much as TCP will take
+    is_upward: bool = False
+    start_ms: int = 0
+    stop_ms: int | None = None  # None: it lasts to the run's end
+    own_rtt_ms: int = 0  # beyond the path's
+    cap_bps: int | None = None  # on its pacing rate
+    name: str = field(default="", compare=False)
+
+    @property
+    def label(self) -> str:
+        return self.algorithm.label if self.algorithm else "udp"
+
+    @property
+    def own_delays_ms(self) -> tuple[int, int]:
+        """Down and up."""
+        return self.own_rtt_ms - self.own_rtt_ms // 2, self.own_rtt_ms // 2
+
+    def describe(self) -> str:
+        tcp = self.algorithm
+        module = tcp and (tcp.name, tcp.source and tcp.source.checksum, tcp.parameters)
+        timing = (self.start_ms, self.stop_ms, self.own_rtt_ms)
+        return f"{module} {self.load} {self.is_upward} {timing} {self.cap_bps}"

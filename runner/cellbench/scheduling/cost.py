@@ -1,0 +1,78 @@
+"""What a run costs in time and disk, and how quick this machine has proved to be."""
+
+import json
+import math
+import platform
+from contextlib import suppress
+from pathlib import Path
+
+from cellbench.link.direction import PACKET_BYTES
+from cellbench.model.run import RecordingOptions, Run
+from cellbench.support.digest import digest
+from cellbench.support.paths import cache_folder
+
+# The unit of cost is a packet through the fast engine. These were measured on a 2-core cloud host.
+SECONDS_PER_COST = 1.3e-6
+BOOT_COST = {"fast": 45_000, "mahimahi": 300_000}
+PACKET_COST = {"fast": 1, "mahimahi": 300}
+IDLE_MS_PER_PACKET = 3
+# Timings fade once there are more than this, so that the estimate follows a machine that changes.
+REMEMBERED_S = 600
+
+RUN_BYTES = 14_000  # its folder, record and log in blocks of 4 KiB, and its rows in the tables
+SERIES_BYTES, SERIES_ROW_BYTES = 18_000, 14
+PCAP_PACKET_BYTES, LINK_LOG_PACKET_BYTES = 130, 40  # with the packet's share of ACKs
+
+
+def _packets(run: Run) -> float:
+    """If the link is kept full."""
+    return run.capacity_bytes / PACKET_BYTES
+
+
+def cost(run: Run) -> float:
+    work = _packets(run) + run.duration_ms / IDLE_MS_PER_PACKET
+    return BOOT_COST[run.engine] + work * PACKET_COST[run.engine]
+
+
+def stored_bytes(run: Run, watch: RecordingOptions) -> float:
+    size = RUN_BYTES + _packets(run) * (
+        PCAP_PACKET_BYTES * watch.pcap + LINK_LOG_PACKET_BYTES * watch.link_log
+    )
+    if watch.interval_ms:
+        rows = len(run.flows) * run.duration_ms / watch.interval_ms
+        size += SERIES_BYTES + rows * SERIES_ROW_BYTES
+    return size
+
+
+class Pace:
+    """For each engine, the seconds that this machine's finished runs took, and their cost."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, tuple[float, float]] = {}
+        with suppress(OSError, ValueError, TypeError, AttributeError):  # it is only a hint
+            for engine, totals in json.loads(self._file().read_bytes()).items():
+                seconds, total_cost = totals
+                if 0 < seconds < math.inf and 0 < total_cost < math.inf:
+                    self._totals[engine] = seconds, total_cost
+
+    def _file(self) -> Path:
+        """Machines may share a home folder."""
+        return cache_folder() / "timings" / digest(platform.node())
+
+    def knows(self, engine: str) -> bool:
+        return engine in self._totals
+
+    def seconds(self, run: Run) -> float:
+        seconds, total_cost = self._totals.get(run.engine, (SECONDS_PER_COST, 1))
+        return cost(run) * seconds / total_cost
+
+    def learn(self, run: Run, took_s: float) -> None:
+        seconds, total_cost = self._totals.get(run.engine, (0, 0))
+        kept = REMEMBERED_S / max(REMEMBERED_S, seconds)
+        self._totals[run.engine] = kept * seconds + took_s, kept * total_cost + cost(run)
+
+    def save(self) -> None:
+        """A torn or missing file costs only the calibration."""
+        with suppress(OSError):
+            self._file().parent.mkdir(exist_ok=True)
+            self._file().write_text(json.dumps(self._totals))

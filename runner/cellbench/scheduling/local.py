@@ -1,0 +1,69 @@
+"""Does runs on this machine, several at a time."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+from cellbench.experiment.plan import Planned
+from cellbench.guest.boot import POLL_S
+from cellbench.results.store import Store
+from cellbench.scheduling.attempt import attempt
+from cellbench.scheduling.cost import Pace
+from cellbench.scheduling.resource_pool import ResourcePool, needed_mb
+from cellbench.support.machine import usable_cores
+from cellbench.support.messages import log
+
+Task = Future[float | None]
+
+
+def _as_completed(tasks: Collection[Task]) -> Iterator[Task]:
+    """It wakes often, since a Ctrl-C that lands on another thread ends no wait of this one."""
+    completed: queue.SimpleQueue[Task] = queue.SimpleQueue()
+    for task in tasks:
+        task.add_done_callback(completed.put)
+    left = len(tasks)
+    while left:
+        with suppress(queue.Empty):
+            yield completed.get(timeout=POLL_S)
+            left -= 1
+
+
+def run_here(
+    runs: Mapping[str, Planned], store: Store, jobs: int | None, on_done: Callable[[str], None]
+) -> None:
+    """Memory may allow fewer than `jobs` at once. By default there is one for each core."""
+    cores, seats, pace, stop = usable_cores(), ResourcePool(), Pace(), threading.Event()
+    jobs = jobs or cores
+    share_of_core = min(1, cores / min(jobs, len(runs)))
+    first_too_big = threading.Lock()
+
+    def do(identity: str) -> float | None:
+        """The seconds that it took, if they say something about other runs."""
+        run, watch = runs[identity].run, runs[identity].watch
+        need_mb = needed_mb(run)
+        if need_mb > seats.budget_mb and first_too_big.acquire(blocking=False):
+            log.warning(
+                f"A run may need {need_mb} MB of memory, and {seats.budget_mb} MB are free. "
+                "Such runs go one at a time, and fail if memory runs out."
+            )
+        with seats.seat(need_mb, stop):
+            start_s = time.monotonic()
+            with store.new_result(identity) as (folder, result):
+                result |= attempt(run, watch, folder, stop)
+            is_typical = result["status"] == "ok" and not run.program
+            return time.monotonic() - start_s if is_typical else None
+
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            tasks = {pool.submit(do, identity): identity for identity in runs}
+            for done in _as_completed(tasks):
+                if took_s := done.result():
+                    pace.learn(runs[tasks[done]].run, took_s * share_of_core)
+                on_done(tasks[done])
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+            pace.save()

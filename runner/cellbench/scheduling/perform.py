@@ -1,0 +1,104 @@
+"""Does the runs of a plan that its folder does not hold yet, here or on a cluster."""
+
+import re
+from dataclasses import replace
+from importlib.util import find_spec
+
+from cellbench.engines.execute import ENGINES, run_id
+from cellbench.experiment.plan import Plan, Planned
+from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
+from cellbench.results.store import Store
+from cellbench.scheduling.cost import cost
+from cellbench.scheduling.local import run_here
+from cellbench.support.errors import BadInput, SetupError
+from cellbench.support.messages import log
+from cellbench.support.progress import ProgressMeter
+
+
+def set_up(plan: Plan) -> None:
+    """Builds and fetches all that the plan needs, so that a fault shows before the first run."""
+    # Engines go first, so that a missing package shows before minutes of compiling.
+    for engine in {planned.run.engine for planned in plan.runs}:
+        ENGINES[engine].set_up()
+    for algorithm in {each for planned in plan.runs for each in planned.run.algorithms}:
+        algorithm.module()
+
+
+def _is_stored(store: Store, identity: str, planned: Planned) -> bool:
+    result, watch = store.read_result(identity), planned.watch
+    if result is None or result["status"] != "ok":
+        return False
+    wanted = {SERIES: watch.interval_ms, PCAP: watch.pcap, LINK_LOG: watch.link_log}
+    files = [store.run_folder(identity) / name for name, is_wanted in wanted.items() if is_wanted]
+    same_interval = watch.interval_ms in (None, result["watch"]["interval_ms"])
+    return same_interval and all(file.exists() for file in files)
+
+
+def distinct_runs(plan: Plan) -> dict[str, Planned]:
+    """By id. A run that two cases share is done once, and watched as closely as either asks."""
+    runs: dict[str, Planned] = {}
+    for planned in plan.runs:
+        identity = run_id(planned.run)
+        ours, theirs = planned.watch, runs.setdefault(identity, planned).watch
+        if ours != theirs:
+            both = replace(
+                ours,
+                interval_ms=min(filter(None, (ours.interval_ms, theirs.interval_ms)), default=None),
+                pcap=ours.pcap or theirs.pcap,
+                link_log=ours.link_log or theirs.link_log,
+            )
+            runs[identity] = replace(planned, watch=both)
+    return runs
+
+
+def missing_runs(runs: dict[str, Planned], store: Store) -> dict[str, Planned]:
+    """No id can cover all that a user's program reads, so its runs are always missing."""
+    return {
+        identity: planned
+        for identity, planned in runs.items()
+        if planned.run.program or not _is_stored(store, identity, planned)
+    }
+
+
+def check_means(plan: Plan, jobs: int | None, scheduler: str | None) -> None:
+    """Refuses a way of running that cannot work, before anything is built or written."""
+    if jobs is not None and jobs < 1:
+        raise BadInput(f"jobs: {jobs} will not do. Give 1 or more.")
+    if scheduler is None:
+        return
+    if not re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", scheduler):
+        raise BadInput(f'scheduler: "{scheduler}" is no address. Write it like tcp://HOST:8786.')
+    if any(planned.run.program for planned in plan.runs):
+        raise BadInput(
+            "scheduler: a workload runs this machine's programs and files, which a worker does "
+            "not have. Run it without --scheduler."
+        )
+    if not find_spec("distributed"):
+        raise SetupError("--scheduler needs Dask. Install cellbench with its extra `cluster`.")
+
+
+def perform(plan: Plan, store: Store, jobs: int | None, scheduler: str | None) -> None:
+    distinct = distinct_runs(plan)
+    missing = missing_runs(distinct, store)
+    # A program's old results go first, so that an interruption cannot leave them among new ones.
+    for identity, planned in missing.items():
+        if planned.run.program:
+            store.forget(identity)
+    if kept := len(distinct) - len(missing):
+        log.info(f"{kept} runs are in {store.folder} already; {len(missing)} to do.")
+    if not missing:
+        return
+    # The longest go first, so that no core idles at the end.
+    costs = {identity: cost(planned.run) for identity, planned in missing.items()}
+    runs = {each: missing[each] for each in sorted(costs, key=costs.__getitem__, reverse=True)}
+    with ProgressMeter("Runs", len(runs), sum(costs.values())) as counter:
+
+        def on_done(identity: str) -> None:
+            counter.advance(costs[identity])
+
+        if scheduler:
+            from cellbench.scheduling.cluster.send import run_on_cluster  # Dask is optional
+
+            run_on_cluster(runs, store, jobs, on_done, scheduler)
+        else:
+            run_here(runs, store, jobs, on_done)

@@ -1,0 +1,58 @@
+"""Shares one machine among runs: a core for each, and no more guests than fit in its memory."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cellbench.engines.job import memory_mb
+from cellbench.engines.program import PROGRAM_MEMORY_MB
+from cellbench.guest.boot import POLL_S, Stopped
+from cellbench.model.run import Run
+from cellbench.support.machine import free_memory_mb, stay_on_this_core
+
+TALLY_MB = 100  # for counting a run's packets, a chunk at a time
+
+
+def needed_mb(run: Run) -> int:
+    """The most that a run can take. The host gives a guest only what it touches."""
+    return memory_mb(run) + TALLY_MB + (PROGRAM_MEMORY_MB if run.program else 0)
+
+
+class ResourcePool:
+    def __init__(self) -> None:
+        self.budget_mb = free_memory_mb() or 0
+        self._all_cores = os.sched_getaffinity(0)
+        self._taken_cores: list[int] = []
+        self._taken_mb = 0
+        self._queue = threading.Lock()  # so that small runs cannot keep a big one waiting for ever
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def seat(self, need_mb: int, stop: threading.Event) -> Iterator[None]:
+        """Waits for room. A run that needs more than there is gets the machine to itself."""
+        with self._queue, self._changed:
+            while self._taken_mb and self._taken_mb + need_mb > self.budget_mb:
+                self._changed.wait(POLL_S)
+            if stop.is_set():
+                raise Stopped
+            if not self._taken_mb:  # a worker lives for days, and others come and go
+                self.budget_mb = free_memory_mb() or 0
+            core = self._pin()
+            self._taken_cores.append(core)
+            self._taken_mb += need_mb
+        try:
+            yield
+        finally:
+            os.sched_setaffinity(0, self._all_cores)
+            with self._changed:
+                self._taken_cores.remove(core)
+                self._taken_mb -= need_mb
+                self._changed.notify()
+
+    def _pin(self) -> int:
+        """Linux wakes a thread on an idle core if it can, so other programs' are avoided too."""
+        os.sched_setaffinity(0, self._all_cores - set(self._taken_cores) or self._all_cores)
+        time.sleep(0.0001)
+        return stay_on_this_core()

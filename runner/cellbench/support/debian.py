@@ -1,0 +1,56 @@
+"""Single packages from Debian, unpacked into the cache. Nothing is installed, so no root."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from cellbench.support.cache import cached_folder
+from cellbench.support.downloads import Unavailable, cached, download
+from cellbench.support.errors import SetupError
+
+MIRROR_SETTING = "CELLBENCH_DEBIAN_MIRROR"
+
+
+def _apt_repositories() -> list[str]:
+    if not shutil.which("apt-get"):
+        return []
+    command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    listed = subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
+    repositories = []
+    for uri in listed:
+        # Cloud images name a file that lists the mirrors.
+        lines = (
+            Path(uri.removeprefix("mirror+file:")).read_text().splitlines()
+            if uri.startswith("mirror+file:")
+            else [uri]
+        )
+        repositories += [line.split()[0].rstrip("/") for line in lines if line.startswith("http")]
+    return repositories
+
+
+def _mirror() -> str:
+    if chosen := os.environ.get(MIRROR_SETTING):
+        return chosen.rstrip("/")
+    repositories = [uri for uri in _apt_repositories() if "security" not in uri]
+    if not repositories:
+        raise Unavailable("apt is not set up with a Debian mirror.")
+    return next((uri for uri in repositories if uri.endswith("/debian")), repositories[0])
+
+
+def unpacked_package(pool_path: str, sha256: str) -> Path:
+    """The files of the package at this path of a mirror."""
+
+    def unpack(folder: Path) -> None:
+        try:
+            package = cached(sha256) or download(f"{_mirror()}/{pool_path}", sha256)
+        except Unavailable as error:
+            raise Unavailable(
+                f"{error}\nName a mirror that holds Debian 11 in {MIRROR_SETTING}; "
+                "old releases move to Debian's archive."
+            ) from None
+        if not shutil.which("dpkg-deb"):
+            raise SetupError("dpkg-deb is needed to unpack a Debian package. Install dpkg.")
+        subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
+
+    return cached_folder("debian", sha256[:16], unpack)

@@ -1,0 +1,88 @@
+"""The cores and the memory that this process may use, within any container's or job's limits."""
+
+import math
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+MB = 2**20
+# For cgroup version 2, then 1: the limit, the use, and the line of memory.stat for the part of
+# that use which is only cached files.
+_MEMORY_FILES = (
+    ("memory.max", "memory.current", "file"),
+    ("memory.high", "memory.current", "file"),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache"),
+)
+_SHARED_LINES = {"file": "shmem", "total_cache": "total_shmem"}  # counted as cache, but not freed
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []
+
+
+def _figure(words: list[str], name: str) -> int:
+    return int(words[words.index(name) + 1]) if name in words else 0
+
+
+def _cgroups(controller: str, root: Path) -> Iterator[Path]:
+    """Ours and all above it, each of which may set a limit. A container sees only some of them."""
+    listing = root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            ours = Path(path.lstrip("/"))
+            yield from (
+                root / "sys/fs/cgroup" / controllers / each for each in (ours, *ours.parents)
+            )
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """A quota of 1.5 cores counts as 2: one job would leave a third of it unused."""
+    cores = core_count()
+    for group in _cgroups("cpu", root):
+        files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        match [word for name in files for word in _words(group / name)]:
+            case [quota_us, period_us] if quota_us.isdigit():
+                cores = min(cores, math.ceil(int(quota_us) / int(period_us)))
+    return cores
+
+
+def free_memory_mb(root: Path = Path("/")) -> int | None:
+    """None where the system does not tell, as on macOS."""
+    if not (available_kb := _figure(_words(root / "proc/meminfo"), "MemAvailable:")):
+        return None
+    free_bytes = available_kb * 1024
+    for group in _cgroups("memory", root):
+        stat = _words(group / "memory.stat")
+        for limit_file, use_file, cache_line in _MEMORY_FILES:
+            match _words(group / limit_file) + _words(group / use_file):
+                case [limit, use] if limit.isdigit():
+                    cached = _figure(stat, cache_line) - _figure(stat, _SHARED_LINES[cache_line])
+                    free_bytes = min(free_bytes, int(limit) - int(use) + cached)
+    return max(0, free_bytes // MB)
+
+
+def stay_on_this_core() -> int:
+    """Pins the calling thread, and the guest that it starts, to a core, which it returns.
+
+    A guest and its processes wake each other all the time, which is far quicker on one core.
+    """
+    core = int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[36])
+    allowed = os.sched_getaffinity(0)
+    core = core if core in allowed else min(allowed)  # a sandbox may not tell the true one
+    os.sched_setaffinity(0, {core})
+    return core
+
+
+def free_disk_bytes(folder: Path) -> int:
+    """The folder need not exist yet."""
+    places = (folder, *folder.resolve().parents)
+    return shutil.disk_usage(next(each for each in places if os.access(each, os.F_OK))).free

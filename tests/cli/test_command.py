@@ -1,0 +1,145 @@
+"""The command, from flags to the result folder."""
+
+import csv
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import cellbench
+from cellbench.experiment.plan import plan_experiment
+from cellbench.experiment.read import read_experiment
+from cellbench.experiment.write import resolved_toml
+
+QUICK = ["--traces", "12Mbit/s", "--duration", "2s", "--out", "out"]
+
+
+def rows_of(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_one_line_is_an_experiment(command, here):
+    (here / "my, fast link.down").write_text("1\n1\n")
+    finished = command(
+        *["run", "--traces", "my, fast link.down,6Mbps", "--algorithms", "CUBIC,BBRv2+"],
+        *["--rtt", "20ms,40ms", "--duration", "2s", "--cross-check", "1s", "--out", "o ut"],
+    )
+    assert finished.returncode == 0, finished.stderr
+    runs, summary = rows_of("o ut/runs.csv"), rows_of("o ut/summary.csv")
+    promised = "run engine trace group algorithm flow seed rtt_ms buffer_bytes loss_pct duration_s "
+    promised += "capacity_mbps throughput_mbps goodput_mbps queue_delay_mean_ms queue_delay_p95_ms "
+    promised += "rtt_mean_ms retransmit_pct drops"
+    assert list(runs[0])[:19] == promised.split()
+    assert len(runs) == 8
+    assert {row["trace"]: row["capacity_mbps"] for row in runs} == {
+        "my, fast link.down": "24.064",
+        "6Mbps": "6.016",
+    }
+    assert {row["setting"] for row in summary} == {"rtt=20ms", "rtt=40ms"}
+    for row in summary:
+        assert f"{float(row['throughput_norm']):.3f}" in finished.stdout
+    assert [row["algorithm"] for row in rows_of("o ut/cross_check.csv")] == ["cubic", "bbr2plus"]
+    assert (here / "o ut/figures/throughput-delay-2.png").read_bytes().startswith(b"\x89PNG")
+    assert json.loads((here / "o ut/results.json").read_text())["format_version"] == 1
+
+    # The resolved experiment is the same experiment, from anywhere.
+    (here / "elsewhere").mkdir()
+    again = command("run", "../o ut/experiment.toml", "--out", "../o ut", cwd=here / "elsewhere")
+    assert "12 runs are in" in again.stderr
+    assert rows_of("o ut/runs.csv") == runs
+
+
+def test_a_dry_run_lists_the_plan_and_builds_nothing(command, here):
+    (here / "e.toml").write_text(
+        'traces = "12Mbit/s"\nrepeats = 3\n[case.small]\nbuffer = "2bdp"\n[case.other]\nloss = "1%"'
+    )
+    environment = {"CELLBENCH_CACHE": str(here / "cache")}
+    finished = command("run", "e.toml", "--case", "small", "--dry-run", env=environment)
+    assert finished.returncode == 0
+    assert "15 runs" in finished.stderr
+    assert finished.stdout.count("120000") == 5
+    assert [path.name for path in here.iterdir()] == ["e.toml"]
+
+
+def test_only_new_runs_are_done_and_a_changed_trace_is_new(command, here):
+    keys = ["run", "--traces", "t", "--duration", "1s", "--out", "out"]
+    (here / "t").write_text("1\n")
+    command(*keys, "--algorithms", "cubic")
+    assert (
+        "1 runs are in out already; 1 to do" in command(*keys, "--algorithms", "cubic,bbr").stderr
+    )
+    (here / "t").write_text("2\n")
+    assert "already" not in command(*keys, "--algorithms", "cubic").stderr
+    assert rows_of("out/runs.csv")[0]["capacity_mbps"] == "6.016"
+    assert len(list((here / "out/runs").iterdir())) == 3
+
+
+def test_report_makes_the_same_tables_from_stored_runs(command, here):
+    command("run", *QUICK)
+    summary = (here / "out/summary.csv").read_text()
+    (here / "out/summary.csv").unlink()
+    assert command("report", "out", env={"CELLBENCH_CACHE": "/nowhere"}).returncode == 0
+    assert (here / "out/summary.csv").read_text() == summary
+
+
+def test_users_text_stays_text(command, here):
+    name = "=[red]$x_1$ $\\frac$ <b>網.down"
+    (here / name).write_text("1\n")
+    (here / "e.toml").write_text('[variant."=[red]$\\\\frac$"]\nbase = "reno"')
+    keys = ["--traces", name, "--algorithms", "=[red]$\\frac$", "--duration", "1s", "--out", "out"]
+    finished = command("run", "e.toml", *keys)
+    assert finished.returncode == 0, finished.stderr
+    assert "=[red]$\\frac$" in finished.stdout
+    assert rows_of("out/runs.csv")[0]["trace"] == f"'{name}"
+    assert cellbench.load("out").runs["trace"][0] == name
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "complaint"),
+    [
+        ("runs.csv", "mine", "not cellbench's results"),
+        ("results.json", "{", "is damaged"),
+        ("results.json", '{"format_version": 2}', "format version 2"),
+    ],
+)
+def test_a_folder_that_is_not_ours_is_left_alone(command, here, name, text, complaint):
+    (here / "out").mkdir()
+    (here / "out" / name).write_text(text)
+    finished = command("run", *QUICK)
+    assert (finished.returncode, complaint in finished.stderr) == (2, True)
+    assert [path.read_text() for path in (here / "out").iterdir()] == [text]
+
+
+def test_a_folder_of_format_1_opens_whole():
+    results = cellbench.load(Path(__file__).parents[1] / "fixtures/format-1")
+    assert results.runs["status"].tolist() == ["ok", "ok"]
+    assert results.runs["capacity_mbps"].tolist() == [12.032, 12.032]
+    assert results.summary["throughput_norm"].max() == 1
+    assert results.series(results.runs["run"][0])["time_s"].tolist() == [0.5, 1]
+
+
+def test_the_resolved_experiment_finds_the_files_that_flags_named(here):
+    (here / "study").mkdir()
+    (here / "study/e.toml").write_text("")
+    (here / "akamai").mkdir()  # the library's name wins over it
+    (here / "my.down").write_text("1\n2\n")
+    (here / "delays").write_text("5\n")
+    traces = ["my.down@window=..1ms", "*.down", "akamai", "6Mbit/s@delay=delays"]
+    experiment = read_experiment(Path("study/e.toml"), {"traces": traces, "algorithms": "mine.c"})
+    written = tomllib.loads(resolved_toml(experiment))
+    assert written["algorithms"] == f"{here}/mine.c"
+    assert written["traces"] == [
+        f"{here}/my.down@window=..1ms",
+        f"{here}/*.down",
+        "akamai",
+        f"6Mbit/s@delay={here}/delays",
+    ]
+
+
+def test_what_was_assumed_names_its_trace(here):
+    for name in ("a.log", "b.log"):
+        (here / name).write_text("0 5\n1 6\n2 7\n")
+    plan = plan_experiment(read_experiment(None, {"traces": ["12Mbit/s", "a.log", "b.log"]}))
+    assert next(iter(plan.notes)).startswith("a.log and 1 more: Rates are taken as Mbit/s")

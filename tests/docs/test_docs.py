@@ -1,0 +1,89 @@
+"""The manual's commands and experiments, run as they stand there."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cellbench.experiment.keys import FLOW_KEYS, KEYS
+from cellbench.experiment.plan import plan_experiment
+from cellbench.experiment.read import read_experiment
+from cellbench.traces.library import Lookup, find_traces
+from cellbench.traces.saving import save
+
+ROOT = Path(__file__).parents[2]
+COMMAND = Path(sys.executable).with_name("cellbench")
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+# These need another machine or a network, so only their flags are checked. Other tests run them.
+NEEDS_MORE = re.compile(r"record (server|client|collect)|--scheduler|trace fetch")
+
+
+def blocks(page, *languages):
+    found = re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", page.read_text())
+    return [text.replace("\\\n", "") for language, text in found if language in languages]
+
+
+def commands(page):
+    lines = "".join(blocks(page, "", "sh", "console")).splitlines()
+    found = (
+        re.fullmatch(r"(?:\w*\$ )?((?:[A-Z_]+=\w+ )?cellbench .*?)(?:\s+# .*)?", line)
+        for line in lines
+    )
+    return [match[1] for match in found if match]
+
+
+def lay_out_a_users_files(page, folder):
+    (folder / "logs").mkdir()
+    for name in ("log.csv", "logs/a.csv"):
+        rows = "".join(f"{second},{1 + second * 7 % 11}\n" for second in range(120))
+        (folder / name).write_text(f"time (s),rate (Mbit/s)\n{rows}")
+    for name in ("my.down", "drive.down", "drive.up"):
+        (folder / name).write_text("1\n")
+    save(find_traces("drive.down", Lookup(folder))[0], folder / "drive.json")
+    (folder / "large").write_bytes(bytes(10**6))
+    if "cellbench init" not in page.read_text():
+        (folder / "my.toml").write_text("".join(blocks(page, "toml")[:1]))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
+def test_each_command_works(page, here):
+    lay_out_a_users_files(page, here)
+    environment = os.environ | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
+    for line in commands(page):
+        words = shlex.split(line)
+        if NEEDS_MORE.search(line):
+            line += " --help"
+        elif words[1] == "run" and not {"--duration", "--check", "--dry-run"} & set(words):
+            # In full, they would take minutes. A paper has too many runs even when short.
+            line += " --dry-run" if "papers/" in line else " --duration 1s --repeats 1"
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        finished = subprocess.run(line, shell=True, env=environment, **options)
+        assert finished.returncode == 0, f"{line}\n{finished.stdout}{finished.stderr}"
+
+
+@pytest.mark.parametrize(
+    "text", [text for page in PAGES for text in blocks(page, "toml")], ids=lambda text: text[:30]
+)
+def test_each_experiment_can_be_planned(text, here):
+    (here / "e.toml").write_text(text)
+    assert plan_experiment(read_experiment(here / "e.toml", {})).runs
+
+
+@each_page
+def test_each_link_leads_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_every_key_is_described():
+    manual = (ROOT / "docs/experiments.md").read_text() + (ROOT / "docs/flows.md").read_text()
+    assert [key for key in KEYS | FLOW_KEYS if f"`{key}" not in manual] == []

@@ -1,0 +1,56 @@
+"""The notebooks, executed in real kernels."""
+
+import os
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import cellbench
+
+NOTEBOOKS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
+
+
+def executed(notebook, folder):
+    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": folder}}).execute()
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def shown(outputs, kind):
+    return [output.data[kind] for output in outputs if kind in output.get("data", {})]
+
+
+def test_there_are_five_and_none_holds_output():
+    assert len(NOTEBOOKS) == 5
+    for path in NOTEBOOKS:
+        cells = nbformat.read(path, 4).cells
+        assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells), path
+    assert (NOTEBOOKS[0].parent / "results").resolve() == NOTEBOOKS[0].parents[1] / "results"
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_with_no_results_a_notebook_makes_its_own(path, here):
+    outputs = executed(nbformat.read(path, 4), here)
+    assert shown(outputs, "image/png")
+    assert shown(outputs, "application/vnd.jupyter.widget-view+json"), "no progress bar"
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    made = [cellbench.load(index.parent) for index in here.glob("results/notebooks/*/results.json")]
+    assert made
+    assert all(results.failures.empty for results in made)
+    if path.stem == "3-inside-one-run":  # what its text says
+        bounds = made[0].samples().query("time_s > 30").groupby("algorithm")["inflight_hi"].median()
+        assert bounds["bbr2"] < bounds["adaptive"] / 2
+
+
+def test_the_newest_results_that_suit_are_opened(run, here):
+    keys = {"algorithms": ["bbr2", "adaptive"], "duration": "3s"}
+    run(**keys, against="cubic", loss=["2%", "3%"], out="results/suits")
+    run(algorithms="reno", duration="1s", out="results/newest")
+    os.utime(here / "results/suits/results.json", (0, 0))
+    cells = [cell for path in NOTEBOOKS[:4] for cell in nbformat.read(path, 4).cells]
+    for number, cell in enumerate(cells):
+        cell.id = str(number)
+    pages = shown(executed(nbformat.v4.new_notebook(cells=cells), here), "text/html")
+    assert "Only Reno has results" in pages[0]
+    assert not (here / "results/notebooks").exists()
