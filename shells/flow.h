@@ -43,8 +43,8 @@ void send_zeros(int fd, uint64_t bytes);
 void receive_zeros(const struct flow *flow, int fd, uint64_t bytes, bool is_new);
 
 /* transfer_log.c */
-void note_begun(const struct flow *flow, uint64_t bytes, int quality);
-void note_ended(const struct flow *flow);
+void log_transfer_start(const struct flow *flow, uint64_t bytes, int quality);
+void log_transfer_end(const struct flow *flow);
 
 /* video.c */
 void serve_video(int fd);

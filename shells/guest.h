@@ -7,10 +7,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "interface.h"
+#include "control.h"
 
 #define NS_PER_MS 1000000ULL
-#define SERVER_ADDRESS "10.9.0.1"
 #define CLIENT_ADDRESS "10.9.0.2"
 
 /* The file "job" has a line for each item: its key, a space, and its text. */
@@ -25,9 +24,9 @@ struct job {
 	struct list qdiscs;	 /* SIDE HANDLE PARENT KIND OPTIONS-IN-HEX, attached after the paths */
 	char *program;		 /* the algorithm of a user's program, which then is flow 0 */
 	bool has_server, has_terminal;
-	char *down, *up;	 /* options of the two paths between server and client */
+	char *down, *up;	 /* the two paths between server and client */
 	char *shells;		 /* Mahimahi's nested command line, if it is the link */
-	char *tap;		 /* options of the path that notes what reaches mm-link */
+	char *tap;		 /* the path that logs what reaches mm-link */
 	unsigned int lead_in_ms; /* silence at the start of mm-link's traces */
 	unsigned int duration_ms, warm_up_ms, drain_ms, sample_interval_ms;
 	unsigned int initial_window; /* in packets; 0: Linux's own */
@@ -41,7 +40,8 @@ _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)
 long must(long result, const char *action);
 void write_text(const char *path, const char *text);
 void append_file(const char *from, int to_fd);
-void mount_at(const char *type, const char *folder, const char *options);
+void mount_at(const char *type, const char *folder);
+void mount_host_files(const char *folder, const char *link_to_root);
 uint64_t monotonic_ns(void);
 void sleep_until(uint64_t monotonic_ns);
 void tell_link(const struct command *command);

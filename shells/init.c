@@ -24,9 +24,9 @@ static void prepare_system(void)
 
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		dup2(log, fd);
-	mount_at("proc", "/proc", NULL);
-	mount_at("sysfs", "/sys", NULL);
-	mount_at("devtmpfs", "/dev", NULL);
+	mount_at("proc", "/proc");
+	mount_at("sysfs", "/sys");
+	mount_at("devtmpfs", "/dev");
 	write_text("/proc/sys/vm/panic_on_oom", "1");
 }
 

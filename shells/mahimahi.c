@@ -33,10 +33,10 @@ static void install_setuid(const char *name)
 
 static void prepare_files(void)
 {
-	mount_at("hostfs", "/host", "host-root");
-	mount_at("tmpfs", "/tmp", NULL);
-	mount_at("tmpfs", "/run", NULL);
-	mount_at("tmpfs", "/usr/bin", NULL);
+	mount_host_files("/host", "host-root");
+	mount_at("tmpfs", "/tmp");
+	mount_at("tmpfs", "/run");
+	mount_at("tmpfs", "/usr/bin");
 	install_setuid("mm-delay");
 	install_setuid("mm-loss");
 	install_setuid("mm-link");

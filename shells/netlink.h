@@ -11,7 +11,7 @@
 
 #include "guest.h"
 
-#define NETLINK_BYTES 2048
+#define NETLINK_BYTES 4096
 
 static inline struct nlmsghdr *netlink_request(uint16_t type)
 {

@@ -18,7 +18,6 @@
 #include "netlink.h"
 
 #define DEVICE "path"
-#define PATH_HANDLE 0x10000
 #define NEVER_FULL_BYTES 2000000000
 #define LONGEST_BURST_PACKETS 32767 /* the most that the kernel allows */
 
@@ -210,7 +209,7 @@ void lengthen_device_queues(int namespace)
 	if_freenameindex(devices);
 }
 
-/* Otherwise the shells would answer for the whole internet, with packets that no book holds. */
+/* Otherwise the shells would answer for the whole internet, with packets that no counter covers. */
 void route_only_to_server(int namespace, char *device)
 {
 	struct sockaddr_in server = { .sin_family = AF_INET, .sin_addr = { inet_addr(SERVER_ADDRESS) } };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * A user's program as flow 0: a server beyond the link, and a client that starts at
- * trace time 0. The file "outcome" gets a line, NAME NUMBER, for each thing that befalls them.
+ * trace time 0. The file "outcome" gets a line, NAME NUMBER, for each event.
  */
 #include <fcntl.h>
 #include <poll.h>

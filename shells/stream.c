@@ -56,10 +56,10 @@ void *serve_streams(void *argument)
 
 static void transfer(struct flow *flow)
 {
-	bool is_noted = flow->bytes != ENDLESS;
+	bool is_logged = flow->bytes != ENDLESS;
 
-	if (is_noted)
-		note_begun(flow, flow->bytes, -1);
+	if (is_logged)
+		log_transfer_start(flow, flow->bytes, -1);
 	must(connect(flow->client_fd, &flow->address, sizeof(flow->address)), "connect");
 	if (flow->ladder) {
 		play_video(flow);
@@ -69,8 +69,8 @@ static void transfer(struct flow *flow)
 	} else {
 		receive_zeros(flow, flow->client_fd, flow->bytes, true);
 	}
-	if (is_noted)
-		note_ended(flow);
+	if (is_logged)
+		log_transfer_end(flow);
 }
 
 void *open_streams(void *argument)

@@ -61,10 +61,17 @@ void append_file(const char *from, int to_fd)
 	close(fd);
 }
 
-void mount_at(const char *type, const char *folder, const char *options)
+void mount_at(const char *type, const char *folder)
 {
 	must(mkdir(folder, 0755), folder);
-	must(mount(type, folder, type, 0, options), folder);
+	must(mount(type, folder, type, 0, NULL), folder);
+}
+
+/* Updating an access time takes virtual time, and whether one is due depends on the host. */
+void mount_host_files(const char *folder, const char *link_to_root)
+{
+	must(mkdir(folder, 0755), folder);
+	must(mount("hostfs", folder, "hostfs", MS_NOATIME, link_to_root), folder);
 }
 
 uint64_t monotonic_ns(void)

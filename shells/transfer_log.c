@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* When each transfer or video segment began and ended. engines/transfers.py reads it. */
+/* When each transfer or video segment began and ended. measure/transfers.py reads it. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,14 +15,14 @@ static int transfer_log(void)
 	return fd;
 }
 
-void note_begun(const struct flow *flow, uint64_t bytes, int quality)
+void log_transfer_start(const struct flow *flow, uint64_t bytes, int quality)
 {
 	must(dprintf(transfer_log(), "%u %" PRIu64 " %" PRIu64 " %d\n", flow->index,
-		     monotonic_ns() - flow->zero_ns, bytes, quality), "note a transfer");
+		     monotonic_ns() - flow->zero_ns, bytes, quality), "log a transfer");
 }
 
-void note_ended(const struct flow *flow)
+void log_transfer_end(const struct flow *flow)
 {
 	must(dprintf(transfer_log(), "%u %" PRIu64 "\n", flow->index, monotonic_ns() - flow->zero_ns),
-	     "note a transfer");
+	     "log a transfer");
 }

@@ -50,14 +50,14 @@ void show_user_files(void)
 	char *name = read_texts("/host.name")[0];
 
 	must(sethostname(name, strlen(name)), "set the host name");
-	mount_at("devpts", "/dev/pts", NULL);
-	mount_at("tmpfs", "/dev/shm", NULL);
+	mount_at("devpts", "/dev/pts");
+	mount_at("tmpfs", "/dev/shm");
 	must(symlink("/proc/self/fd", "/dev/fd"), "/dev/fd");
 	must(symlink("fd/0", "/dev/stdin"), "/dev/stdin");
 	must(symlink("fd/1", "/dev/stdout"), "/dev/stdout");
 	must(symlink("fd/2", "/dev/stderr"), "/dev/stderr");
 
-	mount_at("hostfs", USER_ROOT, "user-root");
+	mount_host_files(USER_ROOT, "user-root");
 	bind_over("/dev", USER_ROOT "/dev");
 	bind_over("/proc", USER_ROOT "/proc");
 	bind_over("/sys", USER_ROOT "/sys");

@@ -13,7 +13,6 @@
 
 #include "flow.h"
 
-#define MAX_QUALITIES 32
 #define RECENT_SEGMENTS 5
 #define SAFETY 0.9
 
@@ -61,10 +60,10 @@ void play_video(const struct flow *flow)
 		int quality = choose_quality(&player, flow, asked_ns);
 		uint64_t bytes = player.segment_bytes[quality], got_ns;
 
-		note_begun(flow, bytes, quality);
+		log_transfer_start(flow, bytes, quality);
 		must(send(flow->client_fd, &bytes, sizeof(bytes), MSG_NOSIGNAL), "ask for a segment");
 		receive_zeros(flow, flow->client_fd, bytes, !player.segments);
-		note_ended(flow);
+		log_transfer_end(flow);
 		got_ns = monotonic_ns();
 		player.ns_per_byte[player.segments++ % RECENT_SEGMENTS] = (double)(got_ns - asked_ns) / bytes;
 		player.dry_ns = MAX(player.dry_ns, got_ns) + flow->segment_ms * NS_PER_MS;

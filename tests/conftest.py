@@ -11,6 +11,7 @@ from hypothesis import settings
 
 import cellbench
 from cellbench.algorithms.catalog import catalog
+from cellbench.guest.choose import default_guest
 
 COMMAND = Path(sys.executable).with_name("cellbench")
 TEST_DATA = Path(os.environ.get("CELLBENCH_TEST_DATA", os.devnull)).resolve()
@@ -32,16 +33,15 @@ def here(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(here, monkeypatch):
+def run(here):
     """Runs an experiment in real guests, and insists that no run fails. It draws no figures."""
-    monkeypatch.setattr("cellbench.report.write.write_figures", lambda *_: [])
     folders = (here / f"out{number}" for number in itertools.count())
 
     def run(toml="", may_fail=False, **keys):
         file = here / "experiment.toml"
         file.write_text(toml)
         keys = {"traces": "12Mbit/s", "duration": "5s", "out": next(folders)} | keys
-        results = cellbench.run(file, **keys)
+        results = cellbench.run(file, figures=False, **keys)
         assert may_fail or results.failures["error"].tolist() == []
         return results
 
@@ -105,7 +105,7 @@ def edited_copy(here):
     """Writes a built-in algorithm to a file of its own, with one piece of its text replaced."""
 
     def edited_copy(base, name, old, new):
-        code = catalog()[base].code()
+        code = catalog()[base].code(default_guest().kernel_source)
         assert code.count(old) == 1, f"{old!r} must stand exactly once in {base}"
         (here / f"{name}.c").write_text(code.replace(old, new))
         return f"{name}.c"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A pcap file of packet headers, as the server sees them. Its clock is trace time. */
-#include "module.h"
+#include "path.h"
 
 #define SNAP_BYTES 80 /* IP and TCP headers with every option */
 #define NANOSECOND_PCAP 0xa1b23c4d
@@ -23,7 +23,7 @@ void capture_start(void)
 
 void capture_packet(const struct sk_buff *skb)
 {
-	u32 ip_bytes = skb->len - skb_network_offset(skb);
+	u32 ip_bytes = ip_size(skb);
 	u32 kept_bytes = min(ip_bytes, SNAP_BYTES);
 	u64 now_ns = clock_now_ns();
 	u32 header[] = { now_ns / NSEC_PER_SEC, now_ns % NSEC_PER_SEC, kept_bytes, ip_bytes };

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reads the flows' sockets: at each interval for the samples, and at set moments for the books. */
+/* Reads the flows' sockets: at each interval for the samples, and at set moments for the totals. */
+#include <linux/inet_diag.h>
 #include <net/tcp.h>
 
 #include "module.h"
-#include "records.h"
 
 /* A flow of transfers has a connection for each. The earlier ones stay, to be counted. */
 struct watched {
@@ -23,7 +23,7 @@ struct flow_plan flow_plans[MAX_FLOWS];
 u32 flow_count;
 static struct flow flows[MAX_FLOWS];
 static u32 end_ms, interval_ms, warm_up_ms;
-static struct host_file *samples;
+static struct host_file *samples, *totals;
 static struct net *program_net; /* of its server; NULL without a program */
 
 void flows_init(void)
@@ -34,6 +34,7 @@ void flows_init(void)
 	for (u32 i = 0; i < flow_count; i++)
 		host_file_read(plans, &flow_plans[i], sizeof(flow_plans[i]));
 	samples = host_file_create("flows", "samples");
+	totals = host_file_create("flows", "totals");
 }
 
 void flows_start(const struct start *start)
@@ -100,6 +101,8 @@ static u64 received_bytes(const struct flow *flow)
 	return flow->received_earlier_bytes + tcp_sk(flow->receiver->sk)->bytes_received;
 }
 
+static_assert(offsetof(struct sample, bw) + sizeof(struct tcp_bbr2_info) == sizeof(struct sample));
+
 static void sample_sender(struct sample *sample, struct sock *sk)
 {
 	const struct tcp_congestion_ops *algorithm = inet_csk(sk)->icsk_ca_ops;
@@ -116,12 +119,12 @@ static void sample_sender(struct sample *sample, struct sock *sk)
 	if (algorithm->get_info)
 		bytes = algorithm->get_info(sk, ~0U, &attribute, &info);
 	if (attribute == INET_DIAG_BBRINFO) {
-		sample->bbr_bytes = min(bytes, sizeof(sample->bbr));
-		memcpy(&sample->bbr, &info, sample->bbr_bytes);
+		sample->bbr_bytes = min(bytes, sizeof(info.bbr2));
+		memcpy((u8 *)sample + offsetof(struct sample, bw), &info, sample->bbr_bytes);
 	}
 }
 
-/* The sample of a program or of UDP only keeps its place. */
+/* For a program or UDP, the sample holds only the time and the flow. */
 static void write_sample(u32 index, u32 time_ms)
 {
 	struct sample sample = { .time_ms = time_ms, .flow = index };
@@ -146,36 +149,40 @@ static bool has_failed(const struct sock *sk)
 	return sk->sk_state == TCP_CLOSE && sk->sk_shutdown;
 }
 
-static void write_books(const char *moment, u32 index)
+static void count_sockets(struct socket_counters *counters, const struct flow *flow)
 {
-	u64 segments = 0, sent_bytes = 0, resent_bytes = 0, marks = 0, receiver_ms = 0, sender_ms = 0;
-	const struct flow *flow = &flows[index];
-
-	if (!flow->sender) {
-		host_file_printf(books, "%s %u algorithm=%s\n", moment, index, program_net && !index ?
-				 rcu_dereference_raw(program_net->ipv4.tcp_congestion_control)->name : "");
-		return;
-	}
+	counters->has_sockets = true;
+	counters->socket_closed = has_failed(flow->sender->sk) || has_failed(flow->receiver->sk);
+	counters->received_bytes = received_bytes(flow);
+	counters->srtt_sum_us = flow->srtt_sum_us;
+	counters->srtt_count = flow->srtt_count;
+	strscpy(counters->algorithm, inet_csk(flow->sender->sk)->icsk_ca_ops->name);
 	for (const struct watched *each = flow->sender; each; each = each->earlier) {
 		const struct tcp_sock *tp = tcp_sk(each->sk);
 
-		segments += tp->data_segs_out;
-		sent_bytes += tp->bytes_sent;
-		resent_bytes += tp->bytes_retrans;
-		marks += tp->delivered_ce;
-		receiver_ms += time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED);
-		sender_ms += time_spent_ms(tp, TCP_CHRONO_SNDBUF_LIMITED);
+		counters->data_segments += tp->data_segs_out;
+		counters->sent_bytes += tp->bytes_sent;
+		counters->retransmitted_bytes += tp->bytes_retrans;
+		counters->ce_marks += tp->delivered_ce;
+		counters->receiver_limited_ms += time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED);
+		counters->sender_limited_ms += time_spent_ms(tp, TCP_CHRONO_SNDBUF_LIMITED);
 	}
-	host_file_printf(books,
-			 "%s %u algorithm=%s socket_closed=%d received_bytes=%llu data_segments=%llu sent_bytes=%llu retransmitted_bytes=%llu ce_marks=%llu srtt_sum_us=%llu srtt_count=%u receiver_limited_ms=%llu sender_limited_ms=%llu\n",
-			 moment, index, inet_csk(flow->sender->sk)->icsk_ca_ops->name,
-			 has_failed(flow->sender->sk) || has_failed(flow->receiver->sk),
-			 received_bytes(flow), segments, sent_bytes, resent_bytes, marks,
-			 flow->srtt_sum_us, flow->srtt_count, receiver_ms, sender_ms);
 }
 
-/* Call once everything that belongs to the millisecond has happened. */
-void flows_look(u32 finished_ms)
+static void write_totals(enum moment moment, u32 index)
+{
+	struct socket_counters counters = { .moment = moment, .flow = index };
+
+	if (flows[index].sender)
+		count_sockets(&counters, &flows[index]);
+	else if (program_net && !index)
+		strscpy(counters.algorithm,
+			rcu_dereference_raw(program_net->ipv4.tcp_congestion_control)->name);
+	host_file_write(totals, &counters, sizeof(counters));
+}
+
+/* Writes the samples and totals that are due. Call it once the millisecond is over. */
+void flows_record(u32 finished_ms)
 {
 	bool is_last = finished_ms == end_ms;
 	bool is_sampled = interval_ms && (is_last || finished_ms % interval_ms == 0);
@@ -194,14 +201,14 @@ void flows_look(u32 finished_ms)
 		if (is_sampled)
 			write_sample(i, finished_ms);
 		if (finished_ms == warm_up_ms)
-			write_books("warmed", i);
+			write_totals(MOMENT_WARMED, i);
 		if (finished_ms == flow_plans[i].stop_ms)
-			write_books("stopped", i);
+			write_totals(MOMENT_STOPPED, i);
 		if (is_last)
-			write_books("flow", i);
+			write_totals(MOMENT_ENDED, i);
 	}
 	if (is_last) {
 		host_file_flush(samples);
-		host_file_flush(books);
+		host_file_flush(totals);
 	}
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The module obeys init, and ticks each millisecond of trace time whether or not
- * anything is due or being watched, so watching cannot move any other event.
+ * The module carries out init's commands. It ticks each millisecond of trace time,
+ * whether or not anything is due or recorded, so recording cannot move any other event.
  */
 #include <linux/hrtimer.h>
 #include <linux/module.h>
@@ -10,9 +10,7 @@
 
 #include "module.h"
 
-#define PULSE_MS 20
-
-static struct host_file *pulse; /* grows as virtual time passes, for the runner's watchdog */
+static struct host_file *heartbeat; /* grows as virtual time passes, for the runner's watchdog */
 static struct hrtimer timer;
 static u32 next_ms, end_ms;
 
@@ -22,17 +20,17 @@ static enum hrtimer_restart tick(struct hrtimer *unused)
 
 	/* Time also creeps on in a loop that waits for it, which must not pass for progress. */
 	has_rested |= is_idle_task(current) || flows_have_program();
-	if (next_ms % PULSE_MS == 0 && has_rested) {
+	if (next_ms % HEARTBEAT_MS == 0 && has_rested) {
 		has_rested = false;
-		host_file_write(pulse, ".", 1);
-		host_file_flush(pulse);
+		host_file_write(heartbeat, ".", 1);
+		host_file_flush(heartbeat);
 	}
 	if (real_time && next_ms <= end_ms)
 		real_time_await(next_ms);
-	if (real_time || next_ms % PULSE_MS == 0)
+	if (real_time || next_ms % HEARTBEAT_MS == 0)
 		streams_wake_readers();
 	if (next_ms)
-		flows_look(next_ms - 1);
+		flows_record(next_ms - 1);
 	paths_tick(next_ms++);
 	hrtimer_add_expires_ns(&timer, NSEC_PER_MSEC);
 	return HRTIMER_RESTART;
@@ -57,7 +55,8 @@ static int start(const struct start *start)
 	return 0;
 }
 
-static ssize_t obey(struct file *file, const char __user *data, size_t bytes, loff_t *offset)
+static ssize_t write_handler(struct file *file, const char __user *data, size_t bytes,
+			     loff_t *offset)
 {
 	struct command command;
 
@@ -76,7 +75,7 @@ static ssize_t obey(struct file *file, const char __user *data, size_t bytes, lo
 		flows_watch_program();
 		return bytes;
 	case COMMAND_WATCH_SHELLS:
-		ledger_watch_receivers();
+		received_log_start();
 		return bytes;
 	case COMMAND_FINISH:
 		finish_early();
@@ -85,12 +84,11 @@ static ssize_t obey(struct file *file, const char __user *data, size_t bytes, lo
 	return -EINVAL;
 }
 
-static const struct proc_ops control_ops = { .proc_write = obey };
+static const struct proc_ops control_ops = { .proc_write = write_handler };
 
 static int __init cellbench_init(void)
 {
-	books = host_file_create("link", "books");
-	pulse = host_file_create("link", "pulse");
+	heartbeat = host_file_create("link", "heartbeat");
 	hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	timer.function = tick;
 	if (!proc_create(CELLBENCH_CONTROL, 0200, NULL, &control_ops))

@@ -4,9 +4,8 @@
 
 #include <net/sch_generic.h>
 
-#include "host_file.h"
-#include "interface.h"
-#include "records.h"
+#include "control.h"
+#include "host.h"
 
 /* clock.c */
 bool clock_start_at(u64 monotonic_ns);
@@ -20,9 +19,9 @@ extern struct Qdisc_ops path_qdisc_ops;
 void paths_tick(u32 now_ms);
 void paths_shorten(u32 by_ms);
 
-/* ledger.c */
-void ledger_watch_receivers(void);
-void ledger_flush(void);
+/* packet_log.c */
+void received_log_start(void);
+void received_log_flush(void);
 
 /* flows.c */
 extern struct flow_plan flow_plans[MAX_FLOWS];
@@ -30,7 +29,7 @@ extern u32 flow_count;
 void flows_init(void);
 void flows_start(const struct start *start);
 int flows_watch(u32 flow, int fd, bool is_sender);
-void flows_look(u32 finished_ms);
+void flows_record(u32 finished_ms);
 void flows_watch_program(void);
 bool flows_have_program(void);
 void flows_shorten(u32 by_ms);

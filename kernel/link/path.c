@@ -1,171 +1,155 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Moves packets through the stages that path.h describes. */
+/* Moves packets and time along a path's chain of stages, and counts the packets at each. */
 #include <net/gso.h>
-#include <net/inet_ecn.h>
 #include <net/pkt_sched.h>
 
 #include "path.h"
 
-#define MILLIONTHS 1000000
+#define for_each_stage(stage, path) \
+	for (int i_ = 0; i_ < (path)->stage_count && ((stage) = (path)->stages[i_]); i_++)
+#define for_each_stage_reverse(stage, path) \
+	for (int i_ = (path)->stage_count; i_-- && ((stage) = (path)->stages[i_]);)
 
 static LIST_HEAD(paths);
 
-/* TCP sends several segments as one packet. They stay so in the delay line, where that is cheaper. */
-static struct sk_buff *split(struct sk_buff *skb)
+/*
+ * Returns the list of a packet's segments. TCP sends several as one GSO packet, which
+ * stays whole for as long as the stages allow, since that is cheaper.
+ */
+static struct sk_buff *split(struct sk_buff *whole)
 {
+	struct packet_state state = *packet_state(whole);
 	struct sk_buff *segments;
 
-	if (!skb_is_gso(skb))
-		return skb;
-	segments = skb_gso_segment(skb, netif_skb_features(skb) & ~NETIF_F_GSO_MASK);
+	if (!skb_is_gso(whole))
+		return whole;
+	segments = skb_gso_segment(whole, netif_skb_features(whole) & ~NETIF_F_GSO_MASK);
 	if (IS_ERR_OR_NULL(segments))
 		panic("cellbench: no memory to segment a packet");
-	consume_skb(skb);
+	consume_skb(whole);
+	/* Segmenting writes over part of the state. */
+	for (struct sk_buff *skb = segments; skb; skb = skb->next)
+		*packet_state(skb) = state;
 	return segments;
 }
 
-static void each_segment(struct link_path *path, struct sk_buff *whole,
-			 void (*stage)(struct link_path *path, struct sk_buff *skb))
+/* Takes the first packet off a list. */
+static struct sk_buff *take_first(struct sk_buff **list)
 {
-	struct sk_buff *segments = split(whole), *skb, *next;
+	struct sk_buff *skb = *list;
 
-	skb_list_walk_safe(segments, skb, next) {
+	if (skb) {
+		*list = skb->next;
 		skb_mark_not_on_list(skb);
-		stage(path, skb);
 	}
-}
-
-static void count_drop(struct sk_buff *skb)
-{
-	struct link_path *path = qdisc_priv(rcu_dereference_raw(skb->dev->qdisc));
-
-	path->dropped++;
-	log_fate(path, skb, FATE_DROPPED);
-}
-
-static bool lose_at_random(struct link_path *path, struct sk_buff *skb)
-{
-	const struct path_options *options = &path->options;
-	u32 ppb = options->is_uplink ? path->slot.loss_ppb : skb->mark;
-	bool is_lost = options->burst_end_ppb && ppb < CERTAIN_PPB ?
-		lost_in_burst(&path->chance, ppb, options->burst_end_ppb, options->burst_loss_ppb) :
-		happens(&path->chance.loss, ppb);
-
-	if (is_lost) {
-		path->lost++;
-		log_fate(path, skb, FATE_LOST);
-		kfree_skb(skb);
-	}
-	return is_lost;
-}
-
-static void hold(struct link_path *path, struct sk_buff *skb)
-{
-	const struct path_options *options = &path->options;
-	u64 delay_ns = (u64)path->slot.delay_ms * NSEC_PER_MSEC, own_ms = 0;
-
-	/* A downlink loses by the moment of sending, or a changing delay would shift its loss. */
-	skb->mark = path->slot.loss_ppb;
-	if (options->jitter_us)
-		delay_ns += draw_jitter_ns(&path->chance, options->jitter_us, options->jitter_spread_us);
-	if (options->jitter_us && !options->is_smooth)
-		delay_ns = rounddown(delay_ns + NSEC_PER_MSEC / 2, NSEC_PER_MSEC);
-	if (path->slots)
-		own_ms = flow_plans[flow_of(skb, options->is_uplink)].own_delay_ms[options->is_uplink];
-	delay_hold(&path->delay, skb, path->now_ns + delay_ns, own_ms * NSEC_PER_MSEC);
+	return skb;
 }
 
 static void leave(struct link_path *path, struct sk_buff *skb)
 {
-	skb->tstamp = skb->mark = 0;
 	if (path->options.captures && path->options.is_uplink)
 		capture_packet(skb);
-	path->left++;
-	path->left_bytes += link_size(skb);
+	path->counters.left++;
+	path->counters.left_bytes += link_size(skb);
 	path->qdisc->q.qlen++;
 	__skb_queue_tail(&path->leaving, skb);
 }
 
-static void after_link(struct link_path *path, struct sk_buff *skb)
+static void enter_stage(struct stage *stage, struct sk_buff *skb)
 {
-	const struct path_options *options = &path->options;
-	u64 wait_ns = path->now_ns - skb->tstamp;
+	if (is_measured(stage)) {
+		packet_state(skb)->arrival_ns = stage->path->now_ns;
+		packet_state(skb)->order = stage->counters.entered;
+	}
+	stage->counters.entered += segment_count(skb);
+	stage->ops->enqueue(stage, skb);
+}
+
+/* Gives a packet to the stage at this position. Behind the last stage, it leaves the path. */
+static void hand_to(struct link_path *path, u32 position, struct sk_buff *whole)
+{
+	struct stage *stage = position < path->stage_count ? path->stages[position] : NULL;
+	struct sk_buff *list = stage && stage->takes_gso ? whole : split(whole), *skb;
+
+	while ((skb = take_first(&list))) {
+		if (stage)
+			enter_stage(stage, skb);
+		else
+			leave(path, skb);
+	}
+}
+
+static void record_departure(struct link_path *path, const struct sk_buff *skb)
+{
+	u64 wait_ms = (path->now_ns - packet_state(skb)->arrival_ns) / NSEC_PER_MSEC;
+	struct path_counters *counters = &path->counters;
 
 	log_fate(path, skb, FATE_DEPARTED);
-	path->longest_wait_ns = max(path->longest_wait_ns, wait_ns);
 	path->this_ms_bytes += link_size(skb);
-	path->busiest_ms_bytes = max(path->busiest_ms_bytes, path->this_ms_bytes);
-	if (options->ce_threshold_us && wait_ns > (u64)options->ce_threshold_us * NSEC_PER_USEC)
-		INET_ECN_set_ce(skb);
-	if (!options->is_uplink)
-		leave(path, skb);
-	else if (options->loses_first || !lose_at_random(path, skb))
-		hold(path, skb);
+	counters->longest_wait_ms = max(counters->longest_wait_ms, wait_ms);
+	counters->busiest_ms_bytes = max(counters->busiest_ms_bytes, path->this_ms_bytes);
 }
 
-static void spend(struct link_path *path, u64 *budget_bytes)
+void stage_pass(struct stage *stage, struct sk_buff *skb)
 {
-	struct sk_buff *skb;
-
-	while ((skb = link_serve(&path->link, budget_bytes)))
-		after_link(path, skb);
+	stage->counters.left += segment_count(skb);
+	if (is_measured(stage))
+		record_departure(stage->path, skb);
+	hand_to(stage->path, stage->position + 1, skb);
 }
 
-/* Bytes per millisecond are millionths of a byte per nanosecond. */
-static void serve_smoothly(struct link_path *path)
+/* Behind the measured stage, a packet has been logged already. */
+static bool is_logged(const struct stage *stage)
 {
-	struct link *link = &path->link;
-	u64 budget_bytes;
-
-	link->credit += (path->now_ns - link->credited_until_ns) * path->slot.budget_bytes;
-	link->credited_until_ns = path->now_ns;
-	budget_bytes = link->credit / MILLIONTHS;
-	spend(path, &budget_bytes);
-	link->credit = budget_bytes * MILLIONTHS + link->credit % MILLIONTHS;
-	if (!link_is_busy(link))
-		link->credit = min(link->credit, (u64)path->options.burst_bytes * MILLIONTHS);
+	return stage->position <= stage->path->options.measured;
 }
 
-static void reach_link(struct link_path *path, struct sk_buff *skb)
+void stage_count_drop(struct stage *stage, const struct sk_buff *skb)
 {
-	if (path->options.loses_first && lose_at_random(path, skb))
-		return;
-	/* A queue may overwrite skb->cb, so the arrival rides in these. */
-	skb->tstamp = path->now_ns;
-	skb->mark = path->arrived++;
-	if (!path->options.has_link)
-		return after_link(path, skb);
-	link_arrive(&path->link, skb, count_drop);
-	if (path->options.is_smooth && !path->link.in_transit)
-		serve_smoothly(path);
+	stage->counters.dropped += segment_count(skb);
+	if (is_measured(stage))
+		log_fate(stage->path, skb, FATE_DROPPED);
+	else if (is_logged(stage) && stage->ops->drops_at_random)
+		log_fate(stage->path, skb, FATE_LOST);
+	else if (is_logged(stage))
+		log_fate(stage->path, skb, FATE_DROPPED_BY_STAGE + stage->position);
 }
 
-static void release_delayed(struct link_path *path)
+void stage_drop(struct stage *stage, struct sk_buff *whole)
 {
-	struct sk_buff *skb;
+	struct sk_buff *list = split(whole), *skb;
 
-	while ((skb = delay_release(&path->delay, path->now_ms, path->now_ns)))
-		each_segment(path, skb, path->options.is_uplink ? leave : reach_link);
+	while ((skb = take_first(&list))) {
+		stage_count_drop(stage, skb);
+		kfree_skb(skb);
+	}
 }
 
-/* Brings smooth service up to a moment of the present millisecond, or to its end. */
+/* The last stage goes first, so that a link serves before the arrivals of the same moment. */
+static void advance_stages(struct link_path *path)
+{
+	struct stage *stage;
+
+	for_each_stage_reverse(stage, path)
+		if (stage->ops->advance)
+			stage->ops->advance(stage);
+}
+
+/* Brings a smooth path up to a moment of the present millisecond, or to its end. */
 static void catch_up(struct link_path *path, u64 now_ns)
 {
 	path->now_ns = clamp_t(u64, now_ns, path->now_ns, (path->now_ms + 1ULL) * NSEC_PER_MSEC);
-	serve_smoothly(path);
-	release_delayed(path);
+	advance_stages(path);
 }
 
 static void await_next_event(struct link_path *path)
 {
-	u64 next_ns = delay_next_ns(&path->delay, path->now_ms);
-	const struct link *link = &path->link;
+	u64 next_ns = U64_MAX;
+	struct stage *stage;
 
-	if (link->in_transit && path->slot.budget_bytes) {
-		u64 owed = (u64)link->unpaid_bytes * MILLIONTHS - link->credit;
-
-		next_ns = min(next_ns, path->now_ns + DIV_ROUND_UP(owed, path->slot.budget_bytes));
-	}
+	for_each_stage(stage, path)
+		if (stage->ops->next_event_ns)
+			next_ns = min(next_ns, stage->ops->next_event_ns(stage));
 	if (next_ns < (path->now_ms + 1ULL) * NSEC_PER_MSEC)
 		clock_wake_at(&path->timer, next_ns);
 }
@@ -189,66 +173,77 @@ static enum hrtimer_restart between_ticks(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-static void capture_and_free(struct link_path *path, struct sk_buff *skb)
+static void capture_segments(struct sk_buff *whole)
 {
-	capture_packet(skb);
-	consume_skb(skb);
+	struct sk_buff *list = split(pskb_copy(whole, GFP_ATOMIC)), *skb;
+
+	while ((skb = take_first(&list))) {
+		capture_packet(skb);
+		consume_skb(skb);
+	}
 }
 
 void path_enter(struct link_path *path, struct sk_buff *skb)
 {
 	const struct path_options *options = &path->options;
+	struct stage *stage;
 
 	/* The packet has left its host; otherwise TCP Small Queues would throttle the sender. */
 	skb_orphan(skb);
 	skb_set_delivery_time(skb, 0, SKB_CLOCK_REALTIME);
+	skb->mark = 0;
+	*packet_state(skb) = (struct packet_state){};
 	if (options->captures && !options->is_uplink)
-		each_segment(path, pskb_copy(skb, GFP_ATOMIC), capture_and_free);
+		capture_segments(skb);
 	if (options->is_smooth)
 		catch_up(path, clock_now_ns());
-	if (options->is_uplink)
-		each_segment(path, skb, reach_link);
-	else if (options->jitter_us)
-		each_segment(path, skb, hold);
-	else
-		hold(path, skb);
-	release_delayed(path); /* a delay of 0 is already over */
+	for_each_stage(stage, path)
+		if (stage->ops->on_entry)
+			stage->ops->on_entry(stage, skb);
+	hand_to(path, 0, skb);
 	if (options->is_smooth)
 		await_next_event(path);
 }
 
-static void end_in_delay(struct link_path *path, struct sk_buff *skb)
+/* Counts what a stage holds by taking it out, so that the count owes nothing to the others. */
+static void drain(struct stage *stage)
 {
-	if (!path->options.is_uplink)
-		log_fate(path, skb, FATE_DELAYED);
-	kfree_skb(skb);
-}
+	struct sk_buff *list, *skb;
 
-/* Counts what is inside by taking it out, so that the count owes nothing to the counters. */
-static void finish(struct link_path *path)
-{
-	u64 unlimited_bytes = U64_MAX, inside = 0;
-	struct sk_buff *skb;
-
-	path->running = false;
-	for (; (skb = link_serve(&path->link, &unlimited_bytes)); inside++) {
-		log_fate(path, skb, FATE_QUEUED);
-		kfree_skb(skb);
-	}
-	for (u32 due_ms = 0; due_ms < path->delay.ring_size; due_ms++) {
-		while ((skb = __skb_dequeue(delay_list(&path->delay, due_ms)))) {
-			inside += segment_count(skb);
-			each_segment(path, skb, end_in_delay);
+	while (stage->ops->drain && (list = stage->ops->drain(stage))) {
+		list = split(list);
+		while ((skb = take_first(&list))) {
+			stage->counters.held++;
+			if (is_logged(stage))
+				log_fate(stage->path, skb, is_measured(stage) ? FATE_QUEUED : FATE_DELAYED);
+			kfree_skb(skb);
 		}
 	}
-	write_path_books(path, inside);
-	capture_flush();
-	ledger_flush();
 }
 
-static void advance(struct link_path *path, u32 now_ms)
+static void finish(struct link_path *path)
 {
-	u64 budget_bytes;
+	struct stage *stage;
+
+	path->running = false;
+	for_each_stage_reverse(stage, path)
+		drain(stage);
+	path->counters.duration_ms = path->options.duration_ms;
+	path->counters.stage_count = path->stage_count;
+	host_file_write(path->totals, &path->counters, sizeof(path->counters));
+	for_each_stage(stage, path)
+		host_file_write(path->totals, &stage->counters, sizeof(stage->counters));
+	host_file_write(path->totals, path->entries, flow_count * sizeof(*path->entries));
+	host_file_flush(path->totals);
+	if (path->log)
+		host_file_flush(path->log);
+	capture_flush();
+	received_log_flush();
+}
+
+static void begin_millisecond(struct link_path *path, u32 now_ms)
+{
+	struct stage *stage;
 
 	if (path->options.is_smooth && now_ms)
 		catch_up(path, U64_MAX);
@@ -256,11 +251,10 @@ static void advance(struct link_path *path, u32 now_ms)
 	path->now_ms = now_ms;
 	path->now_ns = (u64)now_ms * NSEC_PER_MSEC;
 	path->this_ms_bytes = 0;
-	if (path->slots)
-		host_file_read(path->slots, &path->slot, sizeof(path->slot));
-	budget_bytes = path->options.is_smooth ? 0 : path->slot.budget_bytes;
-	spend(path, &budget_bytes);
-	release_delayed(path);
+	for_each_stage(stage, path)
+		if (stage->series)
+			host_file_read(stage->series, &stage->series_value, sizeof(u32));
+	advance_stages(path);
 	send_on(path);
 }
 
@@ -270,7 +264,7 @@ void paths_tick(u32 now_ms)
 
 	list_for_each_entry(path, &paths, all) {
 		if (now_ms <= path->options.duration_ms)
-			advance(path, now_ms);
+			begin_millisecond(path, now_ms);
 		else if (path->running)
 			finish(path);
 	}
@@ -284,23 +278,23 @@ void paths_shorten(u32 by_ms)
 		path->options.duration_ms -= by_ms;
 }
 
-int path_start(struct link_path *path)
+void path_start(struct link_path *path)
 {
-	const struct path_options *options = &path->options;
+	struct stage *stage;
+	char suffix[16];
 
-	if (delay_init(&path->delay, options->max_delay_ms, options->reorders))
-		return -ENOMEM;
 	__skb_queue_head_init(&path->leaving);
 	hrtimer_init(&path->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	path->timer.function = between_ticks;
-	seed_generator(&path->chance.loss, options->seed);
-	seed_generator(&path->chance.jitter, ~options->seed);
-	if (options->has_slots)
-		path->slots = host_file_open(options->name, "slots");
-	if (options->logs_packets)
-		path->log = host_file_create(options->name, "packets");
-	if (options->captures)
+	for_each_stage(stage, path) {
+		snprintf(suffix, sizeof(suffix), "%u.series", stage->position);
+		if (stage->has_series)
+			stage->series = host_file_open(path->name, suffix);
+	}
+	path->totals = host_file_create(path->name, "totals");
+	if (path->options.logs_packets)
+		path->log = host_file_create(path->name, "packets");
+	if (path->options.captures)
 		capture_start();
 	list_add_tail(&path->all, &paths);
-	return 0;
 }

@@ -1,64 +1,66 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * One direction of the emulated path. The stages come in the order of
- * "mm-delay D mm-loss ... mm-link UP DOWN":
+ * One direction of the emulated path: a chain of stages, in the order that the job
+ * gives. One of them is measured. Each packet is logged once, as it leaves that
+ * stage or fails to.
  *
- *	downlink:  enter -> delay -> loss -> link -> leave
- *	uplink:    enter -> link -> loss -> delay -> leave
- *
- * An uplink that carries data has its loss before its link, as the downlink does.
- * When its duration is over, a path writes its books and passes nothing more.
- *
+ * When its duration is over, a path writes its counters and passes nothing more.
  * All of it runs in softirqs. The guest has one processor, so no lock is needed.
  */
 #ifndef CELLBENCH_PATH_H
 #define CELLBENCH_PATH_H
 
-#include "chance.h"
-#include "delay.h"
-#include "link.h"
 #include "module.h"
-#include "options.h"
-#include "records.h"
+#include "stage.h"
 
-/* A path's books for one flow. */
-struct account {
-	u64 entered, entered_with_data;
-	u64 withheld; /* segments that the pacer holds, or that were sent after the flow's stop */
+struct path_options {
+	u64 duration_ms;
+	u64 is_uplink;
+	u64 is_smooth;	  /* time is exact, rather than in whole milliseconds */
+	u64 measured;	  /* the position of the measured stage */
+	u64 stops_flows;  /* withholds the data that a flow sends after its stop */
+	u64 logs_packets; /* to NAME.packets */
+	u64 captures;	  /* at the server's end */
 };
 
 struct link_path {
+	char name[8];
+	struct path_options options;
+	struct stage *stages[MAX_STAGES];
+	u32 stage_count;
+
 	struct list_head all;
 	struct Qdisc *qdisc;
-	struct Qdisc *pacer; /* the sender's own fq, if any */
-	struct path_options options;
-	struct host_file *slots, *log;
-	struct delay_line delay;
-	struct link link;
-	struct chance chance;
+	struct Qdisc *pacer;  /* the sender's own fq, if any */
+	struct Qdisc **queue; /* where one of Linux's may replace the measured stage's queue */
 	struct sk_buff_head leaving;
-	struct hrtimer timer; /* smooth service has events between the ticks */
-	struct slot slot;
+	struct hrtimer timer; /* for the events between the ticks of a smooth path */
 	u32 now_ms;
-	u64 now_ns; /* with slots, always a whole millisecond */
+	u64 now_ns;
 	bool running;
-	struct account accounts[MAX_FLOWS];
-	u64 arrived, left, dropped, lost, strays;
-	u64 left_bytes, this_ms_bytes, busiest_ms_bytes, longest_wait_ns;
+
+	struct host_file *log, *totals;
+	struct path_counters counters;
+	struct entry_counters entries[MAX_FLOWS];
+	u64 this_ms_bytes; /* that have left the measured stage */
 };
 
+/* build_path.c */
+int build_path(struct link_path *path, char *text);
+
 /* path.c */
-int path_start(struct link_path *path);
+void path_start(struct link_path *path);
 void path_enter(struct link_path *path, struct sk_buff *skb);
 
-/* queues.c */
-struct Qdisc *mahimahi_queue(const struct link_path *path, struct netlink_ext_ack *extack);
-
-/* ledger.c */
+/* packet_log.c */
 u32 flow_of(const struct sk_buff *skb, bool is_uplink);
 bool carries_tcp_data(const struct sk_buff *skb);
-void log_fate(struct link_path *path, const struct sk_buff *skb, enum fate fate);
-void write_path_books(struct link_path *path, u64 inside);
+void log_fate(struct link_path *path, const struct sk_buff *skb, u8 fate);
+
+static inline bool is_measured(const struct stage *stage)
+{
+	return stage->position == stage->path->options.measured;
+}
 
 static inline u32 segment_count(const struct sk_buff *skb)
 {

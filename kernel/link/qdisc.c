@@ -14,19 +14,19 @@ static u32 data_segments(const struct sk_buff *skb)
 
 static void admit(struct link_path *path, struct sk_buff *skb, u32 flow)
 {
-	struct account *account = &path->accounts[flow];
+	struct entry_counters *entry = &path->entries[flow];
 	const struct flow_plan *plan = &flow_plans[flow];
 	u32 with_data = data_segments(skb);
 
 	/* A flow stops by falling silent, whatever its socket still holds. */
-	if (with_data && path->slots && plan->is_upward == path->options.is_uplink &&
+	if (with_data && path->options.stops_flows && plan->is_upward == path->options.is_uplink &&
 	    path->now_ms >= plan->stop_ms) {
-		account->withheld += with_data;
+		entry->withheld += with_data;
 		kfree_skb(skb);
 		return;
 	}
-	account->entered += segment_count(skb);
-	account->entered_with_data += with_data;
+	entry->entered += segment_count(skb);
+	entry->entered_with_data += with_data;
 	path_enter(path, skb);
 }
 
@@ -37,11 +37,12 @@ static int path_enqueue(struct sk_buff *skb, struct Qdisc *qdisc, struct sk_buff
 	u32 flow = flow_of(skb, path->options.is_uplink);
 
 	if (!path->running || flow >= MAX_FLOWS) {
-		path->strays++;
+		path->counters.strays++;
 		__qdisc_drop(skb, to_free);
 	} else if (path->pacer) {
-		path->accounts[flow].withheld += data_segments(skb);
-		path->strays += path->pacer->enqueue(skb, path->pacer, to_free) != NET_XMIT_SUCCESS;
+		path->entries[flow].withheld += data_segments(skb);
+		if (path->pacer->enqueue(skb, path->pacer, to_free) != NET_XMIT_SUCCESS)
+			path->counters.strays++;
 	} else {
 		admit(path, skb, flow);
 	}
@@ -56,7 +57,7 @@ static struct sk_buff *path_dequeue(struct Qdisc *qdisc)
 	while (path->pacer && path->running && (skb = path->pacer->dequeue(path->pacer))) {
 		u32 flow = flow_of(skb, path->options.is_uplink);
 
-		path->accounts[flow].withheld -= data_segments(skb);
+		path->entries[flow].withheld -= data_segments(skb);
 		admit(path, skb, flow);
 	}
 	skb = __skb_dequeue(&path->leaving);
@@ -69,21 +70,26 @@ static int path_init(struct Qdisc *qdisc, struct nlattr *text, struct netlink_ex
 {
 	char *items __free(kfree) = text ? nla_strdup(text, GFP_KERNEL) : NULL;
 	struct link_path *path = qdisc_priv(qdisc);
+	int error;
 
-	if (!items || parse_options(&path->options, items))
+	if (!items)
 		return -EINVAL;
 	path->qdisc = qdisc;
-	path->link.queue = mahimahi_queue(path, extack);
-	return path->link.queue ? path_start(path) : -ENOMEM;
+	error = build_path(path, items);
+	if (!error)
+		path_start(path);
+	return error;
 }
 
 static int path_graft(struct Qdisc *qdisc, unsigned long class, struct Qdisc *child,
 		      struct Qdisc **old, struct netlink_ext_ack *extack)
 {
 	struct link_path *path = qdisc_priv(qdisc);
-	struct Qdisc **place = class == CLASS_QUEUE ? &path->link.queue : &path->pacer;
+	struct Qdisc **place = class == CLASS_QUEUE ? path->queue : &path->pacer;
 
-	child->flags |= TCQ_F_NOPARENT; /* the path keeps its own books of what a child drops */
+	if (!place)
+		return -EOPNOTSUPP;
+	child->flags |= TCQ_F_NOPARENT; /* the path itself counts what a child drops */
 	*old = *place;
 	*place = child;
 	return 0;

@@ -5,7 +5,8 @@
  */
 #include <net/pkt_sched.h>
 
-#include "path.h"
+#include "queues.h"
+#include "random.h"
 
 #define PIE_UPDATE_MS 30
 #define PIE_MEASURED_BYTES 16384
@@ -27,11 +28,12 @@ struct pie {
 
 struct queue {
 	const struct link_path *path;
+	const struct queue_options *options;
 	struct codel codel;
 	struct pie pie;
 };
 
-static bool is_over(const struct Qdisc *qdisc, const struct path_options *options, u32 more_bytes)
+static bool is_over(const struct Qdisc *qdisc, const struct queue_options *options, u32 more_bytes)
 {
 	return options->limit_packets ? qdisc->q.qlen + !!more_bytes > options->limit_packets :
 					(u64)qdisc->qstats.backlog + more_bytes > options->limit_bytes;
@@ -46,10 +48,10 @@ static struct sk_buff *codel_take(struct Qdisc *qdisc, bool *is_droppable)
 
 	*is_droppable = false;
 	if (qdisc->qstats.backlog <= FULL_PACKET_BYTES ||
-	    path->now_ns - skb->tstamp < (u64)path->options.target_ms * NSEC_PER_MSEC)
+	    path->now_ns - packet_state(skb)->arrival_ns < queue->options->target_ms * NSEC_PER_MSEC)
 		codel->droppable_from_ms = 0;
 	else if (!codel->droppable_from_ms)
-		codel->droppable_from_ms = path->now_ms + path->options.interval_ms;
+		codel->droppable_from_ms = path->now_ms + queue->options->interval_ms;
 	else
 		*is_droppable = path->now_ms >= codel->droppable_from_ms;
 	return skb;
@@ -64,7 +66,7 @@ static u32 codel_spacing_ms(u64 interval_ms, u32 drops)
 static struct sk_buff *codel_dequeue(struct Qdisc *qdisc)
 {
 	struct queue *queue = qdisc_priv(qdisc);
-	u32 now_ms = queue->path->now_ms, interval_ms = queue->path->options.interval_ms;
+	u32 now_ms = queue->path->now_ms, interval_ms = queue->options->interval_ms;
 	struct codel *codel = &queue->codel;
 	bool is_droppable;
 	struct sk_buff *head = codel_take(qdisc, &is_droppable);
@@ -92,7 +94,7 @@ static struct sk_buff *codel_dequeue(struct Qdisc *qdisc)
 static void pie_update(struct Qdisc *qdisc)
 {
 	struct queue *queue = qdisc_priv(qdisc);
-	s64 target_ms = queue->path->options.target_ms;
+	s64 target_ms = queue->options->target_ms;
 	struct pie *pie = &queue->pie;
 
 	for (; queue->path->now_ms - pie->updated_ms > PIE_UPDATE_MS; pie->updated_ms += PIE_UPDATE_MS) {
@@ -110,7 +112,7 @@ static void pie_update(struct Qdisc *qdisc)
 		    max(delay_ms, pie->last_delay_ms) < target_ms / 2) {
 			pie->bytes_per_ms = 0;
 			pie->is_measuring = false;
-			pie->allowance_ms = queue->path->options.interval_ms;
+			pie->allowance_ms = queue->options->interval_ms;
 		}
 		pie->last_delay_ms = delay_ms;
 	}
@@ -122,7 +124,7 @@ static bool pie_drops_arrival(struct Qdisc *qdisc)
 	struct pie *pie = &queue->pie;
 
 	if (pie->allowance_ms || qdisc->qstats.backlog < 2 * FULL_PACKET_BYTES ||
-	    (pie->last_delay_ms < queue->path->options.target_ms / 2 &&
+	    (pie->last_delay_ms < (s64)queue->options->target_ms / 2 &&
 	     pie->probability < PIE_CERTAIN / 5))
 		return false;
 	return prandom_u32_state(&pie->random) < pie->probability;
@@ -159,18 +161,18 @@ static struct sk_buff *pie_dequeue(struct Qdisc *qdisc)
 
 static int queue_enqueue(struct sk_buff *skb, struct Qdisc *qdisc, struct sk_buff **to_free)
 {
-	const struct path_options *options = &((struct queue *)qdisc_priv(qdisc))->path->options;
+	const struct queue_options *options = ((struct queue *)qdisc_priv(qdisc))->options;
 
-	if (options->queue == QUEUE_DROPHEAD) {
+	if (options->kind == QUEUE_DROPHEAD) {
 		qdisc_enqueue_tail(skb, qdisc);
 		while (is_over(qdisc, options, 0))
 			kfree_skb(qdisc_dequeue_head(qdisc));
 		return NET_XMIT_SUCCESS;
 	}
-	if (options->queue == QUEUE_PIE)
+	if (options->kind == QUEUE_PIE)
 		pie_update(qdisc);
 	if (is_over(qdisc, options, qdisc_pkt_len(skb)) ||
-	    (options->queue == QUEUE_PIE && pie_drops_arrival(qdisc)))
+	    (options->kind == QUEUE_PIE && pie_drops_arrival(qdisc)))
 		return qdisc_drop(skb, qdisc, to_free);
 	return qdisc_enqueue_tail(skb, qdisc);
 }
@@ -178,11 +180,11 @@ static int queue_enqueue(struct sk_buff *skb, struct Qdisc *qdisc, struct sk_buf
 /* The link asks only a queue that is not empty. Once the run is over, nothing more is dropped. */
 static struct sk_buff *queue_dequeue(struct Qdisc *qdisc)
 {
-	const struct link_path *path = ((struct queue *)qdisc_priv(qdisc))->path;
+	const struct queue *queue = qdisc_priv(qdisc);
 
-	if (path->options.queue == QUEUE_CODEL && path->running)
+	if (queue->options->kind == QUEUE_CODEL && queue->path->running)
 		return codel_dequeue(qdisc);
-	return path->options.queue == QUEUE_PIE ? pie_dequeue(qdisc) : qdisc_dequeue_head(qdisc);
+	return queue->options->kind == QUEUE_PIE ? pie_dequeue(qdisc) : qdisc_dequeue_head(qdisc);
 }
 
 static struct Qdisc_ops queue_ops = {
@@ -194,16 +196,17 @@ static struct Qdisc_ops queue_ops = {
 	.owner		= THIS_MODULE,
 };
 
-struct Qdisc *mahimahi_queue(const struct link_path *path, struct netlink_ext_ack *extack)
+struct Qdisc *mahimahi_queue(const struct link_path *path, const struct queue_options *options)
 {
 	struct Qdisc *qdisc = qdisc_create_dflt(path->qdisc->dev_queue, &queue_ops,
-						TC_H_MAKE(path->qdisc->handle, CLASS_QUEUE), extack);
+						TC_H_MAKE(path->qdisc->handle, CLASS_QUEUE), NULL);
 
 	if (qdisc) {
 		struct queue *queue = qdisc_priv(qdisc);
 
 		queue->path = path;
-		seed_generator(&queue->pie.random, path->options.seed + 1);
+		queue->options = options;
+		seed_generator(&queue->pie.random, options->seed);
 	}
 	return qdisc;
 }

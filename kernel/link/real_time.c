@@ -4,19 +4,16 @@
  * slow host cannot change what the link does; it only makes the guest fall behind.
  */
 #include <linux/module.h>
-#include <linux/time.h>
-#include <linux/unistd.h>
-#include <os.h>
 
 #include "module.h"
 
-/* A shorter lag is made up by hurrying. A longer one is written off, and noted in link.lags. */
+/* A shorter lag is made up by hurrying. A longer one is skipped, and logged in link.lags. */
 #define LONGEST_LAG_NS (250 * NSEC_PER_MSEC)
 
 bool real_time;
 module_param(real_time, bool, 0);
 
-static struct host_file *lags;
+static struct host_file *lags; /* a line for each, in ms */
 static s64 host_start_ns;
 
 void real_time_init(void)
@@ -27,19 +24,17 @@ void real_time_init(void)
 
 void real_time_await(u32 now_ms)
 {
-	struct timespec64 time;
-	s64 lag_ns;
+	s64 host_ns = host_now_ns(), lag_ns;
+	char line[24];
 
-	syscall(__NR_clock_gettime, CLOCK_MONOTONIC, &time);
 	if (!now_ms)
-		host_start_ns = timespec64_to_ns(&time);
-	lag_ns = timespec64_to_ns(&time) - host_start_ns - now_ms * NSEC_PER_MSEC;
+		host_start_ns = host_ns;
+	lag_ns = host_ns - host_start_ns - now_ms * NSEC_PER_MSEC;
 	if (lag_ns < 0) {
-		time = ns_to_timespec64(-lag_ns);
-		syscall(__NR_nanosleep, &time, NULL);
+		host_sleep_ns(-lag_ns);
 	} else if (lag_ns > LONGEST_LAG_NS) {
 		host_start_ns += lag_ns;
-		host_file_printf(lags, "%lld\n", lag_ns / NSEC_PER_MSEC);
+		host_file_write(lags, line, sprintf(line, "%lld\n", lag_ns / NSEC_PER_MSEC));
 		host_file_flush(lags);
 	}
 }

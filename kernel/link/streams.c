@@ -10,8 +10,6 @@
 #include <linux/poll.h>
 #include <linux/sched/signal.h>
 #include <linux/termios.h>
-#include <linux/unistd.h>
-#include <os.h>
 
 #include "module.h"
 
@@ -40,7 +38,7 @@ static bool host_is_ready(const struct stream *stream, short events, int timeout
 {
 	struct pollfd wanted = { stream->fd, events };
 
-	return syscall(__NR_poll, &wanted, 1, timeout_ms) > 0;
+	return host_poll(&wanted, 1, timeout_ms) > 0;
 }
 
 static bool holds_the_clock(const struct stream *stream)
@@ -60,7 +58,7 @@ static void hold_until_input_or_signal(void)
 		{ streams[STREAM_INPUT].fd, POLLIN }, { streams[STREAM_SIGNALS].fd, POLLIN }
 	};
 
-	while (syscall(__NR_poll, either, ARRAY_SIZE(either), FOREVER) <= 0)
+	while (host_poll(either, ARRAY_SIZE(either), FOREVER) <= 0)
 		;
 }
 
@@ -78,7 +76,7 @@ static ssize_t stream_read(struct file *file, char __user *data, size_t bytes, l
 		hold_until_input_or_signal();
 	if (wait_event_interruptible(stream->readers, host_is_ready(stream, POLLIN, 0)))
 		return -ERESTARTSYS;
-	got = os_read_file(stream->fd, chunk, min(bytes, PAGE_SIZE));
+	got = host_read(stream->fd, chunk, min(bytes, PAGE_SIZE));
 	return got > 0 && copy_to_user(data, chunk, got) ? -EFAULT : got;
 }
 
@@ -86,7 +84,7 @@ static int write_to_host(const struct stream *stream, const u8 *data, int bytes)
 {
 	int written;
 
-	while ((written = os_write_file(stream->fd, data, bytes)) == -EAGAIN || written == -EINTR)
+	while ((written = host_write(stream->fd, data, bytes)) == -EAGAIN || written == -EINTR)
 		host_is_ready(stream, POLLOUT, FOREVER);
 	return written;
 }
@@ -130,7 +128,7 @@ static long stream_ioctl(struct file *file, unsigned int request, unsigned long 
 	size_t bytes = request == TCGETS ? sizeof(answer.modes) : sizeof(answer.size);
 
 	if ((request != TCGETS && request != TIOCGWINSZ) ||
-	    os_ioctl_generic(stream_of(file)->fd, request, (unsigned long)&answer))
+	    host_ioctl(stream_of(file)->fd, request, &answer))
 		return -ENOTTY;
 	return copy_to_user((void __user *)address, &answer, bytes) ? -EFAULT : 0;
 }
@@ -165,7 +163,7 @@ int streams_init(void)
 		};
 		init_waitqueue_head(&stream->readers);
 		stream->fd = stream_fds[i];
-		stream->is_terminal = !os_ioctl_generic(stream->fd, TCGETS, (unsigned long)&modes);
+		stream->is_terminal = !host_ioctl(stream->fd, TCGETS, &modes);
 		error = misc_register(&stream->device);
 	}
 	return error;

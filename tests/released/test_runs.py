@@ -1,5 +1,8 @@
 """Seeded runs must measure exactly what is stored in runs.json.
 
+Version 0.1.0 stored them. Its packet logs had a leftover value in `order` for packets that never
+reached the bottleneck, which was hashed as the 0 that is logged now.
+
 After a change that is meant to move numbers, store them anew: python tests/released/test_runs.py
 """
 
@@ -19,7 +22,6 @@ from pytest import approx
 
 import cellbench
 from cellbench.engines import execute
-from cellbench.guest.abi import PACKET, Fate
 
 EXPERIMENT, STORED = (Path(__file__).with_name(name) for name in ("runs.toml", "runs.json"))
 CASES = list(tomllib.loads(EXPERIMENT.read_text())["case"])
@@ -30,26 +32,16 @@ def checksum(data):
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def packet_log_checksum(path):
-    """Hashes the log without `order` where it means nothing: a packet never reached the link."""
-    packets = np.fromfile(path, PACKET)
-    packets["order"][np.isin(packets["fate"], (Fate.LOST, Fate.DELAYED))] = 0
-    return checksum(packets.tobytes())
-
-
 def measure(case, out):
     """Returns the guest's build, and the case's metrics and checksums."""
-    checksums, audit = {}, execute.audit
+    checksums, measure_run = {}, execute.measure
 
-    def audit_and_hash(run, root, *others):
-        checksums.update({log.name: packet_log_checksum(log) for log in root.glob("*.packets")})
-        return audit(run, root, *others)
+    def hash_and_measure(run, options, job, root, run_folder):
+        checksums.update({log.name: checksum(log.read_bytes()) for log in root.glob("*.packets")})
+        return measure_run(run, options, job, root, run_folder)
 
-    with (
-        patch.object(execute, "audit", audit_and_hash),
-        patch("cellbench.report.write.write_figures", lambda *_: []),
-    ):
-        results = cellbench.run(EXPERIMENT, cases=[case], out=out)
+    with patch.object(execute, "measure", hash_and_measure):
+        results = cellbench.run(EXPERIMENT, cases=[case], out=out, figures=False)
     assert results.failures["error"].tolist() == []
     [folder] = map(results.run_folder, results.runs["run"].unique())
     for file in folder.iterdir():

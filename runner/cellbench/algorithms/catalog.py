@@ -2,12 +2,12 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from cellbench.algorithms.source import Source, self_contained_code
-from cellbench.guest.kernel import kernel
+from cellbench.algorithms.source import self_contained_code, source_in_kernel, source_of_file
 from cellbench.model.algorithm import Algorithm, module_name
 from cellbench.support.errors import BadInput, suggest
 from cellbench.support.paths import data_folder
@@ -37,16 +37,16 @@ class Entry:
         if not self.source:
             return Algorithm(self.name, self.name, None)
         if self.is_kernels_own:
-            source = Source.of_kernel(Path(self.source).name)
+            source = source_in_kernel(Path(self.source).name)
         else:
-            source = Source.of_file(_folder() / self.source, is_ours=True)
+            source = source_of_file(_folder() / self.source, is_ours=True)
         return Algorithm(self.name, module_name(self.name), source)
 
-    def code(self) -> str:
-        """One file that builds by itself."""
+    def code(self, kernel_source: Callable[[], Path]) -> str:
+        """Its source as one file that builds by itself. Only Linux's own need the kernel's."""
         if not self.source:
             raise BadInput(f"{self.name} is no module, so there is no file to copy. Try westwood.")
-        folder = kernel().tree if self.is_kernels_own else _folder()
+        folder = kernel_source() if self.is_kernels_own else _folder()
         return self_contained_code(folder / self.source)
 
 
@@ -65,7 +65,7 @@ def _plain(name: str) -> str:
 
 
 def lookup(name: str) -> Entry | None:
-    """Takes ordinary spellings too, such as BBRv2+."""
+    """Finds a built-in algorithm by any ordinary spelling of its name, such as BBRv2+."""
     for entry in catalog().values():
         if _plain(name) in map(_plain, (entry.name, entry.title, *entry.aliases)):
             return entry

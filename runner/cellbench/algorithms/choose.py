@@ -1,16 +1,15 @@
 """From what a user writes under `algorithms` to the algorithms themselves."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog, find_entry, lookup
-from cellbench.algorithms.parameters import parameters_of
-from cellbench.algorithms.source import Source
+from cellbench.algorithms.source import source_of_file
 from cellbench.algorithms.tuning import module_values, refuse_ignored
-from cellbench.model.algorithm import Algorithm, module_name
+from cellbench.model.algorithm import Algorithm, Parameter, module_name
 from cellbench.support.errors import BadInput, at
 from cellbench.support.units import parse_percent, split_quantity
 
@@ -18,13 +17,16 @@ MAX_SWEEP = 10_000
 _ALPHA_BETA = re.compile(r"\s*bbrv?2\s*\((.+),(.+)\)\s*", re.IGNORECASE)
 
 Variants = Mapping[str, Mapping[str, object]]
+ParametersOf = Callable[[Algorithm], Mapping[str, Parameter]]  # only a guest can tell them
 
 
-def choose(text: str, variants: Variants, folder: Path) -> list[Algorithm]:
-    """One algorithm, or several where a variant sweeps a parameter."""
+def choose(
+    text: str, variants: Variants, folder: Path, parameters_of: ParametersOf
+) -> list[Algorithm]:
+    """Finds the algorithm that a name means, or several if a variant sweeps a parameter."""
     if text in variants:
         with at(f"variant.{text}"):
-            return _variant(text, variants[text], folder)
+            return _variant(text, variants[text], folder, parameters_of)
     if match := _ALPHA_BETA.fullmatch(text):
         return [_alpha_beta(text, match[1].strip(), match[2].strip())]
     if text.endswith(".c"):
@@ -35,7 +37,7 @@ def choose(text: str, variants: Variants, folder: Path) -> list[Algorithm]:
 def _from_file(path: Path) -> Algorithm:
     # A copy of cubic in cubic.c must not pass for the kernel's own.
     label = path.name if lookup(path.stem) else path.stem
-    return Algorithm(label, module_name(label), Source.of_file(path))
+    return Algorithm(label, module_name(label), source_of_file(path))
 
 
 def _alpha_beta(label: str, alpha: str, beta: str) -> Algorithm:
@@ -52,14 +54,16 @@ def _alpha_beta(label: str, alpha: str, beta: str) -> Algorithm:
     return replace(catalog()["bbr2"].algorithm(), label=label, parameters=parameters)
 
 
-def _variant(name: str, table: Mapping[str, object], folder: Path) -> list[Algorithm]:
+def _variant(
+    name: str, table: Mapping[str, object], folder: Path, parameters_of: ParametersOf
+) -> list[Algorithm]:
     if lookup(name):
         raise BadInput(f"a built-in algorithm has this name. Choose another, such as my_{name}.")
     given = dict(table)
     origins = [given.pop(key) for key in ("base", "source") if key in given]
     if len(origins) != 1 or not isinstance(origins[0], str):
         raise BadInput('give exactly one of base = "bbr2" and source = "my_cc.c".')
-    [base] = choose(origins[0], {}, folder)
+    [base] = choose(origins[0], {}, folder, parameters_of)
     algorithm = replace(base, label=name, name=module_name(name) if base.source else base.name)
     if not given:
         return [algorithm]

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from cellbench.model.algorithm import Source
 from cellbench.support.digest import digest
 from cellbench.support.encoding import decoded
 from cellbench.support.errors import BadInput
@@ -14,27 +14,20 @@ MAX_SOURCE_BYTES = 10_000_000
 _LOCAL_INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
 
 
-@dataclass(frozen=True)
-class Source:
-    checksum: str  # of the code alone, wherever its files lie
-    code: str = field(compare=False, repr=False)
-    is_ours: bool = False  # then warnings are errors
+def source_of_file(path: Path, is_ours: bool = False) -> Source:
+    marked = "".join(_lines(path.resolve(), marks_lines=True))
+    return Source(digest(self_contained_code(path)), marked, is_ours)
 
-    @classmethod
-    def of_file(cls, path: Path, is_ours: bool = False) -> "Source":
-        marked = "".join(_lines(path.resolve(), marks_places=True))
-        return cls(digest(self_contained_code(path)), marked, is_ours)
 
-    @classmethod
-    def of_kernel(cls, name: str) -> "Source":
-        """A file of the kernel's net/ipv4, compiled as it stands."""
-        code = f"#include <{name}>\n"
-        return cls(digest(code), code)
+def source_in_kernel(name: str) -> Source:
+    """The source of a file in the kernel's net/ipv4, compiled as it stands."""
+    code = f"#include <{name}>\n"
+    return Source(digest(code), code)
 
 
 def self_contained_code(path: Path) -> str:
     """The file, with the local headers that it includes written out in place."""
-    return "".join(_lines(path.resolve(), marks_places=False))
+    return "".join(_lines(path.resolve(), marks_lines=False))
 
 
 def _read(path: Path) -> str:
@@ -46,12 +39,15 @@ def _read(path: Path) -> str:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _lines(path: Path, marks_places: bool, includers: tuple[Path, ...] = ()) -> Iterator[str]:
-    """With `marks_places`, the compiler's errors name the user's own files and lines."""
+def _lines(path: Path, marks_lines: bool, includers: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Yields the file's lines, with its local headers written out in place.
+
+    With `marks_lines`, the compiler's errors name the user's own files and lines.
+    """
 
     def mark(line_number: int) -> str:
         quoted = json.dumps(str(path), ensure_ascii=False)
-        return f"#line {line_number} {quoted}\n" if marks_places else ""
+        return f"#line {line_number} {quoted}\n" if marks_lines else ""
 
     yield mark(1)
     for number, line in enumerate(_read(path).rstrip("\n").split("\n"), 1):
@@ -61,5 +57,5 @@ def _lines(path: Path, marks_places: bool, includers: tuple[Path, ...] = ()) -> 
             yield line + "\n"
             continue
         if header not in (path, *includers):
-            yield from _lines(header, marks_places, (path, *includers))
+            yield from _lines(header, marks_lines, (path, *includers))
         yield mark(number + 1)

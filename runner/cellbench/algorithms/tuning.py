@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from fractions import Fraction
 
-from cellbench.algorithms.parameters import Parameter
+from cellbench.model.algorithm import Parameter
 from cellbench.support.errors import BadInput, at, suggest
 from cellbench.support.units import BPS_PER, MS_PER, TRUTHS, split_quantity
 

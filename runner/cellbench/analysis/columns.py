@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cellbench.declarations.column import Scope
+from cellbench.model.columns import SWEPT
+from cellbench.results.columns import names_of
 from cellbench.support.errors import BadInput, suggest
 from cellbench.support.units import BPS_PER, BYTES_PER, MS_PER, split_quantity
 
 # Algorithms are compared only among rows that agree in these.
 COMPARISON = ["case", "setting", "group"]
-SWEPT = "swept_"
-OF_TRANSFERS = ["completion_mean_s", "completion_p95_s", "transfers_done", "transfers_unfinished"]
-OF_VIDEO = ["video_quality", "video_mbps", "video_switches", "video_stalls", "video_stall_s"]
-OF_VIDEO += ["video_startup_s"]
+OF_TRANSFERS, OF_VIDEO = names_of(Scope.TRANSFERS), names_of(Scope.VIDEO)
 
 
 def under_test(table: pd.DataFrame) -> pd.DataFrame:
@@ -28,7 +28,7 @@ def done_under_test(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def algorithms_of(runs: pd.DataFrame) -> list[str]:
-    """Those under test first, and then those of other flows."""
+    """The algorithms of these runs: those under test first, and then those of other flows."""
     return list(pd.concat([runs["tested"], runs["algorithm"]]).dropna().unique())
 
 

@@ -6,15 +6,18 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, SWEPT, algorithms_of
+from cellbench.analysis.columns import COMPARISON, algorithms_of
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.analysis.paired import ratios
+from cellbench.declarations.key import Role
+from cellbench.experiment.keys import keys_with
+from cellbench.experiment.read import TABLES
+from cellbench.model.columns import SWEPT
 from cellbench.support.errors import BadInput
 
 # Keys that say which runs there are, or what is kept of them, and not what a run meets
-NOT_SETTINGS = {"folder", "variant", "case", "workload", "expect", "algorithms", "traces", "seed"}
-NOT_SETTINGS |= {"repeats", "cross_check", "stand_ins", "interval", "pcap", "link_log", "harm"}
+NOT_SETTINGS = {"folder", *TABLES, *keys_with(Role.COMPARED, Role.PLAN, Role.RECORDING)}
 COMPARED = ("throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms", "retransmit_pct")
 SLOT = [*COMPARISON, "trace", "seed", "tested", "flow"]
 
@@ -53,7 +56,7 @@ def _settings(results: Measured) -> pd.DataFrame:
 
 
 def _with_settings(runs: pd.DataFrame, settings: pd.DataFrame) -> pd.DataFrame:
-    """What differs within a case becomes a sweep."""
+    """The runs with new `setting` and swept columns, for the keys that differ within a case."""
     differs = settings.groupby(runs["case"]).transform("nunique", dropna=False) > 1
     swept = settings.fillna("default").where(differs).dropna(axis=1, how="all")
     labels = [
@@ -138,6 +141,6 @@ def compare(before: Measured, after: Measured, columns: Sequence[str] = COMPARED
             "seed. To set different algorithms side by side, use join."
         )
     table = pd.concat(rows, ignore_index=True).assign(algorithm=lambda rows: rows["compared"])
-    figures = ["column", "baseline_mean", "mean", "ratio", "low", "high", "n", "unit"]
+    metrics = ["column", "baseline_mean", "mean", "ratio", "low", "high", "n", "unit"]
     names = {"baseline_mean": "before", "mean": "after"}
-    return table[[*COMPARISON, "algorithm", *figures]].rename(columns=names)
+    return table[[*COMPARISON, "algorithm", *metrics]].rename(columns=names)

@@ -13,8 +13,10 @@ from cellbench.analysis.columns import (
     done_under_test,
     swept_columns,
 )
+from cellbench.declarations.column import Scope
+from cellbench.results.columns import names_of
 
-NORMALISED = ["throughput_norm", "queue_delay_mean_norm", "queue_delay_p95_norm"]
+NORMALISED = names_of(Scope.NORMALISED)
 ABSOLUTE = ["capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mean_ms"]
 ABSOLUTE += ["queue_delay_p95_ms", "signal_delay_p95_ms", "rtt_mean_ms", "retransmit_pct"]
 ABSOLUTE += ["window_s"]
@@ -23,7 +25,7 @@ SETTINGS = ["engine", "against", "rtt_ms", "buffer_bytes", "loss_pct", "duration
 ABOUT_TRACE = ["recording", "resolution", "synthetic"]
 
 
-def _figures(table: pd.DataFrame) -> list[str]:
+def _metrics(table: pd.DataFrame) -> list[str]:
     workload = [name for name in WORKLOAD if name in table and table[name].notna().any()]
     return NORMALISED + ABSOLUTE + workload
 
@@ -70,13 +72,13 @@ def normalise(runs: pd.DataFrame) -> pd.DataFrame:
     counts = rows.agg(
         looped=("looped", "any"), runs=("run", "size"), runs_without_delay=("is_silent", "sum")
     )
-    return pd.concat([rows[_figures(each)].mean(), about, counts], axis=1).reset_index()
+    return pd.concat([rows[_metrics(each)].mean(), about, counts], axis=1).reset_index()
 
 
 def by_recording(traces: pd.DataFrame) -> pd.DataFrame:
     """Windows of one recording are not independent, so they count as one."""
     recordings = traces.groupby([*COMPARISON, "algorithm", "recording"], sort=False)
-    return recordings[_figures(traces)].mean().reset_index()
+    return recordings[_metrics(traces)].mean().reset_index()
 
 
 def summarise(traces: pd.DataFrame) -> pd.DataFrame:
@@ -88,11 +90,11 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
         return " + ".join(listed) if len(counts) > 1 else str(*counts)
 
     row = [*COMPARISON, "algorithm"]
-    figures = (
+    metrics = (
         by_recording(traces)
         .groupby(row, sort=False)
         .agg(
-            **{name: (name, "mean") for name in _figures(traces)},
+            **{name: (name, "mean") for name in _metrics(traces)},
             **{f"{name}_sd": (name, "std") for name in NORMALISED},
             recordings=("recording", "size"),
         )
@@ -109,6 +111,6 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
     )
     settings = rows[SETTINGS + swept_columns(traces)]
     about = about.join(settings.first().where(settings.nunique(dropna=False) == 1))
-    summary = figures.join(about).reset_index()
+    summary = metrics.join(about).reset_index()
     first = ["group", "algorithm"]
-    return summary[[*first, *figures.columns, *about.columns, "case", "setting"]]
+    return summary[[*first, *metrics.columns, *about.columns, "case", "setting"]]

@@ -1,17 +1,19 @@
-"""Finds the planned runs that each expectation is about, so that a slip shows before any is run."""
+"""Finds the planned runs that each expectation is about, so that a mistake shows before any run."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from cellbench.analysis.columns import SWEPT
 from cellbench.analysis.expected_metrics import refuse_unknown_columns, refuse_unmeasurable
 from cellbench.experiment.expectation import LABELS, Expectation, read_expectation, selector
 from cellbench.experiment.plan import Plan, Planned
 from cellbench.experiment.read import Experiment
+from cellbench.model.columns import SWEPT
 from cellbench.results.store import Json
 from cellbench.support.errors import BadInput, at
+
+_STORED_NAMES = {"metric": "figure", "over_metric": "over_figure"}  # in format 1 of results.json
 
 
 @dataclass(eq=False)
@@ -45,20 +47,20 @@ def _cells(experiment: Experiment, plan: Plan) -> list[_Cell]:
 
 
 def _selected(expectation: Expectation, cells: Sequence[_Cell], is_whole: bool) -> list[_Cell]:
-    """Only in the whole experiment must every value of a list occur."""
+    """The cells that `where` selects. Only in the whole experiment must each listed value occur."""
     where = expectation.where
     found = [cell for cell in cells if all(cell.values.get(key) in where[key] for key in where)]
-    # A value that occurs nowhere is the likelier slip, so it is named first.
+    # A value that occurs nowhere is the likelier mistake, so it is named first.
     for among in (cells, found) if found else (cells,):
         for key, wanted in where.items():
             present = {cell.values.get(key) for cell in among}
             absent = [written for value, written in wanted.items() if value not in present]
             if absent and (is_whole or len(absent) == len(wanted)):
-                mend = "Give a value that the experiment sets."
+                fix = "Give a value that the experiment sets."
                 if key in LABELS:
-                    mend = f"They have: {', '.join(sorted(filter(None, present))) or 'none'}."
+                    fix = f"They have: {', '.join(sorted(filter(None, present))) or 'none'}."
                 runs = "run" if among is cells else "selected run"
-                raise BadInput(f'no {runs} has {key} = "{absent[0]}". {mend}')
+                raise BadInput(f'no {runs} has {key} = "{absent[0]}". {fix}')
     if not found:
         raise BadInput("no run has all the values of `where` at once. Take one out.")
     return found
@@ -67,7 +69,7 @@ def _selected(expectation: Expectation, cells: Sequence[_Cell], is_whole: bool) 
 def _with_divisors(
     expectation: Expectation, selected: Iterable[_Cell], cells: Sequence[_Cell]
 ) -> list[tuple[_Cell, _Cell]]:
-    """A cell's divisor is like it in all that `over` does not name."""
+    """Pairs each cell with its divisor, which is like it in all that `over` does not name."""
     pairs, over = [], expectation.over
     indexes: dict[tuple[str, ...], dict[tuple[Any, ...], list[_Cell]]] = {}
     for cell in selected:
@@ -84,17 +86,17 @@ def _with_divisors(
             raise BadInput(
                 f"`over` could mean {found[0].title()} or {found[1].title()}. Name the rest in it."
             )
-        if found[0] is not cell or expectation.over_figure != expectation.figure:
+        if found[0] is not cell or expectation.over_metric != expectation.metric:
             pairs.append((cell, found[0]))
     if not pairs:
-        raise BadInput("this divides a figure by itself. In `over`, name what differs.")
+        raise BadInput("this divides a metric by itself. In `over`, name what differs.")
     return pairs
 
 
 def _checks(
     expectation: Expectation, selected: Sequence[_Cell], cells: Sequence[_Cell]
 ) -> list[Json]:
-    divisor = expectation.over_figure
+    divisor = expectation.over_metric
     pairs = _with_divisors(expectation, selected, cells) if divisor else [(c, c) for c in selected]
     checks: dict[tuple[str, str], Json] = {}
     for cell, other in pairs:
@@ -102,7 +104,7 @@ def _checks(
         empty = {"case": title, "of": [], "over": []}
         check = checks.setdefault((title, cell.values["group"]), empty)
         with at(title):
-            refuse_unmeasurable(expectation.figure, cell.planned, len(cell.numbers))
+            refuse_unmeasurable(expectation.metric, cell.planned, len(cell.numbers))
             check["of"] += cell.numbers
         if divisor:
             with at(other.title()):
@@ -112,7 +114,7 @@ def _checks(
 
 
 def _narrowed(table: Json, expectation: Expectation, selected: Sequence[_Cell]) -> Json:
-    """Without the values of `where` that --quick or a flag took out of the sweep."""
+    """The table without the values of `where` that --quick or a flag took out of the sweep."""
     where = {}
     for key, wanted in expectation.where.items():
         present = {cell.values.get(key) for cell in selected}
@@ -122,7 +124,7 @@ def _narrowed(table: Json, expectation: Expectation, selected: Sequence[_Cell]) 
 
 
 def plan_expectations(experiment: Experiment, plan: Plan) -> tuple[list[Json], Experiment]:
-    """Them as a result folder keeps them, and the experiment with those that fit its runs.
+    """Returns the expectations as they are stored, and the experiment with those that fit its runs.
 
     A selection that matches nothing is refused. But where flags changed the experiment, they may
     have taken the runs away on purpose: then the expectation stays, and cannot hold.
@@ -141,5 +143,6 @@ def plan_expectations(experiment: Experiment, plan: Plan) -> tuple[list[Json], E
                 raise BadInput(f"{experiment.place_of(f'expect.{name}')}: {error}") from None
             plan.notes[f"expect.{name} cannot hold: {error}"], checks = None, []
         # The checks stand for the selections, whose parsed values JSON cannot hold.
-        planned.append(asdict(replace(expectation, where={}, over={})) | {"checks": checks})
+        stored = asdict(replace(expectation, where={}, over={})) | {"checks": checks}
+        planned.append({_STORED_NAMES.get(key, key): value for key, value in stored.items()})
     return planned, replace(experiment, expectations=fitting)

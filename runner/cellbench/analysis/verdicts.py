@@ -1,4 +1,4 @@
-"""Measures what a folder's expectations name. Where any part of a figure is lacking, none holds."""
+"""Measures what a folder's expectations name. One with any part missing cannot hold."""
 
 import math
 import operator
@@ -12,10 +12,11 @@ from cellbench.analysis.columns import COMPARISON, under_test
 from cellbench.analysis.fairness import fairness, shares
 from cellbench.analysis.normalised import NORMALISED, normalise_runs
 from cellbench.analysis.over_time import without_warm_up
+from cellbench.declarations.column import Scope
+from cellbench.results.columns import names_of
 from cellbench.results.store import Json
 
-OF_ALL_FLOWS = ("jain", "total_goodput_mbps", "utilisation")
-OF_NAMED_FLOWS = ("share", "harm")
+OF_ALL_FLOWS, OF_NAMED_FLOWS = names_of(Scope.ALL_FLOWS), names_of(Scope.NAMED_FLOWS)
 COLUMNS = {"name": str, "claim": str, "case": str, "expected": str, "measured": float, "held": bool}
 MEETS = {
     "at_least": operator.ge,
@@ -39,21 +40,21 @@ def _statistic(rows: pd.DataFrame, column: str, statistic: str) -> float:
     return float(runs.groupby(["recording", "trace"]).mean().groupby("recording").mean().mean())
 
 
-class _Gauge:
+class _Measurer:
     def __init__(self, runs: pd.DataFrame, series_of: SeriesOf) -> None:
         self._runs, self._series_of = runs, series_of
         self._numbers = (runs["flow"] == 0).cumsum() - 1
 
     @cached_property
     def _normalised(self) -> pd.DataFrame:
-        """Without the traces on which any run failed, since that one might have been the best."""
+        """Normalised metrics, but not of a trace on which a run failed: it might have been best."""
         is_ok = self._runs["status"] == "ok"
         trace = [self._runs[name] for name in (*COMPARISON, "trace")]
         return normalise_runs(self._runs[is_ok.groupby(trace).transform("all")])[NORMALISED]
 
-    def _samples(self, flows: pd.DataFrame, figure: Json) -> Iterator[pd.DataFrame]:
-        """Intervals without a value, such as a delay where nothing left the queue, do not count."""
-        column, (first_ms, last_ms) = figure["column"], figure["during"]
+    def _samples(self, flows: pd.DataFrame, metric: Json) -> Iterator[pd.DataFrame]:
+        """Yields each run's intervals in the span, but for those without a value."""
+        column, (first_ms, last_ms) = metric["column"], metric["during"]
         for run, own in flows.groupby("run"):
             about, series = own[["recording", "trace", "run", "flow"]], self._series_of(str(run))
             if series is None:
@@ -64,10 +65,10 @@ class _Gauge:
             series = series[series["time_s"] <= (last_ms or math.inf) / 1000]
             yield about.merge(series[["flow", column]].dropna(), how="left")
 
-    def _rows(self, runs: pd.DataFrame, figure: Json) -> pd.DataFrame:
-        column, name = figure["column"], figure["flow"] or runs["flow_name"].iloc[0]
-        if figure["during"]:
-            return pd.concat(self._samples(runs[runs["flow_name"] == name], figure))
+    def _rows(self, runs: pd.DataFrame, metric: Json) -> pd.DataFrame:
+        column, name = metric["column"], metric["flow"] or runs["flow_name"].iloc[0]
+        if metric["during"]:
+            return pd.concat(self._samples(runs[runs["flow_name"] == name], metric))
         if column in OF_ALL_FLOWS:
             return fairness(runs)
         if column in NORMALISED:
@@ -75,30 +76,30 @@ class _Gauge:
         table = shares(runs) if column in OF_NAMED_FLOWS else runs
         return pd.DataFrame(table[table["flow_name"] == name])
 
-    def figure(self, numbers: Sequence[int], figure: Json) -> float:
+    def metric(self, numbers: Sequence[int], metric: Json) -> float:
         runs = self._runs[self._numbers.isin(numbers)]
         if runs.empty or (runs["status"] != "ok").any():
             return math.nan
-        rows = self._rows(runs, figure)
-        if rows.empty or rows[figure["column"]].isna().any():
+        rows = self._rows(runs, metric)
+        if rows.empty or rows[metric["column"]].isna().any():
             return math.nan
-        value = _statistic(rows, figure["column"], figure["statistic"])
+        value = _statistic(rows, metric["column"], metric["statistic"])
         return value if math.isfinite(value) else math.nan
 
     def measure(self, expectation: Json, check: Json) -> float:
-        value = self.figure(check["of"], expectation["figure"])
+        value = self.metric(check["of"], expectation["figure"])
         if not expectation["over_figure"]:
             return value
-        divisor = self.figure(check["over"], expectation["over_figure"])
+        divisor = self.metric(check["over"], expectation["over_figure"])
         return value / divisor if divisor else math.nan
 
 
 def verdicts(expectations: Sequence[Json], runs: pd.DataFrame, series_of: SeriesOf) -> pd.DataFrame:
     """A row for each check of each expectation. `runs` is the folder's whole table, in order."""
-    gauge, rows = _Gauge(runs, series_of), []
+    measurer, rows = _Measurer(runs, series_of), []
     for expectation in expectations:
         measured = [
-            (each["case"], gauge.measure(expectation, each)) for each in expectation["checks"]
+            (each["case"], measurer.measure(expectation, each)) for each in expectation["checks"]
         ]
         if measured and (combine := expectation["combine"]):
             value = float(getattr(np, combine)([value for _, value in measured]))

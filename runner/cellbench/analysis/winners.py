@@ -10,7 +10,6 @@ import pandas as pd
 
 from cellbench.analysis.columns import (
     COMPARISON,
-    SWEPT,
     amounts,
     column_of,
     in_order,
@@ -19,6 +18,7 @@ from cellbench.analysis.columns import (
 )
 from cellbench.analysis.paired import evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
+from cellbench.model.columns import SWEPT
 from cellbench.support.errors import BadInput, SetupError
 
 TIE = "(tie)"

@@ -1,4 +1,4 @@
-"""What a program calls to use results that are there already. None of it needs a guest."""
+"""Opens results that are there already. None of it needs a guest."""
 
 from collections.abc import Callable
 from os import PathLike

@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -42,13 +43,15 @@ def show(
     """Source, parameters and defaults, and where we had to choose between readings."""
     from cellbench.algorithms.catalog import lookup
     from cellbench.algorithms.choose import choose
-    from cellbench.algorithms.parameters import parameters_of
+    from cellbench.guest.choose import default_guest
+    from cellbench.guest.parameters import parameters_of
 
-    [algorithm] = choose(name, {}, Path())
+    guest = default_guest()
+    [algorithm] = choose(name, {}, Path(), partial(parameters_of, guest))
     entry, settings = lookup(name), dict(algorithm.parameters)
     parameters = [
         replace(each, default=str(settings.get(each.name, each.default)))
-        for each in parameters_of(algorithm).values()
+        for each in parameters_of(guest, algorithm).values()
     ]
     if as_json:
         about = {"source": entry.origin, "readings": entry.readings} if entry else {}
@@ -84,9 +87,10 @@ def copy(
 ) -> None:
     """Write an algorithm's whole source to one file, as a start for your own."""
     from cellbench.algorithms.catalog import find_entry
+    from cellbench.guest.choose import default_guest
 
     path = Path(new_name.removesuffix(".c") + ".c")
-    code = find_entry(name).code()
+    code = find_entry(name).code(default_guest().kernel_source)
     # cellbench registers a module under its file's name in any case; this keeps the text true.
     code = re.sub(r'(\.name\s*=\s*)"\w+"', r"\1KBUILD_MODNAME", code)
     try:

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from cellbench.cli import algorithms, init, maintenance, record, run, shell, trace
-from cellbench.cli.options import Quiet
+from cellbench.cli.key_flags import with_switch_values
+from cellbench.cli.options import Quiet, Verbose
 from cellbench.support.errors import CellbenchError
 from cellbench.support.messages import log
 
@@ -31,6 +32,7 @@ app.add_typer(maintenance.cache, name="cache")
 def cellbench(
     show_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
     quiet: Quiet = False,
+    verbose: Verbose = False,
 ) -> None:
     """Which TCP congestion control does best on a cellular network?
 
@@ -46,15 +48,13 @@ def cellbench(
 def main() -> None:
     # A stop from Docker or a scheduler cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    arguments = sys.argv[1:]
-    is_run = next((each for each in arguments if not each.startswith("-")), "") == "run"
     try:
-        app(run.with_switch_values(arguments) if is_run else arguments, prog_name="cellbench")
+        app(with_switch_values(sys.argv[1:]), prog_name="cellbench")
     except CellbenchError as error:
-        log.warning(str(error))
+        log.error(str(error))
         sys.exit(error.exit_status)
     except OSError as error:
-        log.warning(f"{error.filename or 'cellbench'}: {error.strerror or error}.")
+        log.error(f"{error.filename or 'cellbench'}: {error.strerror or error}.")
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            log.warning("Make room, and give the same command again: it does only what is missing.")
+            log.error("Make room, and give the same command again: it does only what is missing.")
         sys.exit(1)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cellbench.cli.options import AsJson, Quiet, print_json
+from cellbench.cli.options import AsJson, Quiet, Verbose, print_json
 from cellbench.support.errors import BadInput, suggest
 from cellbench.support.messages import log
 from cellbench.support.terminal import results_console
@@ -19,7 +19,7 @@ _STYLES = {"ok": "green", "note": "yellow", "failed": "bold red", "skipped": "di
 
 
 def doctor(as_json: AsJson = False) -> None:
-    """Check this machine, boot one guest, and say how to mend what fails."""
+    """Check this machine, boot one guest, and say how to fix what fails."""
     from cellbench.maintenance.doctor import findings
 
     found = []
@@ -33,21 +33,21 @@ def doctor(as_json: AsJson = False) -> None:
     raise typer.Exit(any(finding.status == "failed" for finding in found))
 
 
-def build(quiet: Quiet = False) -> None:
+def build(quiet: Quiet = False, verbose: Verbose = False) -> None:
     """Build the guest and every built-in algorithm, and fetch Mahimahi and its traces.
 
     Runs do so as needed.
     """
     from cellbench.engines.execute import ENGINES
-    from cellbench.guest.kernel import kernel
+    from cellbench.guest.choose import default_guest
     from cellbench.maintenance.prebuilt import build_guest
     from cellbench.traces.origins import fetch
 
     for engine in ENGINES.values():
         engine.set_up()
     fetch("mahimahi")
-    build_guest()
-    log.info(f"The guest is ready: Linux {kernel().version}.")
+    build_guest(default_guest())
+    log.info(f"The guest is ready: Linux {default_guest().about()['version']}.")
 
 
 @guest.command("export")
@@ -62,9 +62,10 @@ def export_to(
 
     Example: cellbench guest export guest.zip
     """
+    from cellbench.guest.choose import default_guest
     from cellbench.maintenance.prebuilt import export_guest
 
-    export_guest(file, with_traces)
+    export_guest(default_guest(), file, with_traces)
     log.info(f"Wrote {file} ({format_bytes(file.stat().st_size)}).")
 
 
@@ -76,11 +77,12 @@ def import_from(
 
     Example: cellbench guest import guest.zip
     """
-    from cellbench.guest.kernel import kernel
+    from cellbench.guest.choose import default_guest
     from cellbench.maintenance.prebuilt import import_guest
 
     import_guest(file)
-    log.info(f"The guest is ready: Linux {kernel().version}, build {kernel().id}.")
+    about = default_guest().about()
+    log.info(f"The guest is ready: Linux {about['version']}, build {about['id']}.")
 
 
 @cache.command()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cellbench.support.messages import be_quiet
+from cellbench.support.messages import be_quiet, be_verbose
 
 
 def _on_quiet(is_given: bool) -> bool:
@@ -16,11 +16,23 @@ def _on_quiet(is_given: bool) -> bool:
     return is_given
 
 
+def _on_verbose(is_given: bool) -> bool:
+    if is_given:
+        be_verbose()
+    return is_given
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Quiet = Annotated[
     bool,
     typer.Option(
         "--quiet", "-q", callback=_on_quiet, help="No progress. Warnings and errors still show."
+    ),
+]
+Verbose = Annotated[
+    bool,
+    typer.Option(
+        "--verbose", "-v", callback=_on_verbose, help="Also show each build, boot and run."
     ),
 ]
 
@@ -34,7 +46,7 @@ def print_json(content: object) -> None:
 
 
 def split_list(text: str) -> list[str]:
-    """At commas, except inside brackets or the name of a file."""
+    """Splits a flag's value at commas, except inside brackets or the name of a file."""
     pieces, items = re.split(r",(?![^()]*\))", text), []
     while pieces:
         longest_first = range(len(pieces), 1, -1)

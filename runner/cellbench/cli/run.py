@@ -1,6 +1,5 @@
 """cellbench run and report."""
 
-import inspect
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -8,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cellbench.cli.options import AsJson, Quiet, flag, print_json, split_list
-from cellbench.experiment.keys import KEYS, Key
-from cellbench.experiment.schema import examples
+from cellbench.cli.key_flags import with_key_flags
+from cellbench.cli.options import AsJson, Quiet, Verbose, flag, print_json, split_list
+from cellbench.experiment.keys import KEYS
 from cellbench.support.errors import BadInput
 from cellbench.support.messages import log
 from cellbench.support.terminal import results_console
-from cellbench.support.units import TRUTHS
 
 if TYPE_CHECKING:
     from cellbench.experiment.read import Experiment
@@ -23,6 +21,9 @@ if TYPE_CHECKING:
 
 Check = Annotated[
     bool, typer.Option("--check", help="Exit with status 1 unless every expectation holds.")
+]
+NoFigures = Annotated[
+    bool, typer.Option("--no-figures", help="Write the report without figures, to save seconds.")
 ]
 
 
@@ -47,7 +48,7 @@ def _finish(results: "Results", as_json: bool, check: bool) -> None:
         print_json(_as_json(results))
     else:
         show_results(results)
-    log.info(f"\nOpen {results.folder}/report.html. Tables and figures are beside it.")
+    log.info(f"\nOpen {results.folder}/report.html. Its tables and any figures are beside it.")
     if (results.runs["status"] == "failed").all():
         log.warning("Every run failed. To check this machine: cellbench doctor")
     is_missed = check and not results.expectations["held"].all()
@@ -62,17 +63,19 @@ def _dry_run(
     as_json: bool,
 ) -> None:
     from cellbench.analysis.selections import plan_expectations
-    from cellbench.experiment.plan import plan_experiment
+    from cellbench.guest.choose import default_guest
     from cellbench.report.console import describe_plan, list_plan
     from cellbench.results.store import store_for
     from cellbench.scheduling.estimate import estimate
-    from cellbench.scheduling.perform import check_means
+    from cellbench.scheduling.perform import check_scheduling
+    from cellbench.scheduling.planning import checked_plan
 
-    store, plan = store_for(experiment.name, out), plan_experiment(experiment)
+    store, guest = store_for(experiment.name, out), default_guest()
+    plan = checked_plan(experiment, guest)
     plan_expectations(experiment, plan)
-    check_means(plan, jobs, scheduler)
+    check_scheduling(plan, jobs, scheduler)
     describe_plan(plan)
-    expected = estimate(plan, store, jobs)
+    expected = estimate(plan, guest, store, jobs)
     if as_json:
         print_json(asdict(expected))
     else:
@@ -82,6 +85,7 @@ def _dry_run(
         log.warning("That time is for this machine alone. The cluster was not asked.")
 
 
+@with_key_flags(KEYS.values())
 def run(
     file: Annotated[Path | None, typer.Argument(help="An experiment in TOML.")] = None,
     out: Annotated[Path | None, typer.Option(help="Default: a folder in results/.")] = None,
@@ -98,8 +102,10 @@ def run(
         bool, typer.Option("--dry-run", help="Check and list the runs; estimate time and disk.")
     ] = False,
     check: Check = False,
+    no_figures: NoFigures = False,
     as_json: AsJson = False,
     quiet: Quiet = False,
+    verbose: Verbose = False,
     **flags: list[str] | None,
 ) -> None:
     """Run an experiment: a file, flags, or a file changed by flags. Commas make a sweep.
@@ -125,61 +131,20 @@ def run(
     from cellbench.api.running import run_experiment
 
     try:
-        results = run_experiment(experiment, out, jobs, scheduler)
+        results = run_experiment(experiment, out, jobs, scheduler, not no_figures)
     except KeyboardInterrupt:
         log.warning("Stopped. Finished runs are kept, and the same command does the rest.")
         raise
     _finish(results, as_json, check)
 
 
-def _completions(key: Key, typed: str) -> list[str]:
-    """Values for the shell to offer after the last comma."""
-    values = [str(each).lower() if isinstance(each, bool) else str(each) for each in examples(key)]
-    if key.name in ("algorithms", "against"):
-        from cellbench.algorithms.catalog import catalog
-
-        values = list(catalog())
-    earlier = typed[: typed.rfind(",") + 1]
-    return [earlier + value for value in values]
-
-
-def _option(key: Key) -> inspect.Parameter:
-    default = ",".join(key.default) if isinstance(key.default, list) else key.default
-    text = f"{key.help} Default: {default}." if default else key.help
-    spellings = dict.fromkeys([flag(key.name), f"--{key.name}"])
-    option = typer.Option(
-        None,
-        *spellings,
-        help=text,
-        metavar="VALUE",
-        rich_help_panel="Keys",
-        autocompletion=lambda incomplete: _completions(key, incomplete),
-    )
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(key.name, kind, default=option, annotation=list[str] | None)
-
-
-# Each key of an experiment is a flag too.
-_fixed = list(inspect.signature(run).parameters.values())[:-1]
-run.__signature__ = inspect.Signature([*_fixed, *map(_option, KEYS.values())])  # type: ignore[attr-defined]
-
-
-def with_switch_values(arguments: list[str]) -> list[str]:
-    """Lets a true-or-false key stand alone: --pcap means --pcap true."""
-    switches = {key.name for key in KEYS.values() if key.default is False}
-    completed = []
-    for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        is_switch = argument.startswith("--") and argument[2:].replace("-", "_") in switches
-        has_value = following.split(",")[0].lower() in TRUTHS
-        completed += [argument, "true"] if is_switch and not has_value else [argument]
-    return completed
-
-
 def report(
     folder: Annotated[Path, typer.Argument(help="A result folder.")],
     check: Check = False,
+    no_figures: NoFigures = False,
     as_json: AsJson = False,
     quiet: Quiet = False,
+    verbose: Verbose = False,
 ) -> None:
     """Make the tables and figures again from a folder's stored runs.
 
@@ -195,5 +160,5 @@ def report(
     with store.lock():
         results = load(folder)
         _refuse_idle_check(check, len(results.expectations))
-        write_report(results)
+        write_report(results, figures=not no_figures)
     _finish(results, as_json, check)

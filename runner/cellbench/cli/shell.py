@@ -1,25 +1,37 @@
 """cellbench shell."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from cellbench.cli.options import flag, split_list
-from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS
+from cellbench.cli.key_flags import with_key_flags
+from cellbench.cli.options import Verbose, flag, split_list
+from cellbench.declarations.key import Role
+from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS, keys_with
 from cellbench.support.errors import BadInput, at
 
 # Everything from the command's first word on is the command's.
 SETTINGS = {"allow_interspersed_args": False}
+# Where a key means something else for a shell, or has another default
+_CHANGES: dict[str, dict[str, Any]] = {
+    "traces": {"default": "12Mbit/s", "help": "A library name, a file, a rate or steps."},
+    "algorithms": {"default": "cubic", "help": "The congestion control of TCP sockets."},
+    "duration": {"default": "10min; in real time, 1h", "help": "Stop the command after so long."},
+    "offset": {"help": "Where in the trace to start, like 30s."},
+    "socket_buffers": {"default": "auto", "help": "Their limit: auto, or a size like 4MB."},
+    "interval": {"default": "off", "help": "Write series.parquet, with this step."},
+    "pcap": {"help": "Write server.pcap, with the packets' headers."},
+    "link_log": {"help": "Write mm-link.log, of the downlink."},
+}
+# The command decides its own traffic, and there is only one run.
+_NAMES = keys_with(Role.COMPARED, Role.PATH, Role.TCP, Role.UNITS, Role.RECORDING)
 
 
-def _link(text: str) -> object:
-    return typer.Option(help=text, metavar="VALUE", rich_help_panel="The link")
-
-
+@with_key_flags(replace(KEYS[name], **_CHANGES.get(name, {})) for name in _NAMES)
 def shell(
-    context: typer.Context,
     command: Annotated[list[str] | None, typer.Argument(help="Default: your shell.")] = None,
     server: Annotated[
         str | None,
@@ -32,21 +44,11 @@ def shell(
     compute_limit: Annotated[str, typer.Option(metavar="TIME", help=COMPUTE_LIMIT.help)] = str(
         COMPUTE_LIMIT.default
     ),
-    traces: Annotated[str | None, _link("A library name, file or rate. Default: 12Mbit/s.")] = None,
-    uplink: Annotated[str | None, _link("generated, recorded, or a trace.")] = None,
-    algorithms: Annotated[str | None, _link("TCP's congestion control. Default: cubic.")] = None,
-    duration: Annotated[
-        str | None, _link("Stop the command after so long. Default: 10min; in real time, 1h.")
-    ] = None,
-    rtt: Annotated[str | None, _link(KEYS["rtt"].help)] = None,
-    buffer: Annotated[str | None, _link(KEYS["buffer"].help)] = None,
-    loss: Annotated[str | None, _link(KEYS["loss"].help)] = None,
-    engine: Annotated[str | None, _link(KEYS["engine"].help)] = None,
-    seed: Annotated[str | None, _link(KEYS["seed"].help)] = None,
-    offset: Annotated[str | None, _link("Where in the trace to start.")] = None,
-    ce_threshold: Annotated[str | None, _link(KEYS["ce_threshold"].help)] = None,
-    rate_unit: Annotated[str | None, _link(KEYS["rate_unit"].help)] = None,
-    time_unit: Annotated[str | None, _link(KEYS["time_unit"].help)] = None,
+    out: Annotated[
+        Path, typer.Option(help="The folder for --link-log, --pcap and --interval.")
+    ] = Path(),
+    verbose: Verbose = False,
+    **flags: list[str] | None,
 ) -> None:
     """Run a command behind an emulated link, with your files and no root.
 
@@ -55,6 +57,7 @@ def shell(
     Example: cellbench shell --traces 12Mbit/s --rtt 40ms -- sh -c 'ping -c 3 $MAHIMAHI_BASE'
     """
     from cellbench.experiment.workloads import visible_folder
+    from cellbench.guest.choose import default_guest
     from cellbench.model.run import Program
     from cellbench.shell.console import is_interactive
     from cellbench.shell.plan import plan_shell
@@ -72,11 +75,12 @@ def shell(
         as_root=root,
         real_time=real_time or (not command and is_interactive()),
     )
-    given = {key: text for key, text in context.params.items() if key in KEYS and text is not None}
+    given = {key: texts[-1] for key, texts in flags.items() if texts}
     for key, text in given.items():
         if len(split_list(text)) > 1:
             raise BadInput(
                 f"{flag(key)}: a shell takes one value, not a list. "
                 "To sweep, make the command a workload of an experiment."
             )
-    raise typer.Exit(run_shell(plan_shell(given, program, flag)))
+    guest = default_guest()
+    raise typer.Exit(run_shell(plan_shell(given, program, guest, flag), guest, out))

@@ -54,7 +54,7 @@ def time_us(lowest_us: int) -> Parser:
         parsed_us = parse_quantity(value, MS_PER, ("ms", "us")) * 1000
         if parsed_us.denominator != 1 or not lowest_us <= parsed_us <= 10**7:
             raise BadInput(
-                f'{value} will not do. Give whole microseconds, "{lowest_us}us" to "10s".'
+                f'{value} is not valid. Give whole microseconds, "{lowest_us}us" to "10s".'
             )
         return int(parsed_us)
 
@@ -62,7 +62,7 @@ def time_us(lowest_us: int) -> Parser:
 
 
 def offset_ms(value: object) -> int:
-    """Below 0, a run starts near the trace's end and loops."""
+    """Parses a position in a trace. Below 0, a run starts near the trace's end and loops."""
     written = str(value).strip()
     return (-1 if written.startswith("-") else 1) * time_ms(0)(written.removeprefix("-"))
 
@@ -72,7 +72,7 @@ def whole_number(lowest: int, highest: int) -> Parser:
         is_digits = re.fullmatch(r"\s*\d{1,20}\s*", str(value))
         if not is_digits or not lowest <= int(str(value)) <= highest:
             raise BadInput(
-                f'"{value}" will not do. Give a whole number from {lowest} to {highest}.'
+                f'"{value}" is not valid. Give a whole number from {lowest} to {highest}.'
             )
         return int(str(value))
 
@@ -81,7 +81,7 @@ def whole_number(lowest: int, highest: int) -> Parser:
 
 def truth(value: object) -> bool:
     if str(value).lower() not in TRUTHS:
-        raise BadInput(f'"{value}" will not do. Give true or false.')
+        raise BadInput(f'"{value}" is not valid. Give true or false.')
     return TRUTHS[str(value).lower()]
 
 
@@ -99,16 +99,17 @@ def or_off(parse: Parser) -> Parser:
     return lambda value: None if str(value).lower() in ("off", "none", "false") else parse(value)
 
 
-def one_of(*names: str, **other_names: str) -> Parser:
-    """A hyphen is as good as an underscore."""
-    known = {name: name for name in names} | other_names
+class OneOf:
+    """Parses one of a fixed set of words, or an alias of one. A hyphen counts as an underscore."""
 
-    def parse(value: object) -> str:
-        if (name := str(value).strip().lower().replace("-", "_")) not in known:
-            raise BadInput(f'"{value}" is not known. {suggest(str(value), names)}')
-        return known[name]
+    def __init__(self, *names: str, **aliases: str) -> None:
+        self.names = names
+        self._known = {name: name for name in names} | aliases
 
-    return parse
+    def __call__(self, value: object) -> str:
+        if (name := str(value).strip().lower().replace("-", "_")) not in self._known:
+            raise BadInput(f'"{value}" is not known. {suggest(str(value), self.names)}')
+        return self._known[name]
 
 
 def packets(highest: int, is_whole: bool = True) -> Parser:
@@ -116,7 +117,7 @@ def packets(highest: int, is_whole: bool = True) -> Parser:
         number, unit = split_quantity(value) or (Fraction(0), "")
         fits = 1 <= number <= highest and (number.denominator == 1 or not is_whole)
         if unit not in ("", *PACKET_UNITS) or not fits:
-            raise BadInput(f'"{value}" will not do. Give packets, from "1p" to "{highest}p".')
+            raise BadInput(f'"{value}" is not valid. Give packets, from "1p" to "{highest}p".')
         return int(number) if is_whole else float(number)
 
     return parse
@@ -139,7 +140,7 @@ def buffer_size(value: object) -> Size:
         return Size(number, "bdp")
     if unit in PACKET_UNITS:
         if number < 1 or number.denominator != 1:
-            raise BadInput(f'{value} will not do. Give a whole number of packets, "1p" or more.')
+            raise BadInput(f'{value} is not valid. Give a whole number of packets, "1p" or more.')
         return Size(number, "p")
     return Size(parse_quantity(value, BYTES_PER, ("KB", "p", "bdp")), "B")
 
@@ -151,11 +152,11 @@ def rate_bps(value: object) -> int:
 
 
 def ladder_bps(value: object) -> tuple[int, ...]:
-    """Spaces part the rates, because a list would be a sweep."""
+    """Parses a video's rates. Spaces separate them, because a list would be a sweep."""
     rates_bps = tuple(map(rate_bps, re.split(r"\s+(?=[\d.])", str(value).strip())))
     if list(rates_bps) != sorted(set(rates_bps)) or len(rates_bps) > MAX_QUALITIES:
         raise BadInput(
-            f"{value} will not do. Give up to {MAX_QUALITIES} rates that rise, with spaces "
+            f"{value} is not valid. Give up to {MAX_QUALITIES} rates that rise, with spaces "
             'between them: "1Mbit/s 2.5Mbit/s 5Mbit/s".'
         )
     return rates_bps

@@ -1,102 +1,94 @@
-"""Carries out one Run in a guest of its own, checks its books and measures it."""
+"""Carries out one Run in a guest, checks that its packets add up, and measures it."""
 
 import shutil
 import threading
-from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Protocol
 
 import pandas as pd
 
 from cellbench.engines.fast import Fast
-from cellbench.engines.job import Stages, memory_mb
+from cellbench.engines.interface import Engine
 from cellbench.engines.link_log import write_link_log
 from cellbench.engines.mahimahi import Mahimahi
 from cellbench.engines.workload import run_workload
-from cellbench.guest.abi import Records, read_packets
-from cellbench.guest.boot import boot, guest_log, guest_root
-from cellbench.guest.kernel import kernel
-from cellbench.measure.conservation import Counters, check_conservation, read_counters_of_run
-from cellbench.measure.metrics import measure
+from cellbench.guest.interface import Guest, guest_root
+from cellbench.guest.job import Job
+from cellbench.measure.conservation import check_conservation
+from cellbench.measure.counters import Counters, read_counters
+from cellbench.measure.flows import Metrics, measure_flows
+from cellbench.measure.packet_log import read_packets
 from cellbench.measure.packet_statistics import PacketStatistics
 from cellbench.measure.time_series import time_series
 from cellbench.measure.transfers import read_transfers
+from cellbench.model.identity import describe
 from cellbench.model.run import RecordingOptions, Run
 from cellbench.model.run_files import LINK_LOG, LOG, PCAP, SERIES, TRANSFERS
-from cellbench.support.code_digest import c_digest, python_digest
+from cellbench.support.code_digest import python_digest
 from cellbench.support.digest import digest
-from cellbench.support.paths import data_folder
-
-
-class Engine(Protocol):
-    def refusal(self, run: Run) -> str | None:
-        """Why it cannot do this run, if it cannot."""
-
-    def stages(self, run: Run) -> Stages: ...
-
-    def set_up(self) -> None:
-        """Fetches what it needs, or raises SetupError."""
-
-    def prepare(self, run: Run, watch: RecordingOptions, root: Path) -> list[str]:
-        """Fills the guest's folder, and returns the lines of its job."""
-
-    def packets(self, run: Run, books: Counters, root: Path) -> Iterator[Records]:
-        """Every packet sent on the downlink, with its fate."""
-
 
 ENGINES: dict[str, Engine] = {"fast": Fast(), "mahimahi": Mahimahi()}
 
 
+@dataclass(frozen=True)
+class Measurement:
+    counters: Counters
+    flows: list[Metrics]
+
+
 @cache
-def build_id() -> str:
-    """Hashes the kernel, our C in the guest, and the Python that sets up and measures a run."""
-    folders = data_folder("kernel") / "link", data_folder("shells")
-    c_files = [file for folder in folders for file in folder.rglob("*.[ch]")]
-    return digest(kernel().id, c_digest(c_files), python_digest([__name__]))
+def build_id(guest: Guest) -> str:
+    """A checksum of the guest, and of all the Python that sets up, boots and measures a run."""
+    return digest(guest.id, python_digest([__name__, type(guest).__module__]))
 
 
-def run_id(run: Run) -> str:
-    return digest(build_id(), run.describe())
+def run_id(run: Run, guest: Guest) -> str:
+    return digest(build_id(guest), describe(run))
 
 
-def audit(
-    run: Run, root: Path, interval_ms: int | None = None
-) -> tuple[Counters, PacketStatistics]:
-    """Reads what a finished guest left, and raises RunFailed unless it all adds up."""
-    books, tally = read_counters_of_run(root), PacketStatistics(run, interval_ms)
-    for packets in ENGINES[run.engine].packets(run, books, root):
-        tally.add(packets)
-    for packets in read_packets(root / "up.packets") if run.has_upward_flows else ():
-        tally.add(packets, is_upward=True)
-    check_conservation(run, books, tally)
-    return books, tally
+def measure(run: Run, options: RecordingOptions, job: Job, root: Path, out: Path) -> Measurement:
+    """Measures what a finished guest left in `root`, and writes the run's files to `out`.
+
+    Raises RunFailed unless the conservation checks pass.
+    """
+    engine, counters = ENGINES[run.engine], read_counters(job, root)
+    packets = PacketStatistics(run, options.interval_ms)
+    for chunk in engine.packets(run, counters, root):
+        packets.add(chunk)
+    for chunk in read_packets(root / "up.packets") if run.has_upward_flows else ():
+        packets.add(chunk, is_upward=True)
+    check_conservation(run, counters, packets)
+
+    transfers = read_transfers(root, [flow.stop_ms or run.duration_ms for flow in run.flows])
+    if transfers:
+        pd.DataFrame(transfers).to_parquet(out / TRANSFERS, index=False)
+    if options.interval_ms:
+        time_series(run, packets, root).to_parquet(out / SERIES, index=False)
+    if options.pcap:
+        shutil.copyfile(root / "server.pcap", out / PCAP)
+    if options.link_log:
+        write_link_log(run, engine.packets(run, counters, root), out / LINK_LOG)
+    return Measurement(counters, measure_flows(run, counters, packets, transfers))
 
 
 def execute(
-    run: Run, watch: RecordingOptions, out: Path, stop: threading.Event | None = None
-) -> list[Mapping[str, float | str]]:
-    """Leaves the guest's log in `out` even when it raises RunFailed."""
-    engine = ENGINES[run.engine]
+    run: Run,
+    options: RecordingOptions,
+    guest: Guest,
+    out: Path,
+    stop: threading.Event | None = None,
+) -> list[dict[str, float | str]]:
+    """Does the run, and returns each flow's metrics. Even a run that fails leaves its log."""
     with guest_root() as root:
-        job = engine.prepare(run, watch, root)
-        caution = ""
+        job, caution = ENGINES[run.engine].prepare(run, options, root), ""
         try:
             if run.program:
-                outcome = run_workload(run, job, root, out, stop)
+                outcome = run_workload(run, job, guest, root, out, stop)
                 run, caution = outcome.run, "; ".join(outcome.cautions)
             else:
-                boot(root, job, run.seed, memory_mb(run), stop)
+                guest.run(job, root, stop)
         finally:
-            (out / LOG).write_text(guest_log(root))
-        books, tally = audit(run, root, watch.interval_ms)
-        transfers = read_transfers(root, [flow.stop_ms or run.duration_ms for flow in run.flows])
-        if transfers:
-            pd.DataFrame(transfers).to_parquet(out / TRANSFERS, index=False)
-        if watch.interval_ms:
-            time_series(run, tally, root).to_parquet(out / SERIES, index=False)
-        if watch.pcap:
-            shutil.copyfile(root / "server.pcap", out / PCAP)
-        if watch.link_log:
-            write_link_log(run, engine.packets(run, books, root), out / LINK_LOG)
-        return [{**each, "caution": caution} for each in measure(run, books, tally, transfers)]
+            (out / LOG).write_text(guest.log(root))
+        flows = measure(run, options, job, root, out).flows
+        return [{**metrics, "caution": caution} for metrics in flows]

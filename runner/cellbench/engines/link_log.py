@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cellbench.guest.abi import PACKET, Fate, Records
-from cellbench.link.direction import PACKET_BYTES
+from cellbench.link.sizes import PACKET_BYTES
 from cellbench.model.run import Run
 from cellbench.support.errors import RunFailed
 
@@ -21,7 +21,7 @@ def base_ms(path: Path) -> int:
 def read_link_log(
     path: Path, lead_in_ms: int, arriving_flows: Iterable[int], departing_flows: Iterable[int]
 ) -> tuple[Records, list[int]]:
-    """Each arrival with its fate, and the time of each opportunity; time 0 ends the lead-in.
+    """Returns each arrival with its fate, and each opportunity's time. Time 0 ends the lead-in.
 
     The log names neither flows nor drops. But we saw the flow of each packet on both sides of the
     link, and its queues are first in, first out: an arrival that was overtaken was dropped.
@@ -54,7 +54,7 @@ def read_link_log(
 
 
 def write_link_log(run: Run, chunks: Iterable[Records], path: Path) -> None:
-    """The downlink over the run's window, as Mahimahi 0.98 would log it."""
+    """Writes the downlink over the run's window, as Mahimahi 0.98 would log it."""
     packets = np.concatenate([np.empty(0, PACKET), *chunks])
     arrived = packets[np.isin(packets["fate"], (Fate.DEPARTED, Fate.DROPPED, Fate.QUEUED))]
     arrived = arrived[np.argsort(arrived["order"])]

@@ -27,7 +27,11 @@ ETC = {
 
 
 def host_programs() -> dict[str, str]:
-    """Whoever lacks these likely lacks the libraries too, which only a fetched mm-link can tell."""
+    """Finds the host's programs that the shells call.
+
+    The error for a missing one names the libraries too, since only a fetched mm-link can tell
+    whether those are there.
+    """
     return find_programs(HOST_PROGRAMS, install_too=LIBRARY_PACKAGES)
 
 
@@ -38,12 +42,14 @@ def mahimahi_programs() -> Path:
     folder = unpacked_package(PACKAGE, SHA256) / "usr/bin"
     libraries = subprocess.run(["ldd", folder / "mm-link"], capture_output=True, check=False)
     if b"not found" in libraries.stdout:
-        raise SetupError(f"mm-link lacks libraries. {install_advice(LIBRARY_PACKAGES)}")
+        raise SetupError(
+            f"mm-link needs libraries that are missing. {install_advice(LIBRARY_PACKAGES)}"
+        )
     return folder
 
 
 def lay_out(root: Path) -> None:
-    """Init mounts the host's files at /host, for libraries and three programs."""
+    """Writes the shells and their files. Libraries and three programs come from /host."""
     for folder in ("etc", "mahimahi", "usr", "usr/sbin", "var"):
         (root / folder).mkdir()
         (root / folder).chmod(0o755)

@@ -1,12 +1,14 @@
-"""Lines of a job that attach Linux's own qdiscs. The numbers are those of linux/pkt_sched.h."""
+"""Linux's own qdiscs, as children of the path. The numbers are those of linux/pkt_sched.h."""
 
 import struct
 from collections.abc import Iterator, Mapping
 
-from cellbench.link.direction import LINUX_QUEUES, PACKET_BYTES, Direction
+from cellbench.guest.abi import CLASS_PACER, CLASS_QUEUE, PATH_HANDLE
+from cellbench.guest.job import Qdisc
+from cellbench.link.bottleneck import LINUX_QUEUES, Bottleneck
+from cellbench.link.sizes import PACKET_BYTES
 from cellbench.model.run import Run
 
-QUEUE_CLASS, PACER_CLASS = 0x10001, 0x10002  # as in kernel/link/interface.h
 QUEUE_HANDLE, PACER_HANDLE = 0x20000, 0x30000
 NO_LIMIT = 2**31 - 1
 
@@ -21,12 +23,8 @@ def attributes(values: Mapping[int, int]) -> bytes:
     return b"".join(struct.pack("=HHI", 8, kind, value) for kind, value in values.items())
 
 
-def qdisc_line(side: str, handle: int, parent: int, kind: str, options: bytes) -> str:
-    return f"qdisc {side} {handle:x} {parent:x} {kind} {options.hex()}"
-
-
-def _queue_options(direction: Direction, ecn: bool) -> dict[int, int]:
-    buffer, queue = direction.buffer, direction.queue
+def _queue_options(bottleneck: Bottleneck, ecn: bool) -> dict[int, int]:
+    buffer, queue = bottleneck.buffer, bottleneck.queue
     if queue.kind == "cake":
         return {
             CAKE_DIFFSERV: CAKE_BEST_EFFORT,
@@ -45,12 +43,12 @@ def _queue_options(direction: Direction, ecn: bool) -> dict[int, int]:
     }
 
 
-def child_lines(run: Run) -> Iterator[str]:
+def child_qdiscs(run: Run) -> Iterator[Qdisc]:
     for side, is_upward in (("down", False), ("up", True)):
-        direction = run.direction(is_upward)
-        if (kind := direction.queue.kind) in LINUX_QUEUES:
-            options = attributes(_queue_options(direction, run.ecn))
-            yield qdisc_line(side, QUEUE_HANDLE, QUEUE_CLASS, kind, options)
+        bottleneck = run.direction(is_upward).bottleneck
+        if (kind := bottleneck.queue.kind) in LINUX_QUEUES:
+            options = attributes(_queue_options(bottleneck, run.ecn))
+            yield Qdisc(side, QUEUE_HANDLE, PATH_HANDLE | CLASS_QUEUE, kind, options)
         if run.paces_by_fq and any(flow.is_upward == is_upward for flow in run.flows):
             options = attributes({FQ_LIMIT: NO_LIMIT, FQ_FLOW_LIMIT: NO_LIMIT})
-            yield qdisc_line(side, PACER_HANDLE, PACER_CLASS, "fq", options)
+            yield Qdisc(side, PACER_HANDLE, PATH_HANDLE | CLASS_PACER, "fq", options)

@@ -6,8 +6,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from cellbench.engines.program import Outcome, ProgramIO, Streams, run_program
-from cellbench.measure.conservation import read_counters_of_run
+from cellbench.engines.program import Outcome, run_program
+from cellbench.guest.abi import Streams
+from cellbench.guest.interface import Guest
+from cellbench.guest.job import Job, ProgramIO
 from cellbench.model.run import Run
 from cellbench.support.errors import RunFailed
 
@@ -15,7 +17,7 @@ CLIENT_LOG, SERVER_LOG, OWN_FILES = "client.log", "server.log", "files"
 TAIL_BYTES = 300
 
 
-def _last_words(log: Path) -> str:
+def _last_line(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - TAIL_BYTES))
         lines = file.read().decode(errors="replace").strip().splitlines()
@@ -23,7 +25,7 @@ def _last_words(log: Path) -> str:
 
 
 def _run_with_logs(
-    run: Run, job: list[str], root: Path, out: Path, stop: threading.Event | None
+    run: Run, job: Job, guest: Guest, root: Path, out: Path, stop: threading.Event | None
 ) -> Outcome:
     (out / OWN_FILES).mkdir()
     environment = os.environ | {"CELLBENCH_OUT": str((out / OWN_FILES).resolve())}
@@ -35,29 +37,29 @@ def _run_with_logs(
         for fd in (no_signals, unused_end):
             files.callback(os.close, fd)
         streams = Streams(nothing, client, client, server, no_signals)
-        return run_program(run, job, root, ProgramIO(streams, environment), stop)
+        return run_program(run, job, ProgramIO(streams, environment), guest, root, stop)
 
 
 def run_workload(
-    run: Run, job: list[str], root: Path, out: Path, stop: threading.Event | None
+    run: Run, job: Job, guest: Guest, root: Path, out: Path, stop: threading.Event | None
 ) -> Outcome:
-    """Leaves the program's output in `out`. A program that fails gives no number."""
-    outcome = _run_with_logs(run, job, root, out, stop)
+    """Runs the program, and leaves its output in `out`. One that fails raises RunFailed."""
+    outcome = _run_with_logs(run, job, guest, root, out, stop)
     if status := outcome.server_status:
-        raise RunFailed(f"the server failed with status {status}{_last_words(out / SERVER_LOG)}")
+        raise RunFailed(f"the server failed with status {status}{_last_line(out / SERVER_LOG)}")
     if status := outcome.client_status:
-        raise RunFailed(f"the client failed with status {status}{_last_words(out / CLIENT_LOG)}")
-    paths = read_counters_of_run(root).paths
-    if not any(path["entered"] for path in paths.values()):
+        raise RunFailed(f"the client failed with status {status}{_last_line(out / CLIENT_LOG)}")
+    paths = outcome.counters.paths
+    if not any(path.entered for path in paths.values()):
         raise RunFailed("the program sent nothing over the link. Its server is at $MAHIMAHI_BASE")
     if outcome.client_status is None:
         return outcome
-    if not paths["down"]["left"]:  # some clients give up with status 0
+    if not paths["down"].whole.left:  # some clients give up with status 0
         raise RunFailed(
-            f"the client ended before any packet had reached it{_last_words(out / CLIENT_LOG)}"
+            f"the client ended before any packet had reached it{_last_line(out / CLIENT_LOG)}"
         )
     early = (
-        "the client ended before the duration was over. The figures cover only the time that it "
+        "the client ended before the duration was over. The metrics cover only the time that it "
         "ran (window_s), so other runs were measured on another stretch of the trace"
     )
     return replace(outcome, cautions=[early, *outcome.cautions])

@@ -3,25 +3,33 @@
 from itertools import product
 from typing import Any
 
-from cellbench.algorithms.choose import choose
+from cellbench.algorithms.choose import ParametersOf, choose
+from cellbench.declarations.key import Role
+from cellbench.declarations.point import Choice, Point
 from cellbench.experiment.flows import flow_names
-from cellbench.experiment.keys import KEYS, TESTED
-from cellbench.experiment.point import Choice, Point
+from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED, declaration_of
 from cellbench.experiment.read import Experiment, Settings
 from cellbench.experiment.workloads import read_workload
-from cellbench.link.direction import LINUX_QUEUES
+from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.run import Program
 from cellbench.support.errors import BadInput, at
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.model import Trace
 
-# Results are compared across these, and only within one combination of all other keys.
-COMPARED_KEYS = ("algorithms", "traces", "seed")
+
+def _is_of_setting(name: str) -> bool:
+    """Whether each value of the key is a setting of its own, within which results are compared."""
+    key = declaration_of(name)
+    return key.takes_list and key.role is not Role.COMPARED
 
 
 class Axes:
-    def __init__(self, settings: Settings, experiment: Experiment) -> None:
+    def __init__(
+        self, settings: Settings, experiment: Experiment, parameters_of: ParametersOf
+    ) -> None:
+        self._parameters_of = parameters_of
+        self.read: set[str] = set()  # the keys that planning has asked for
         self.settings, self._experiment = dict(settings), experiment
         self.all_traces: list[Trace] = []  # uplinks too
         self.programs: dict[str, Program] = {}  # by the label of a workload's algorithm
@@ -31,23 +39,31 @@ class Axes:
         self.choices = {
             key: self._choices(key)
             for key in (*KEYS, *(key for key in self.settings if key not in KEYS))
-            if key in self.settings and key not in COMPARED_KEYS
-            if key not in KEYS or KEYS[key].takes_list
+            if key in self.settings and _is_of_setting(key)
         }
         self.algorithms: list[Algorithm | None] = [*self._algorithms()] if has_tested else [None]
         self._refuse_idle_ecn()
 
     def value(self, key: str) -> Any:
+        """The value of a key that has one for the whole case, or None if it is not set."""
+        declaration_of(key)
+        self.read.add(key)
         return self.settings[key].value if key in self.settings else None
 
     def points(self) -> list[Point]:
+        places = {name: given.place for name, given in self.settings.items()}
+        own_keys = (f"flow.{flow}.{key}" for flow in flow_names(self.settings) for key in FLOW_KEYS)
+        declared = {*filter(_is_of_setting, KEYS), *own_keys}
         return [
-            Point(dict(zip(self.choices, combination, strict=True)), self.settings)
+            Point(dict(zip(self.choices, combination, strict=True)), places, declared, self.read)
             for combination in product(*self.choices.values())
         ]
 
     def _settle_tested(self) -> bool:
-        """Where every flow names its algorithm, the first one's stands for `algorithms`."""
+        """Returns whether any flow is under test.
+
+        Where every flow names its algorithm, the first one's stands for `algorithms`.
+        """
         names, given = flow_names(self.settings), self.settings["algorithms"]
         keys = [f"flow.{name}.algorithm" for name in names if not self.value(f"flow.{name}.udp")]
         if not names or any(TESTED in self.settings[key].values for key in keys):
@@ -75,13 +91,13 @@ class Axes:
         if text not in experiment.workloads:
             with at(given.place):
                 folder = experiment.folder if text in experiment.variants else given.folder
-                return choose(text, experiment.variants, folder)
+                return choose(text, experiment.variants, folder, self._parameters_of)
         if key != "algorithms":
             raise BadInput(
                 f"{given.place}: the workload {text} can only be the flow under test. "
                 "Name it in `algorithms`, and an algorithm here."
             )
-        program, algorithms = read_workload(text, experiment)
+        program, algorithms = read_workload(text, experiment, self._parameters_of)
         self.programs |= {algorithm.label: program for algorithm in algorithms}
         return algorithms
 

@@ -1,18 +1,19 @@
-"""An [expect.NAME] table: a bound on a figure, or on the ratio of two. See docs/expectations.md."""
+"""An [expect.NAME] table: a bound on a metric, or on the ratio of two. See docs/expectations.md."""
 
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from cellbench.declarations.values import Parser, one_of, text, time_ms
-from cellbench.experiment.keys import FLOW_KEYS, KEYS, Key
+from cellbench.declarations.key import Key, Role, by_name
+from cellbench.declarations.values import OneOf, Parser, text, time_ms
+from cellbench.experiment.keys import FLOW_KEYS, KEYS, keys_with
 from cellbench.support.errors import BadInput, at, suggest
 from cellbench.support.units import parse_quantity
 
 LABELS = ("case", "algorithm", "trace", "group")
 # Labels stand for these, or they tell apart only the repeats, which are taken together.
-NOT_SELECTABLE = ("algorithms", "traces", "seed")
+NOT_SELECTABLE = keys_with(Role.COMPARED)
 BOUNDS = ("at_least", "above", "at_most", "below")
 
 
@@ -33,7 +34,7 @@ def _span_ms(value: object) -> tuple[int | None, int | None]:
 
 
 def _tolerance(value: object) -> Callable[[float], float]:
-    """From the figure aimed at to the distance allowed."""
+    """Parses `within` into a function from the value aimed at to the distance allowed."""
     if isinstance(value, str):
         share = float(parse_quantity(value, {"%": 1}, ("%",))) / 100
         return lambda near: share * abs(near)
@@ -43,36 +44,36 @@ def _tolerance(value: object) -> Callable[[float], float]:
 
 
 def _keys(*keys: tuple[str, Parser, object, str]) -> dict[str, Key]:
-    return {key[0]: Key(*key, takes_list=False) for key in keys}
+    return by_name(*(Key(key[0], Role.PLAN, *key[1:]) for key in keys))
 
 
 _SUMMARIES = ("mean", "median", "min", "max")
-FIGURE_KEYS = _keys(
-    ("column", text, None, "The figure, such as goodput_mbps, throughput_norm, jain or harm."),
+METRIC_KEYS = _keys(
+    ("column", text, None, "The metric, such as goodput_mbps, throughput_norm, jain or harm."),
     ("flow", text, None, "The name of the flows to measure. Default: those under test."),
     ("during", _span_ms, None, "Take the column from this part of the time series."),
     (
         "statistic",
-        one_of(*_SUMMARIES, "variation"),
+        OneOf(*_SUMMARIES, "variation"),
         "mean",
         "Of repeats, flows and samples: mean, median, min, max or variation.",
     ),
 )
-EXPECT_KEYS = FIGURE_KEYS | _keys(
+EXPECT_KEYS = METRIC_KEYS | _keys(
     ("claim", text, None, "What is expected, in words."),
-    ("per", one_of("trace", "group"), "trace", "Judge each trace, or each group."),
-    ("combine", one_of(*_SUMMARIES), None, "Judge only the settings' mean, median, min or max."),
+    ("per", OneOf("trace", "group"), "trace", "Judge each trace, or each group."),
+    ("combine", OneOf(*_SUMMARIES), None, "Judge only the settings' mean, median, min or max."),
     *(
-        (name, _number, None, f"The figure must be {name.replace('_', ' ')} this.")
+        (name, _number, None, f"The metric must be {name.replace('_', ' ')} this.")
         for name in BOUNDS
     ),
-    ("near", _number, None, "The figure must be near this; `within` says how near."),
+    ("near", _number, None, "The metric must be near this; `within` says how near."),
     ("within", _tolerance, None, "A distance from `near`, or a share of it like 25%."),
 )
 
 
 @dataclass(frozen=True)
-class Figure:
+class Metric:
     column: str
     flow: str | None = None
     during: tuple[int | None, int | None] | None = None  # in ms
@@ -85,9 +86,9 @@ class Expectation:
     claim: str
     expected: str  # for people
     bounds: dict[str, float]
-    figure: Figure
+    metric: Metric
     where: dict[str, dict[Any, object]]  # for each name, its values as parsed and as written
-    over_figure: Figure | None  # None: it is no ratio
+    over_metric: Metric | None  # None: it is no ratio
     over: dict[str, Any]  # how the divisor's runs differ
     per: str
     combine: str | None
@@ -126,7 +127,7 @@ def _bounds(given: Mapping[str, Any]) -> dict[str, float]:
         return dict(zip(("at_least", "at_most"), ends, strict=True))
     lowest = max(bounds.get("at_least", -math.inf), bounds.get("above", -math.inf))
     if lowest > min(bounds.get("at_most", math.inf), bounds.get("below", math.inf)):
-        raise BadInput("no figure can meet these bounds. Swap them.")
+        raise BadInput("no value can meet these bounds. Swap them.")
     return bounds
 
 
@@ -134,12 +135,12 @@ def _in_words(table: Mapping[str, Any], bounds: Mapping[str, float]) -> str:
     def listed(part: Mapping[str, object]) -> str:
         return " ".join(str(v) if k == "column" else f"{k}={v}" for k, v in part.items())
 
-    figure = listed({name: table[name] for name in FIGURE_KEYS if name in table})
+    metric = listed({name: table[name] for name in METRIC_KEYS if name in table})
     ratio = f" ÷ ({listed(table['over'])})" if "over" in table else ""
     limits = " and ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in bounds.items())
     if bounds.keys() == {"at_least", "at_most"}:
         limits = f"{bounds['at_least']:g} to {bounds['at_most']:g}"
-    return f"{figure}{ratio}: {limits}"
+    return f"{metric}{ratio}: {limits}"
 
 
 def read_expectation(
@@ -169,25 +170,25 @@ def read_expectation(
         with at(place_of(f"expect.{name}.over.{key}")):
             if isinstance(entry, list) or key == "group":
                 raise BadInput("a ratio has one divisor. Give one value, and a trace for a group.")
-            if key in FIGURE_KEYS:
-                changes[key] = FIGURE_KEYS[key].parse(entry)
+            if key in METRIC_KEYS:
+                changes[key] = METRIC_KEYS[key].parse(entry)
             else:
                 over[key] = selector(key)(entry)
     with at(place_of(f"expect.{name}")):
         if "column" not in given:
-            raise BadInput('it names no figure. Add a line like: column = "goodput_mbps"')
+            raise BadInput('it names no metric. Add a line like: column = "goodput_mbps"')
         bounds = _bounds(given)
-    figure = Figure(
-        **{each.name: given[each.name] for each in fields(Figure) if each.name in given}
+    metric = Metric(
+        **{each.name: given[each.name] for each in fields(Metric) if each.name in given}
     )
     return Expectation(
         name=name,
         claim=given.get("claim", ""),
         expected=_in_words(table, bounds),
         bounds=bounds,
-        figure=figure,
+        metric=metric,
         where=where,
-        over_figure=replace(figure, **changes) if "over" in table else None,
+        over_metric=replace(metric, **changes) if "over" in table else None,
         over=over,
         per=given.get("per", "trace"),
         combine=given.get("combine"),

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cellbench.experiment.keys import MAX_FLOWS
-from cellbench.experiment.point import Point
+from cellbench.declarations.point import Point
+from cellbench.experiment.keys import FLOW_KEYS, KEYS, MAX_FLOWS
 from cellbench.model.algorithm import Algorithm, module_name
 from cellbench.model.flow import Datagrams, Flow, Transfers, Video
 
@@ -18,7 +18,7 @@ def flow_names(keys: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class FlowTable:
-    """What a [flow.NAME] says, over what it inherits. Without any, the one flow has no name."""
+    """The keys of a [flow.NAME], and those that it inherits. Without a table, the name is empty."""
 
     point: Point
     name: str
@@ -28,14 +28,15 @@ class FlowTable:
         return own if own in self.point.choices else name
 
     def __getitem__(self, name: str) -> Any:
-        return self.point[self.key(name)]
+        key = self.key(name)
+        return None if key in FLOW_KEYS and key not in KEYS else self.point[key]
 
     def has_own(self, name: str) -> bool:
         return self.key(name) != name and self[name] is not None
 
 
 def flow_tables(point: Point) -> list[FlowTable]:
-    """Those that take the tested algorithm come first, since flow 0 is the one under test."""
+    """Each flow's table. Those with the tested algorithm come first, as flow 0 is under test."""
     tables = [FlowTable(point, name) for name in flow_names(point.choices) or [""]]
     return sorted(tables, key=lambda table: (bool(table["udp"]), bool(table["algorithm"])))
 
@@ -44,27 +45,28 @@ def _load(table: FlowTable) -> Transfers | Video | Datagrams | None:
     def refuse(name: str, reason: str) -> None:
         raise table.point.refusal(table.key(name), reason)
 
+    size, count, pause_ms = table["size"], table["transfers"], table["pause"]
+    video = table["video"], table["video_segment"], table["video_buffer"]
     if table["udp"]:
         for name in filter(table.has_own, ("algorithm", "size", "video", "pacing_cap")):
             refuse(name, "a UDP flow has none. Remove it, or `udp`.")
         return Datagrams(table["udp"])
-    if table["size"] and table["video"]:
+    if size and table["video"]:
         refuse("size", 'a flow is a transfer or a video, not both. Set one of them to "off".')
-    if table["size"]:
-        count = None if table["transfers"] == "endless" else table["transfers"]
-        return Transfers(table["size"], count, table["pause"] if count != 1 else 0)
+    if size:
+        return Transfers(size, None if count == "endless" else count, pause_ms if count != 1 else 0)
     if not table["video"]:
         return None
     if table["direction"] == "up":
         refuse("direction", 'the player is behind the link, so a video goes "down".')
     if table["video_buffer"] < 2 * table["video_segment"]:
         refuse("video_buffer", "that holds less than two segments. Give more.")
-    return Video(table["video"], table["video_segment"], table["video_buffer"])
+    return Video(*video)
 
 
 def _flow(table: FlowTable, tested: Algorithm | None, own_rtt_ms: int) -> Flow:
     start_ms, duration_ms = table["start"] or 0, table.point["duration"]
-    stop_ms = min(table["stop"] or duration_ms, duration_ms)
+    stop_ms, cap_bps = min(table["stop"] or duration_ms, duration_ms), table["pacing_cap"]
     if start_ms >= stop_ms:
         reason = "that is not before the flow's stop and the run's end. Give an earlier time."
         raise table.point.refusal(table.key("start"), reason)
@@ -75,15 +77,15 @@ def _flow(table: FlowTable, tested: Algorithm | None, own_rtt_ms: int) -> Flow:
         start_ms=start_ms,
         stop_ms=stop_ms if stop_ms < duration_ms else None,
         own_rtt_ms=own_rtt_ms,
-        cap_bps=None if table["udp"] else table["pacing_cap"],
+        cap_bps=None if table["udp"] else cap_bps,
         name=table.name,
     )
 
 
 def flows_of(point: Point, tested: Algorithm | None, own_rtts_ms: dict[str, int]) -> list[Flow]:
-    flows = []
+    flows, usual_count = [], point["flows"]
     for table in flow_tables(point):
-        count = table["count"] or (1 if table["udp"] else point["flows"])
+        count = table["count"] or (1 if table["udp"] else usual_count)
         flows += [_flow(table, tested, own_rtts_ms[table.name])] * count
     if point[RIVAL]:
         ours = flows[0]
@@ -95,7 +97,7 @@ def flows_of(point: Point, tested: Algorithm | None, own_rtts_ms: dict[str, int]
 
 
 def with_distinct_modules(flows: Iterable[Flow]) -> Iterator[Flow]:
-    """Two different algorithms of one name cannot be in one guest, so the later is renamed."""
+    """Renames the later of two different algorithms with one name, which no guest could load."""
     loaded: dict[str, Algorithm] = {}
     for flow in flows:
         if algorithm := flow.algorithm:

@@ -1,123 +1,307 @@
-"""The simple keys of an experiment. Each is also a flag, and an argument of cellbench.run."""
+"""The keys of an experiment. Each is also a flag, and an argument of cellbench.run.
 
-from dataclasses import dataclass, replace
+The keys of each stage of the path are declared with that stage, in link/.
+"""
 
 from cellbench.declarations import values
-from cellbench.declarations.values import Parser, one_of, or_off, or_word, text, time_ms, truth
-from cellbench.support.units import parse_percent
+from cellbench.declarations.key import Key, Need, Role, by_name
+from cellbench.declarations.values import OneOf, or_off, or_word, text, time_ms, truth
+from cellbench.link.bottleneck import LINUX_QUEUES
+from cellbench.link.stages import STAGES
 
 MAX_RTT_MS = 60_000
 MAX_RUNS = 1_000_000
-MAX_FLOWS = 250  # as in kernel/link/interface.h
+MAX_FLOWS = 250
 TESTED = "tested"  # as a flow's algorithm: each of `algorithms` in turn
 
+_time, _count = time_ms(1), values.whole_number(1, MAX_FLOWS)
+_A_VIDEO = Need(lambda keys: keys["video"], 'a video, such as "1Mbit/s 3Mbit/s"')
 
-@dataclass(frozen=True)
-class Key:
-    name: str
-    parse: Parser
-    default: object  # None: not given
-    help: str
-    takes_list: bool = True
-
-
-def _by_name(*keys: Key) -> dict[str, Key]:
-    return {key.name: key for key in keys}
-
-
-_time, _rtt = time_ms(1), time_ms(0, MAX_RTT_MS)
-_FIVE = ["cubic", "bbr", "bbr2", "adaptive", "bbr2plus"]
-_QUEUES = ("droptail", "drophead", "infinite", "codel", "pie", "fq_codel", "cake")
-_queue = one_of(*_QUEUES, mm_codel="codel", mm_pie="pie")
-_count = values.whole_number(1, MAX_FLOWS)
-_transfers = or_word("endless", "endless", values.whole_number(1, 100_000))
-_socket_buffers = or_word("auto", "auto", values.buffer_size)
-
-_MAIN = _by_name(
-    Key("algorithms", text, _FIVE, "Built-in names, variants, or C files of your own."),
-    Key("traces", text, None, "Groups, library names, files, rates like 12Mbit/s, or steps."),
-    Key("rtt", _rtt, None, "Base round trip. Default: the trace's, else 40ms."),
-    Key("buffer", values.buffer_size, "1.5MB", "The link's queue, like 100p, 2bdp or unlimited."),
-    Key("loss", parse_percent, None, "Random loss of data. Default: the trace's, else 0%."),
-    Key("duration", _time, "60s", "Length of each run."),
-    Key("repeats", values.whole_number(1, MAX_RUNS), 1, "Runs of each combination.", False),
-    Key("seed", values.whole_number(0, 2**32 - 1), 1, "Decides everything random."),
-    Key("engine", one_of("fast", "mahimahi"), "fast", "fast, or mahimahi for the real shells."),
-    Key("against", or_off(text), None, "The algorithm of a bulk flow that starts with ours."),
-    Key("uplink", text, None, "What carries ACKs: generated, recorded, or a trace."),
-    Key("offset", values.offset_ms, None, "Where in the trace every repeat starts, like 0s."),
-    Key("warm_up", time_ms(0), "0s", "The start of each run that its figures leave out."),
-)
-_LINK = _by_name(
+_COMPARED = (
     Key(
-        "queue",
-        _queue,
-        "droptail",
-        "Mahimahi's: drophead infinite codel pie. Linux's: fq_codel cake.",
+        "algorithms",
+        Role.COMPARED,
+        text,
+        ["cubic", "bbr", "bbr2", "adaptive", "bbr2plus"],
+        "Built-in names, variants, or C files of your own.",
+        "See [algorithms](algorithms.md). A [workload](own-programs.md) can stand here too.",
     ),
-    Key("queue_target", time_ms(1, 10_000), None, "Of an AQM. Default: 5ms; for pie, 15ms."),
-    Key("queue_interval", time_ms(1, 60_000), None, "Of an AQM. Default: 100ms; for pie, 150ms."),
-    Key("ecn", truth, False, "Flows use ECN, so that fq_codel and cake mark instead of dropping."),
-    Key("ce_threshold", or_off(values.time_us(1)), None, "Use ECN, and mark waits over, say, 2ms."),
-    Key("service", one_of("slots", "smooth"), "slots", "Milliseconds as in mm-link, or smooth."),
     Key(
-        "burst", or_off(values.size_bytes(10**9)), None, "Smooth service's token bucket, like 1MB."
+        "traces",
+        Role.COMPARED,
+        text,
+        None,
+        "Groups, library names, files, rates like 12Mbit/s, or steps.",
+        "See [naming a trace](traces.md#naming-a-trace).",
     ),
-    Key("bdp_rtt", time_ms(1, MAX_RTT_MS), None, "The round trip of a bdp, like 50ms."),
+    Key("seed", Role.COMPARED, values.whole_number(0, 2**32 - 1), 1, "Decides everything random."),
 )
-_IMPAIRMENTS = _by_name(
-    Key("jitter", or_off(values.time_us(0)), None, "Mean of a normal extra delay, like 10ms."),
-    Key("jitter_spread", values.time_us(0), None, "Its deviation, like 2ms. Default: a third."),
-    Key("reorder", truth, False, "May packets overtake when the delay falls?"),
-    Key("loss_burst", or_off(values.packets(10**6, False)), None, "Mean burst of loss, like 4p."),
-    Key("loss_in_burst", parse_percent, "100%", "The share of a burst's packets that is lost."),
-    Key("ack_loss", parse_percent, None, "Random loss on the way back, like 1%."),
-    Key("outage", or_off(_time), None, "Mean time for which the path is off, like 1s."),
-    Key("outage_gap", _time, "10s", "Mean time between outages."),
-    Key("outage_timing", one_of("random", "fixed"), "random", "random as in mm-onoff, or fixed."),
+_RTT = Key(
+    "rtt",
+    Role.PATH,
+    time_ms(0, MAX_RTT_MS),
+    None,
+    "The base round trip. Default: the trace's, else 40ms.",
+    "Half of it is each way.",
+    examples=("40ms",),
 )
-_SENDERS = _by_name(
-    Key("flows", _count, 1, "How many alike there are of each flow."),
-    Key("pacing", one_of("tcp", "fq"), "tcp", "tcp paces where the algorithm asks; fq paces all."),
-    Key("initial_window", values.packets(10_000), "10p", "The first congestion window."),
+_PATH = (
+    _RTT,
     Key(
-        "socket_buffers", _socket_buffers, "unlimited", "Or auto as in Linux, or a cap like 10bdp."
+        "duration",
+        Role.PATH,
+        _time,
+        "60s",
+        "The length of each run.",
+        "A run longer than its trace loops it, and the tables say `looped`.",
     ),
+    Key(
+        "engine",
+        Role.PATH,
+        OneOf("fast", "mahimahi"),
+        "fast",
+        "What emulates the link: our kernel module, or Mahimahi's own shells.",
+        "See [engines](experiments.md#engines).",
+    ),
+    Key(
+        "uplink",
+        Role.PATH,
+        text,
+        None,
+        "What carries ACKs: generated, recorded, or a trace.",
+        "By default it is generated, and never the bottleneck, but Akamai's profiles bring their "
+        "own. One with a rate has the same queue as the downlink.",
+    ),
+    Key(
+        "offset",
+        Role.PATH,
+        values.offset_ms,
+        None,
+        "Where in the trace every repeat starts, like 0s.",
+        "Below 0 it counts back from the end.",
+        examples=("0s",),
+    ),
+    Key(
+        "bdp_rtt",
+        Role.PATH,
+        time_ms(1, MAX_RTT_MS),
+        None,
+        "The round trip in a bdp, like 50ms. Default: the base RTT.",
+        "A BDP is the trace's mean rate × this. It is required where flows differ in RTT.",
+        examples=("50ms",),
+    ),
+)
+_TCP = (
+    Key(
+        "ecn",
+        Role.TCP,
+        truth,
+        False,
+        "Use ECN, so that fq_codel and cake mark instead of dropping.",
+        needs=Need(
+            lambda keys: keys["queue"] in LINUX_QUEUES or keys["ce_threshold"],
+            'something that marks: queue = "fq_codel" or "cake", or a ce_threshold',
+        ),
+    ),
+    Key(
+        "pacing",
+        Role.TCP,
+        OneOf("tcp", "fq"),
+        "tcp",
+        "What paces: TCP, only where the algorithm asks, or Linux's fq, for every flow.",
+    ),
+    Key(
+        "initial_window",
+        Role.TCP,
+        values.packets(10_000),
+        "10p",
+        "The first congestion window.",
+        "For a flow that goes up it is at most `44p`, which is what a SYN-ACK can offer.",
+    ),
+    Key(
+        "socket_buffers",
+        Role.TCP,
+        or_word("auto", "auto", values.buffer_size),
+        "unlimited",
+        "The limit of the socket buffers: unlimited, auto, or a size like 10bdp.",
+        "Unlimited ones never bind, and a run fails if one does. With `auto` they grow as Linux "
+        "tunes them, and with a size up to that. `receiver_limited_ms` and `sender_limited_ms` "
+        "then tell how long they bound.",
+        examples=("auto", "10bdp"),
+    ),
+)
+_TRAFFIC = (
+    Key(
+        "against",
+        Role.TRAFFIC,
+        or_off(text),
+        None,
+        "The algorithm of one more bulk flow, which starts with the flow under test.",
+    ),
+    Key("warm_up", Role.TRAFFIC, time_ms(0), "0s", "The start of a run that metrics leave out."),
+    Key("flows", Role.TRAFFIC, _count, 1, "How many alike there are of each flow."),
 )
 # A flow's table may set these for itself.
-_OF_FLOW = _by_name(
-    Key("direction", one_of("down", "up"), "down", "Which way the data goes: down or up."),
-    Key("pacing_cap", or_off(values.rate_bps), None, "A sender's highest rate, like 8.5Mbit/s."),
+_OF_FLOW = (
     Key(
-        "size", or_off(values.size_bytes(10**13)), None, "Transfer so much, like 1MB, and time it."
+        "direction",
+        Role.TRAFFIC,
+        OneOf("down", "up"),
+        "down",
+        "Which way the data goes.",
+        "Data that goes up takes the `uplink`, by default the recorded one.",
     ),
-    Key("transfers", _transfers, 1, "How many times, or endless."),
-    Key("pause", time_ms(0), "0s", "Between one transfer and the next."),
-    Key("video", or_off(values.ladder_bps), None, "Play video at these rates, parted by spaces."),
-    Key("video_segment", time_ms(100, 60_000), "2s", "The length of a video's segments."),
-    Key("video_buffer", _time, "30s", "The most video that the player holds."),
+    Key(
+        "pacing_cap",
+        Role.TRAFFIC,
+        or_off(values.rate_bps),
+        None,
+        "A sender's highest rate of payload, like 8.5Mbit/s.",
+        "This is `SO_MAX_PACING_RATE`.",
+        examples=("8.5Mbit/s",),
+    ),
+    Key(
+        "size",
+        Role.TRAFFIC,
+        or_off(values.size_bytes(10**13)),
+        None,
+        "Transfer so much, like 1MB, and time it.",
+        "See [transfers](flows.md#transfers).",
+        examples=("1MB",),
+    ),
+    Key(
+        "transfers",
+        Role.TRAFFIC,
+        or_word("endless", "endless", values.whole_number(1, 100_000)),
+        1,
+        "How many transfers there are, or endless.",
+        examples=("endless",),
+        needs=Need(lambda keys: keys["size"], 'a size, such as "1MB"'),
+    ),
+    Key(
+        "pause",
+        Role.TRAFFIC,
+        time_ms(0),
+        "0s",
+        "The time between one transfer and the next.",
+        needs=Need(
+            lambda keys: keys["size"] and keys["transfers"] != 1, "a size and several transfers"
+        ),
+    ),
+    Key(
+        "video",
+        Role.TRAFFIC,
+        or_off(values.ladder_bps),
+        None,
+        "Play video at these rates, separated by spaces.",
+        "See [video](flows.md#video).",
+    ),
+    Key(
+        "video_segment",
+        Role.TRAFFIC,
+        time_ms(100, 60_000),
+        "2s",
+        "The length of a video's segments.",
+        needs=_A_VIDEO,
+    ),
+    Key(
+        "video_buffer",
+        Role.TRAFFIC,
+        _time,
+        "30s",
+        "The most video that the player holds.",
+        needs=_A_VIDEO,
+    ),
 )
-_WHOLE_CASE = _by_name(
-    Key("harm", truth, False, "Also run each flow alone, to measure the harm done to it."),
-    Key("cross_check", or_off(_time), None, "Also compare the engines, for so long, like 20s."),
-    Key("stand_ins", truth, False, "Let models replace traces that cannot be had."),
-    Key("rate_unit", text, None, "The unit of rates in a file that does not say."),
-    Key("time_unit", text, None, "The unit of times in a file that does not say."),
-    Key("interval", or_off(_time), "100ms", "Step of the time series, or off."),
-    Key("pcap", truth, False, "Keep a capture of each run's packet headers."),
-    Key("link_log", truth, False, "Keep an mm-link log of each run."),
+_WHOLE_CASE = (
+    Key(
+        "repeats",
+        Role.PLAN,
+        values.whole_number(1, MAX_RUNS),
+        1,
+        "How many runs there are of each combination.",
+        "See [repeats](experiments.md#repeats-and-seeds).",
+    ),
+    Key(
+        "harm",
+        Role.PLAN,
+        truth,
+        False,
+        "Also run each named flow alone, to measure the harm done to it.",
+        "These runs have the same seed, and give `goodput_alone_mbps`.",
+    ),
+    Key(
+        "cross_check",
+        Role.PLAN,
+        or_off(_time),
+        None,
+        "Also compare the engines, for so long, like 20s.",
+        "This runs the first setting of the first trace on both.",
+        examples=("20s",),
+    ),
+    Key("stand_ins", Role.PLAN, truth, False, "Let synthetic traces replace unavailable ones."),
+    Key("rate_unit", Role.UNITS, text, None, "The unit of rates in a file that names none."),
+    Key("time_unit", Role.UNITS, text, None, "The unit of times in a file that names none."),
+    Key("interval", Role.RECORDING, or_off(_time), "100ms", "The time series' step, or off."),
+    Key("pcap", Role.RECORDING, truth, False, "Keep a capture of each run's packet headers."),
+    Key("link_log", Role.RECORDING, truth, False, "Keep an mm-link log of each run."),
 )
-KEYS = _MAIN | _LINK | _IMPAIRMENTS | _SENDERS | _OF_FLOW
-KEYS |= {name: replace(key, takes_list=False) for name, key in _WHOLE_CASE.items()}
-FLOW_KEYS = _OF_FLOW | _by_name(
-    Key("algorithm", text, TESTED, "Default: each of `algorithms` in turn."),
-    Key("count", _count, None, "How many alike. Default: `flows`."),
-    _MAIN["rtt"],
-    Key("start", time_ms(0), None, "When it begins. Default: 0s."),
-    Key("stop", or_off(_time), None, "When it falls silent. Default: at the end."),
-    Key("udp", or_off(values.rate_bps), None, "Send UDP at this rate, like 1Mbit/s, and not TCP."),
+_OF_STAGES = [key for stage in STAGES for key in stage.keys]
+_DECLARED = by_name(*_COMPARED, *_PATH, *_OF_STAGES, *_TCP, *_TRAFFIC, *_OF_FLOW, *_WHOLE_CASE)
+
+# A setting names its swept keys in this order, which is released. Later keys follow these.
+_RELEASED_ORDER = """
+    algorithms traces rtt buffer loss duration repeats seed engine against uplink offset warm_up
+    queue queue_target queue_interval ecn ce_threshold service burst bdp_rtt jitter jitter_spread
+    reorder loss_burst loss_in_burst ack_loss outage outage_gap outage_timing flows pacing
+    initial_window socket_buffers direction pacing_cap size transfers pause video video_segment
+    video_buffer
+"""
+KEYS = {name: _DECLARED[name] for name in _RELEASED_ORDER.split()} | _DECLARED
+FLOW_KEYS = by_name(
+    *_OF_FLOW,
+    Key(
+        "algorithm",
+        Role.TRAFFIC,
+        text,
+        TESTED,
+        "Any name that could stand in `algorithms`. By default, each of those in turn.",
+    ),
+    Key("count", Role.TRAFFIC, _count, None, "How many alike. Default: `flows`; for UDP, 1."),
+    _RTT,
+    Key("start", Role.TRAFFIC, time_ms(0), None, "When it begins. Default: 0s.", examples=("0s",)),
+    Key(
+        "stop",
+        Role.TRAFFIC,
+        or_off(_time),
+        None,
+        "When it falls silent. Default: at the end.",
+        "What it has in flight still arrives.",
+    ),
+    Key(
+        "udp",
+        Role.TRAFFIC,
+        or_off(values.rate_bps),
+        None,
+        "Send UDP at this rate, like 1Mbit/s, and not TCP.",
+        "The rate counts IP bytes, in datagrams of 1500.",
+        examples=("1Mbit/s",),
+    ),
 )
 # Of a workload or a shell, rather than of an experiment.
 COMPUTE_LIMIT = Key(
-    "compute_limit", _time, "20s", "Processor time allowed for each second of virtual time."
+    "compute_limit",
+    Role.PLAN,
+    _time,
+    "20s",
+    "The processor time allowed for each second of virtual time.",
 )
+
+
+def keys_with(*roles: Role) -> list[str]:
+    return [name for name, key in KEYS.items() if key.role in roles]
+
+
+def declaration_of(name: str) -> Key:
+    """The declaration of a key, or of a flow's key such as flow.long.rtt."""
+    return FLOW_KEYS[name.rpartition(".")[2]] if name.startswith("flow.") else KEYS[name]

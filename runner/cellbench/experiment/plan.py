@@ -6,18 +6,21 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from cellbench.engines.execute import ENGINES
+from cellbench.algorithms.choose import ParametersOf
+from cellbench.declarations.point import Choice, Point
 from cellbench.experiment.axes import Axes
-from cellbench.experiment.conflicts import refuse_conflicts, refuse_ignored_keys
+from cellbench.experiment.conflicts import refuse_conflicts
 from cellbench.experiment.flows import flow_tables, flows_of, with_distinct_modules
-from cellbench.experiment.keys import MAX_RUNS
+from cellbench.experiment.ignored import idle_sweeps, refuse_unmet_needs, refuse_unread_keys
+from cellbench.experiment.keys import KEYS, MAX_RUNS
 from cellbench.experiment.path import Path, path_of
-from cellbench.experiment.point import Choice, Point
 from cellbench.experiment.read import Experiment
 from cellbench.experiment.workloads import WORKLOAD_NOTE, refuse_beside_program, with_program
-from cellbench.link.direction import LINUX_QUEUES
+from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.algorithm import Algorithm
+from cellbench.model.columns import SWEPT
 from cellbench.model.flow import Flow
+from cellbench.model.identity import describe
 from cellbench.model.run import RecordingOptions, Run
 from cellbench.support.digest import digest
 from cellbench.support.errors import BadInput
@@ -25,10 +28,6 @@ from cellbench.traces.checks import notes_of
 from cellbench.traces.model import Trace
 
 LINUX_INITIAL_WINDOW = 10
-QUEUE_NOTES = {
-    "codel": "The queue codel is Mahimahi's CoDel, not Linux's, which is in fq_codel.",
-    "pie": "The queue pie is Mahimahi's PIE, not Linux's.",
-}
 
 Draw = tuple[int, int]  # a seed and a repeat
 
@@ -36,7 +35,7 @@ Draw = tuple[int, int]  # a seed and a repeat
 @dataclass(frozen=True)
 class Planned:
     run: Run
-    watch: RecordingOptions
+    options: RecordingOptions
     labels: dict[str, Any]  # its columns in runs.csv
     is_cross_check: bool = False
     is_solo: bool = False  # it is there only for another run's harm
@@ -50,19 +49,13 @@ class Plan:
     notes: dict[str, None] = field(default_factory=dict)  # for the user, each once and in order
 
 
-def plan_experiment(experiment: Experiment) -> Plan:
+def plan_experiment(experiment: Experiment, parameters_of: ParametersOf) -> Plan:
+    """Lists the runs. `parameters_of` is asked only about a module that a variant tunes."""
     plan = Plan()
     for name, settings in experiment.cases.items():
-        _Case(name, Axes(settings, experiment), plan).add_runs()
-    for planned in plan.runs:
-        if reason := ENGINES[planned.run.engine].refusal(planned.run):
-            mend = "Set cross_check to off" if planned.is_cross_check else "Use the fast engine"
-            raise BadInput(
-                f"The {planned.run.engine} engine cannot run {planned.labels['trace']} as asked: "
-                f"{reason}. {mend}."
-            )
+        _Case(name, Axes(settings, experiment, parameters_of), plan).add_runs()
     solos = {
-        solo.describe(): Planned(solo, RecordingOptions(), planned.labels, is_solo=True)
+        describe(solo): Planned(solo, RecordingOptions(), planned.labels, is_solo=True)
         for planned in plan.runs
         for solo in planned.solos
     }
@@ -75,28 +68,25 @@ def _draw(*about: object) -> int:
 
 
 def _offset_ms(seed: int, repeat: int, path: Path, duration_ms: int) -> int:
-    """A deterministic run repeated is no new evidence, so later repeats start elsewhere."""
-    if not repeat or not (periods_ms := path.periods_ms) or path.down.rate_bps is None:
+    """Where in the trace a repeat starts. Later ones start elsewhere, to be new evidence."""
+    rate_bps = path.down.bottleneck.rate_bps
+    if not repeat or not (periods_ms := path.periods_ms) or rate_bps is None:
         return 0
     has_room = min(periods_ms) >= 2 * duration_ms  # to start anywhere useful without looping
     choices = min(periods_ms) - duration_ms + 1 if has_room else max(periods_ms)
-    return _draw(seed, repeat, path.down.rate_bps.checksum) % choices
+    return _draw(seed, repeat, rate_bps.checksum) % choices
 
 
 def _run(point: Point, path: Path, flows: Sequence[Flow]) -> Run:
-    is_smooth, window = point["service"] == "smooth", point["initial_window"]
+    window, marks = point["initial_window"], point["ecn"] and point["queue"] in LINUX_QUEUES
     return Run(
         engine=point["engine"],
         flows=tuple(with_distinct_modules(flows)),
         down=path.down,
-        up=path.up,
+        up=path.up(flows),
         duration_ms=point["duration"],
         warm_up_ms=point["warm_up"],
-        reorders=point["reorder"],
-        ecn=bool(point["ce_threshold"]) or (point["ecn"] and point["queue"] in LINUX_QUEUES),
-        ce_threshold_us=point["ce_threshold"],
-        is_smooth=is_smooth,
-        burst_bytes=(point["burst"] or 0) if is_smooth else 0,
+        ecn=marks or bool(point["ce_threshold"]),
         paces_by_fq=point["pacing"] == "fq",
         initial_window=None if window == LINUX_INITIAL_WINDOW else window,
         socket_bytes=path.socket_bytes,
@@ -112,7 +102,7 @@ def _solos(point: Point, path: Path, flows: Sequence[Flow]) -> list[Run]:
 class _Case:
     def __init__(self, name: str, axes: Axes, plan: Plan) -> None:
         self.name, self.axes, self.plan = name, axes, plan
-        self.watch = RecordingOptions(*map(axes.value, ("interval", "pcap", "link_log")))
+        self.options = RecordingOptions(*map(axes.value, ("interval", "pcap", "link_log")))
         plan.traces |= {trace.name: trace for trace in axes.all_traces}
         plan.notes |= dict.fromkeys(notes_of(axes.all_traces))
         plan.notes |= {WORKLOAD_NOTE: None} if axes.programs else {}
@@ -124,42 +114,53 @@ class _Case:
         if len(self.plan.runs) + count > MAX_RUNS:
             raise BadInput(f"That is {count:,} runs, and the limit is {MAX_RUNS:,}. Sweep less.")
         draws, sweep = list(product(seeds, range(axes.value("repeats")))), axes.points()
-        refuse_ignored_keys(sweep)
-        first = len(self.plan.runs)
-        for point, trace in product(sweep, axes.traces):
-            self.plan.runs += self._runs(point, trace, draws)
+        refuse_unmet_needs(axes.settings, sweep)
+        first, first_draws = len(self.plan.runs), []
+        for point in sweep:
+            runs = [each for trace in axes.traces for each in self._runs(point, trace, draws)]
+            self.plan.runs += runs
+            first_draws.append([each for each in runs if not each.labels["repeat"]])
+        if len(sweep) > 1:
+            self._note_idle_sweeps(sweep, first_draws)
         if axes.value("harm") and not any(each.solos for each in self.plan.runs[first:]):
             raise sweep[0].refusal("harm", "there is no other flow to harm. Set `against`.")
         if duration_ms := axes.value("cross_check"):
-            for engine in ENGINES:
+            for engine in KEYS["engine"].choices:
                 changes = {"duration": Choice("", duration_ms), "engine": Choice("", engine)}
                 point = replace(sweep[0], choices={**sweep[0].choices, **changes})
                 reruns = self._runs(point, axes.traces[0], draws)
                 self.plan.runs += [replace(each, is_cross_check=True, solos=()) for each in reruns]
+        refuse_unread_keys(axes.settings, axes.read)
 
-    def _add_notes(self, point: Point, trace: Trace) -> None:
+    def _note_idle_sweeps(self, sweep: Sequence[Point], runs: Sequence[list[Planned]]) -> None:
+        described = [digest(*(describe(each.run) for each in of_point)) for of_point in runs]
+        for key in idle_sweeps(sweep, described):
+            place = self.axes.settings[key].place
+            self.plan.notes[f"{place}: every value gives the same runs here."] = None
+
+    def _add_notes(self, point: Point, trace: Trace, path: Path) -> None:
         replaced = {"rtt": ("delay_ms", flow_tables(point)[0]["rtt"])}
         replaced["loss"] = ("loss_pct", point["loss"])
         for key, (own, value) in replaced.items():
             if value is not None and (getattr(trace.down, own) or getattr(trace.up, own)):
                 self.plan.notes[f"{trace.name}: `{key}` replaces the trace's own {key}."] = None
-        if point["queue"] in QUEUE_NOTES:
-            self.plan.notes[QUEUE_NOTES[point["queue"]]] = None
+        for stage in (*path.down.stages, *path.up_for_data.stages):
+            self.plan.notes |= dict.fromkeys(stage.notes())
 
     def _labels(self, point: Point, trace: Trace, path: Path) -> dict[str, Any]:
         choices = self.axes.choices
         swept = {key: point.choices[key].written for key in choices if len(choices[key]) > 1}
-        data = path.up if flow_tables(point)[0]["direction"] == "up" else path.down
+        data = path.up_for_data if flow_tables(point)[0]["direction"] == "up" else path.down
         return {
             "case": self.name,
             "setting": " ".join(f"{key}={written}" for key, written in swept.items()),
-            **{f"swept_{key}": written for key, written in swept.items()},
+            **{SWEPT + key: written for key, written in swept.items()},
             "trace": trace.name,
             "group": trace.group,
             "recording": trace.recording or trace.name,
             "resolution": trace.resolution,
             "synthetic": trace.synthetic,
-            "buffer_bytes": data.buffer.size_bytes,
+            "buffer_bytes": data.bottleneck.buffer.size_bytes,
             "uplink": path.uplink,
             "queue": point["queue"],
         }
@@ -168,15 +169,15 @@ class _Case:
         """The run itself, then its solo runs."""
         flows = flows_of(point, tested, path.own_rtts_ms)
         run = _run(point, path, flows)
-        refuse_conflicts(point, run, self.watch)
+        refuse_conflicts(point, run, self.options)
         if tested and (program := self.axes.programs.get(tested.label)):
             refuse_beside_program(run, tested.label, self.axes.value("harm"))
             run = with_program(run, program)
         return [run, *(_solos(point, path, flows) if self.axes.value("harm") else [])]
 
     def _runs(self, point: Point, trace: Trace, draws: list[Draw]) -> Iterator[Planned]:
-        self._add_notes(point, trace)
         path = path_of(point, trace)
+        self._add_notes(point, trace, path)
         labels, periods_ms = self._labels(point, trace, path), path.periods_ms
         families = [self._runs_of(point, path, tested) for tested in self.axes.algorithms]
         for seed, repeat in draws:
@@ -187,4 +188,4 @@ class _Case:
             for family in families:
                 run, *solos = (replace(each, offset_ms=offset_ms, seed=run_seed) for each in family)
                 own_labels = labels | {"repeat": repeat, "looped": looped}
-                yield Planned(run, self.watch, own_labels, solos=tuple(solos))
+                yield Planned(run, self.options, own_labels, solos=tuple(solos))

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cellbench.declarations.key import Key
 from cellbench.experiment.expectation import is_about
-from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED, Key
+from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED
 from cellbench.support.digest import digest
 from cellbench.support.encoding import decoded
 from cellbench.support.errors import BadInput, at, suggest
@@ -70,7 +71,7 @@ def _given(key: Key, entry: object, place: str, folder: Path) -> Given:
 
 
 def _check_flows(tables: object, place_of: Callable[[str], str], folder: Path) -> Settings:
-    """Each key of each flow becomes a key like flow.short.rtt, and so can be swept."""
+    """Checks the flows' tables, and names each key like flow.short.rtt, so that it can be swept."""
     if not isinstance(tables, dict) or not all(isinstance(each, dict) for each in tables.values()):
         raise BadInput(
             f"{place_of('flow')}: each flow needs a name and a table of its own: [flow.NAME]. "
@@ -80,7 +81,7 @@ def _check_flows(tables: object, place_of: Callable[[str], str], folder: Path) -
     for flow, table in tables.items():
         if not re.fullmatch(r"[\w+-]+", flow) or flow == "against":
             raise BadInput(
-                f'{place_of("flow")}: "{flow}" will not do as a name. Use letters, digits, _ and -.'
+                f'{place_of("flow")}: "{flow}" is not a valid name. Use letters, digits, _ and -.'
             )
         first = _given(FLOW_KEYS["algorithm"], TESTED, place_of(f"flow.{flow}"), folder)
         settings[f"flow.{flow}.algorithm"] = first.as_default(TESTED)
@@ -112,7 +113,7 @@ def _check(table: Mapping[str, object], place_of: Callable[[str], str], folder: 
 
 
 def _layered(*layers: Settings) -> Settings:
-    """Later layers win, but not with a mere default."""
+    """Merges layers of settings. Later ones win, but not with a mere default."""
     settings: Settings = {}
     for layer in layers:
         settings |= {
@@ -133,7 +134,7 @@ def _decode(path: Path) -> str:
 
 
 def _parse(text: str) -> dict[str, Any]:
-    """Text that is no TOML gets a second try without what a web page or a word processor adds."""
+    """Parses TOML, trying again without what a web page or a word processor adds to it."""
     with suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(text)
     plain = text.translate(str.maketrans("\u00a0\u201c\u201d", ' ""'))
@@ -141,14 +142,17 @@ def _parse(text: str) -> dict[str, Any]:
 
 
 def _find_file(path: Path) -> Path:
-    """A name like `default` or `papers/y7` may be of an experiment that comes with cellbench."""
+    """Finds the file, or an experiment that comes with cellbench, like `default` or `papers/y7`."""
     name = path.relative_to("experiments") if path.is_relative_to("experiments") else path
     bundled = data_folder("experiments") / f"{str(name).removesuffix('.toml')}.toml"
     return bundled if not path.is_file() and bundled.is_file() else path
 
 
-def _places_in(path: Path, text: str, *tables: str) -> Callable[[str], str]:
-    """Finds each part of a key's full name in turn, in a header, a dotted key or a plain one."""
+def _locator(path: Path, text: str, *tables: str) -> Callable[[str], str]:
+    """Returns a function that gives the file and the line on which a key stands.
+
+    It finds each part of the key's full name in turn, in a header, a dotted key or a plain one.
+    """
 
     def place_of(name: str) -> str:
         position = 0
@@ -178,8 +182,8 @@ def _layers(
     quick = table.pop(QUICK, None)
     if not isinstance(quick, dict | None):
         raise BadInput(f"{path}: quick is a table of the keys that --quick changes: [quick].")
-    own = _check(table, _places_in(path, text, *names), folder)
-    return own, quick and _check(quick, _places_in(path, text, *names, QUICK), folder)
+    own = _check(table, _locator(path, text, *names), folder)
+    return own, quick and _check(quick, _locator(path, text, *names, QUICK), folder)
 
 
 def _read_file(path: Path, is_quick: bool, tables: dict[str, Any]) -> Experiment:
@@ -208,7 +212,7 @@ def _read_table(table: dict[str, Any], path: Path, text: str, is_quick: bool) ->
         for name, (own, quick) in (layers or {"": ({}, None)}).items()
     }
     name = path.stem + f"-{QUICK}" * is_quick
-    place_of = _places_in(path, text)
+    place_of = _locator(path, text)
     return Experiment(name, settings, variants, folder, workloads, expectations, is_quick, place_of)
 
 
@@ -219,7 +223,10 @@ def read_experiment(
     place_of: Callable[[str], str] = str,
     is_quick: bool = False,
 ) -> Experiment:
-    """With neither a file nor traces, it is the default experiment. Overrides beat every case."""
+    """Reads and checks an experiment. Overrides beat every case of the file.
+
+    With neither a file nor traces, it is the default experiment.
+    """
     given = _check({k: v for k, v in overrides.items() if k not in TABLES}, place_of, Path())
     # A program may pass named tables too. As text, they are copied and their paths made plain.
     tables = json.dumps({k: v for k, v in overrides.items() if k in TABLES}, default=str)

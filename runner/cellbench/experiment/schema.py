@@ -1,10 +1,10 @@
 """A JSON Schema of the experiment file, for editors. Each key's own parser says what it takes."""
 
-import re
 from typing import Any
 
-from cellbench.experiment.expectation import EXPECT_KEYS, FIGURE_KEYS, LABELS, NOT_SELECTABLE
-from cellbench.experiment.keys import COMPUTE_LIMIT, FLOW_KEYS, KEYS, Key
+from cellbench.declarations.key import Key
+from cellbench.experiment.expectation import EXPECT_KEYS, LABELS, METRIC_KEYS, NOT_SELECTABLE
+from cellbench.experiment.keys import COMPUTE_LIMIT, FLOW_KEYS, KEYS
 from cellbench.support.errors import BadInput
 
 Schema = dict[str, Any]
@@ -21,22 +21,13 @@ def _takes(key: Key, value: object) -> bool:
     return True
 
 
-def examples(key: Key) -> list[object]:
-    """The default, and the words of the key's help that are values of it."""
-    defaults = key.default if isinstance(key.default, list) else [key.default]
-    takes_any_text = _takes(key, "any text")
-    words = [] if takes_any_text else re.findall(r"[\w.%/]*[\w%]", key.help)
-    found = [True, False] if isinstance(key.default, bool) else [*defaults, *words]
-    return [each for each in dict.fromkeys(found) if each is not None and _takes(key, each)]
-
-
 def _types(key: Key) -> list[str]:
     kinds = [kind for kind, samples in _SAMPLES.items() if any(_takes(key, s) for s in samples)]
     return ["string", *kinds]
 
 
 def _of_key(key: Key) -> Schema:
-    value: Schema = {"type": _types(key), "examples": examples(key)}
+    value: Schema = {"type": _types(key), "examples": key.suggestions}
     listed = {"type": "array", "items": value, "minItems": 1}
     schema = {
         "description": key.help + " A list is a sweep." * key.takes_list,
@@ -50,7 +41,7 @@ def _text(description: str) -> Schema:
 
 
 def _table(description: str, properties: Schema, is_open: bool = False) -> Schema:
-    """An open table may hold other keys too."""
+    """The schema of a table. An open one may hold other keys too."""
     table = {"type": "object", "description": description, "properties": properties}
     return table | {"additionalProperties": is_open}
 
@@ -61,15 +52,15 @@ def _named(table: Schema) -> Schema:
 
 def _expectation(keys: Schema) -> Schema:
     own: Schema = {
-        name: {"description": key.help, "type": _types(key), "examples": examples(key)}
+        name: {"description": key.help, "type": _types(key), "examples": key.suggestions}
         for name, key in EXPECT_KEYS.items()
     }
     names = {name: keys[name] for name in KEYS if name not in NOT_SELECTABLE}
     names |= {name: {"type": ["string", "array"], "items": {"type": "string"}} for name in LABELS}
-    figure = {name: own[name] for name in FIGURE_KEYS}
+    metric = {name: own[name] for name in METRIC_KEYS}
     of_flows: Schema = {"patternProperties": {rf"^flow\.[^.]+\.({'|'.join(FLOW_KEYS)})$": {}}}
     own["where"] = _table("The runs to judge. A list means any of these.", names) | of_flows
-    own["over"] = _table("Divide by the figure that differs in these.", names | figure) | of_flows
+    own["over"] = _table("Divide by the metric that differs in these.", names | metric) | of_flows
     table = _table("A claim that the results must bear out, [expect.NAME].", own)
     return table | {"required": ["column"]}
 

@@ -4,7 +4,6 @@ import json
 import tomllib
 
 from cellbench.experiment.keys import KEYS
-from cellbench.experiment.schema import examples
 
 _OPENING = """\
 # To check it and see what it will take:  cellbench run {file} --dry-run
@@ -13,7 +12,7 @@ _OPENING = """\
 
 algorithms = ["cubic", "bbr", "bbr2"]  # cellbench algorithms list
 traces = ["stationary@first=2", "12Mbit/s"]  # cellbench trace list; or a file of your own
-stand_ins = true  # without a network, marked synthetic traces replace those that cannot be had
+stand_ins = true  # without a network, marked synthetic traces replace unavailable ones
 buffer = "1.5MB"  # the bottleneck's queue; also "100p" or "2bdp"
 duration = "30s"
 repeats = 2  # each starts elsewhere in the trace
@@ -31,13 +30,13 @@ _TABLES = """\
 
 
 def starter(file_name: str, schema_name: str) -> str:
-    """Each key that the opening leaves out follows as a comment, with its default or an example."""
+    """The text of the file. Each key that the opening leaves out follows it as a comment."""
     opening = _OPENING.format(file=file_name)
     others = []
     for key in KEYS.values():
         if key.name in tomllib.loads(opening):
             continue
-        values = [key.default] if key.default is not None else examples(key)
+        values = [key.default] if key.default is not None else key.suggestions
         if values:
             others.append(f"# {key.name} = {json.dumps(values[0])}  # {key.help}")
         else:

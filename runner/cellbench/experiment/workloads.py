@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from cellbench.algorithms.catalog import lookup
-from cellbench.algorithms.choose import Variants, choose
+from cellbench.algorithms.choose import ParametersOf, choose
 from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS
 from cellbench.experiment.read import Experiment
-from cellbench.link.direction import Buffer
+from cellbench.link.bottleneck import Buffer
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.flow import Flow
 from cellbench.model.run import AUTOTUNED_BYTES, Program, Run
@@ -26,13 +26,18 @@ GENERATED_UPLINK_BUFFER = Buffer(bytes=10_000_000)
 
 
 def with_program(run: Run, program: Program) -> Run:
-    """Its sockets are tuned as on any Linux: unlimited ones would swallow all that it writes."""
-    up = run.up if run.up.rate_bps else replace(run.up, buffer=GENERATED_UPLINK_BUFFER)
+    """The run with the program as its flow 0.
+
+    Its sockets are tuned as on any Linux, since unlimited ones would swallow all that it writes.
+    """
+    up = run.up
+    if up.bottleneck.rate_bps is None:
+        up = up.with_stage(replace(up.bottleneck, buffer=GENERATED_UPLINK_BUFFER))
     return replace(run, program=program, socket_bytes=run.socket_bytes or AUTOTUNED_BYTES, up=up)
 
 
 def refuse_beside_program(run: Run, label: str, wants_harm: bool) -> None:
-    """A program is one flow 0, which decides for itself what it sends and when."""
+    """Refuses keys that shape flow 0, since a program decides for itself what it sends."""
     ours, *others = run.flows
     is_plain = ours == Flow(ours.algorithm, own_rtt_ms=ours.own_rtt_ms)
     is_single = all(flow.label != label for flow in others)
@@ -60,26 +65,32 @@ def _command(table: Mapping[str, object], key: str) -> str:
     return text
 
 
-def _algorithms(given: object, variants: Variants, folder: Path) -> list[Algorithm]:
+def _algorithms(
+    given: object, experiment: Experiment, parameters_of: ParametersOf
+) -> list[Algorithm]:
     texts = given if isinstance(given, list) else [given]
     if not texts or not all(isinstance(text, str) for text in texts):
         raise BadInput('give a name in quotes, or a list of them: ["cubic", "bbr"].')
-    return [algorithm for text in texts for algorithm in choose(str(text), variants, folder)]
+    variants, folder = experiment.variants, experiment.folder
+    return [each for text in texts for each in choose(str(text), variants, folder, parameters_of)]
 
 
-def read_workload(name: str, experiment: Experiment) -> tuple[Program, list[Algorithm]]:
+def read_workload(
+    name: str, experiment: Experiment, parameters_of: ParametersOf
+) -> tuple[Program, list[Algorithm]]:
     """The program, and each algorithm that its TCP is to use, labelled as the workload."""
     with at(f"workload.{name}"):
-        return _workload(name, experiment.workloads[name], experiment.variants, experiment.folder)
+        return _workload(name, experiment, parameters_of)
 
 
 def _workload(
-    name: str, table: Mapping[str, object], variants: Variants, folder: Path
+    name: str, experiment: Experiment, parameters_of: ParametersOf
 ) -> tuple[Program, list[Algorithm]]:
-    if lookup(name) or name in variants:
+    table = experiment.workloads[name]
+    if lookup(name) or name in experiment.variants:
         raise BadInput(f"an algorithm has this name. Choose another, such as my_{name}.")
     if not re.fullmatch(r"[\w-]+", name):
-        raise BadInput("this name will not do. Use letters, digits, _ and - only.")
+        raise BadInput("this name is not valid. Use letters, digits, _ and - only.")
     for key in table:
         if key in KEYS:
             raise BadInput(f"{key} is a key of the experiment. Move it above the first [table].")
@@ -90,11 +101,11 @@ def _workload(
     program = Program(
         client=("/bin/sh", "-c", _command(table, "client")),
         server=_command(table, "server") if "server" in table else None,
-        folder=visible_folder(folder),
+        folder=visible_folder(experiment.folder),
         compute_limit_ms=limit_ms,
     )
     with at("algorithm"):
-        algorithms = _algorithms(table.get("algorithm", "cubic"), variants, folder)
+        algorithms = _algorithms(table.get("algorithm", "cubic"), experiment, parameters_of)
     is_swept = len(algorithms) > 1
     return program, [
         replace(each, label=f"{name}({each.label})" if is_swept else name) for each in algorithms

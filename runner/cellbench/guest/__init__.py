@@ -1,1 +1,1 @@
-"""The guest: building it, and booting it for one job."""
+"""The guest: its interface, its jobs and ABI, and how User-Mode Linux is built and booted."""

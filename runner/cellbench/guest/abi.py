@@ -1,70 +1,129 @@
-"""The files that the runner and the guest exchange. kernel/link/records.h is the other side."""
+"""The records, counters and constants that the runner shares with the guest.
 
-from collections.abc import Iterator
+kernel/link/abi.h is the guest's side. A test compiles it and compares the two.
+"""
+
+from dataclasses import dataclass, fields
 from enum import IntEnum
-from pathlib import Path
+from functools import cache
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-Records = NDArray[np.void]
+SERVER_ADDRESS = "10.9.0.1"
+MAX_STAGES = 16
+HEARTBEAT_MS = 20
+PATH_HANDLE, CLASS_QUEUE, CLASS_PACER = 0x10000, 1, 2
 
-SLOT = np.dtype([("budget_bytes", "<u4"), ("delay_ms", "<u4"), ("loss_ppb", "<u4")])
+Records = NDArray[np.void]
+Struct = TypeVar("Struct")
+
+
+def _fields(kind: str, *names: str) -> list[tuple[str, str]]:
+    return [(name, kind) for name in names]
+
+
+FLOW_PLAN = np.dtype(_fields("<u4", "is_upward", "stop_ms", "own_down_delay_ms", "own_up_delay_ms"))
 PACKET = np.dtype(
-    [(name, "<u4") for name in ("order", "arrival_ms", "end_ms")]
-    + [("size", "<u2"), ("flow", "u1"), ("fate", "u1"), ("wait_us", "<u4")]
+    _fields("<u4", "order", "arrival_ms", "end_ms")
+    + _fields("<u2", "size")
+    + _fields("u1", "flow", "fate")
+    + _fields("<u4", "wait_us")
 )
 SAMPLE = np.dtype(
-    [(name, "<u8") for name in ("received_bytes", "pacing_bytes_per_s")]
-    + [(name, "<u4") for name in ("time_ms", "flow", "srtt_us", "cwnd", "in_flight")]
-    + [(name, "<u4") for name in ("retransmitted", "receiver_limited_ms", "tcp_state", "bbr_bytes")]
-    + [("bw", "<u8"), ("min_rtt_us", "<u4"), ("pacing_gain", "<u4"), ("cwnd_gain", "<u4")]
-    + [("max_bw", "<u8"), ("bw_lo", "<u8")]
-    + [(name, "u1") for name in ("mode", "phase", "variant_detail", "version")]
-    + [(name, "<u4") for name in ("inflight_lo", "inflight_hi", "extra_acked")]
+    _fields("<u8", "received_bytes", "pacing_bytes_per_s")
+    + _fields("<u4", "time_ms", "flow", "srtt_us", "cwnd", "in_flight", "retransmitted")
+    + _fields("<u4", "receiver_limited_ms", "tcp_state", "bbr_bytes")
+    + _fields("<u8", "bw")
+    + _fields("<u4", "min_rtt_us", "pacing_gain", "cwnd_gain")
+    + _fields("<u8", "max_bw", "bw_lo")
+    + _fields("u1", "mode", "phase", "variant_detail", "version")
+    + _fields("<u4", "inflight_lo", "inflight_hi", "extra_acked")
 )
-PACKETS_PER_CHUNK = 1 << 17  # small enough for the processor's cache
 
 
 class Fate(IntEnum):
-    DEPARTED = 0
-    DROPPED = 1  # by the queue
+    DEPARTED = 0  # from the bottleneck
+    DROPPED = 1  # by the bottleneck's queue
     LOST = 2  # at random
-    QUEUED = 3  # still, at the end
-    DELAYED = 4  # still, at the end
+    QUEUED = 3  # at the bottleneck when the run ended
+    DELAYED = 4  # in an earlier stage when the run ended
+    DROPPED_BY_STAGE = 5  # by any other stage, whose position in the path is added
 
 
-def read_packets(path: Path) -> Iterator[Records]:
-    """In chunks, so that memory does not grow with a run's length."""
-    with path.open("rb") as file:
-        while len(chunk := np.fromfile(file, PACKET, PACKETS_PER_CHUNK)):
-            yield chunk
+FATE_COUNT = Fate.DROPPED_BY_STAGE + MAX_STAGES
 
 
-def read_parameters(root: Path) -> dict[str, dict[str, str]]:
-    """For each module, the parameters that it showed once loaded."""
-    modules: dict[str, dict[str, str]] = {}
-    for line in (root / "parameters").read_text(errors="replace").splitlines():
-        module, name, value = line.split(" ", 2)
-        modules.setdefault(module, {})[name] = value
-    return modules
+class Moment(IntEnum):
+    WARMED = 0
+    STOPPED = 1
+    ENDED = 2
 
 
-def read_counters(path: Path) -> dict[str, int]:
-    """A namespace's counters, named like TcpExt.PruneCalled and ingress.rx_packets."""
-    counters: dict[str, int] = {}
-    lines = iter(path.read_text().splitlines())
-    for line in lines:
-        if "|" in line:
-            continue
-        section, _, rest = (part.strip() for part in line.partition(":"))
-        words = rest.split()
-        if words[0].isdigit():
-            device = section.partition("-")[0]  # Mahimahi adds its process id
-            columns = {"rx_packets": 1, "rx_errors": 2, "rx_dropped": 3}
-            columns |= {"tx_packets": 9, "tx_errors": 10, "tx_dropped": 11}
-            counters |= {f"{device}.{name}": int(words[i]) for name, i in columns.items()}
-        else:
-            values = next(lines).split()[1:]
-            counters |= {f"{section}.{n}": int(v) for n, v in zip(words, values, strict=True)}
-    return counters
+@dataclass(frozen=True)
+class Streams:
+    """The host's open files behind a program's devices, in the order of enum stream_index."""
+
+    input: int
+    output: int
+    errors: int
+    server_log: int
+    signals: int  # each byte is a signal for the client
+
+
+@dataclass
+class PathCounters:
+    duration_ms: int
+    stage_count: int
+    left: int
+    left_bytes: int
+    strays: int
+    longest_wait_ms: int
+    busiest_ms_bytes: int
+
+
+@dataclass
+class StageCounters:
+    entered: int
+    left: int
+    dropped: int
+    held: int
+    offered_bytes: int
+
+
+@dataclass
+class EntryCounters:
+    entered: int
+    entered_with_data: int
+    withheld: int
+
+
+@dataclass
+class SocketCounters:
+    moment: int
+    flow: int
+    has_sockets: int
+    socket_closed: int
+    received_bytes: int
+    data_segments: int
+    sent_bytes: int
+    retransmitted_bytes: int
+    ce_marks: int
+    srtt_sum_us: int
+    srtt_count: int
+    receiver_limited_ms: int
+    sender_limited_ms: int
+    algorithm: bytes
+
+
+@cache
+def layout_of(struct: type) -> np.dtype[np.void]:
+    """The layout of a struct of counters: 64 bits for each number, and 16 bytes for a name."""
+    return np.dtype([(each.name, "<u8" if each.type is int else "S16") for each in fields(struct)])
+
+
+def read_structs(file: BinaryIO, struct: type[Struct], count: int = -1) -> list[Struct]:
+    """Reads so many structs of counters, or all that are left."""
+    kind: type = struct
+    return [struct(*values) for values in np.fromfile(file, layout_of(kind), count).tolist()]

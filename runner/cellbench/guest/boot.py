@@ -1,90 +1,67 @@
-"""Boots one guest for one job. This is the only place that knows how a guest is started."""
+"""Starts User-Mode Linux on a folder, and waits for it to end."""
 
+import math
 import os
-import re
 import resource
-import shutil
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+import time
+from contextlib import suppress
+from dataclasses import astuple
 from pathlib import Path
 
+from cellbench.guest.interface import POLL_S, Stopped
+from cellbench.guest.job import Job
 from cellbench.guest.kernel import kernel
-from cellbench.guest.programs import programs
+from cellbench.guest.spinning import SpinWatchdog
 from cellbench.guest.tools import find_programs
 from cellbench.support.errors import RunFailed
-from cellbench.support.scratch import temporary_folder
+from cellbench.support.messages import log
 
 # Virtual time stands still while guest code runs, so a loop never ends by itself. A guest is
-# stuck once it has used this much processor time, or waited this long, within one pulse.
+# stuck once it has used this much processor time, or waited this long, within one heartbeat.
 STUCK_CPU_S = 8
 STUCK_WALL_S = 90
-POLL_S = 0.25
-WALL_CLOCK_START_NS = 1_700_000_000 * 10**9
+WALL_CLOCK_START_S = 1_700_000_000
+YEAR_S = 365 * 24 * 3600
 # A guest process is a fork that unmaps the kernel's heap. If glibc had registered an rseq area
 # there, the host would kill the process for it.
 ENVIRONMENT = {"HOME": ".", "GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
 
-_KERNEL_FAULT = re.compile(r"(WARNING: .*|BUG: .*|Kernel panic - .*)")
-_INIT_FAULT = re.compile(r"cellbench: (.*)")
+
+def _hide_access_times(root: Path) -> None:
+    """Dates every file in the future, so that it does not matter whether the host has read it.
+
+    Linux updates an access time only if that is not later than the file's last change. The guest
+    then writes the update back, which takes virtual time and so moves packets. With these dates,
+    each file looks to the guest as if it had not been read since it was written.
+    """
+    now_s = time.time()
+    for path in root.rglob("*"):
+        os.utime(path, (now_s, now_s + YEAR_S), follow_symlinks=False)
 
 
-class Stopped(Exception):
-    """The caller asked the guest to stop."""
-
-
-@dataclass(frozen=True)
-class HostIO:
-    """What a guest needs besides, when it runs a user's program."""
-
-    fds: Sequence[int]  # stay open in it
-    wall_clock_start_ns: int
-    watchdog: Callable[[int], None]  # is given the guest's process id often, and raises to end it
-
-
-@contextmanager
-def guest_root() -> Iterator[Path]:
-    """An empty folder that becomes the guest's root: open to all its users, not to the host's."""
-    with temporary_folder() as private:
-        root = Path(private, "root")
-        root.mkdir()
-        root.chmod(0o755)
-        yield root
-
-
-def guest_log(root: Path) -> str:
-    """The kernel's messages, less those of a good boot, then those of the guest's programs."""
-    logs = (root / "console", root / "output")
-    text = "".join(log.read_text(errors="replace") for log in logs if log.exists())
-    return re.sub(r"(?m)^<\d>", "", text.rpartition("  hostfs=/proc/self/cwd\n")[2])
-
-
-def boot(
-    root: Path,
-    job: Sequence[str],
-    seed: int,
-    memory_mb: int,
-    stop: threading.Event | None = None,
-    hosting: HostIO | None = None,
-) -> None:
-    """Returns once init has done the whole job, and raises RunFailed otherwise."""
-    (root / "job").write_text("\n".join(job) + "\n")
-    shutil.copyfile(programs() / "init", root / "init")
-    (root / "init").chmod(0o755)
+def _command(job: Job) -> list[str]:
     # The guest signals its whole process group as it exits, and would outlive a killed parent.
     command = [find_programs({"setpriv": "util-linux"})["setpriv"], "--pdeathsig", "KILL"]
-    command += [str(kernel().image), f"mem={memory_mb}M", f"random.seed={seed}"]
-    start_ns = hosting.wall_clock_start_ns if hosting else WALL_CLOCK_START_NS
-    command += ["time-travel=inf-cpu", f"time-travel-start={start_ns}"]
+    command += [str(kernel().image), f"mem={job.memory_mb}M", f"random.seed={job.seed}"]
+    # A program gets today's date, or the user's certificates would not be valid yet.
+    start_s = math.ceil(time.time()) if job.program else WALL_CLOCK_START_S
+    command += ["time-travel=inf-cpu", f"time-travel-start={start_s * 10**9}"]
     # No path names the folder, since the kernel's command line splits at spaces.
     command += ["uml_dir=.", "umid=uml", "hostfs=/proc/self/cwd", "init=/init"]
     command += ["root=/dev/root", "rootfstype=hostfs", "rw"]
     command += ["ipv6.disable_ipv6=1"]  # or each device would send solicitations of its own
     # A console would interrupt in real time. Without one, the kernel prints its log as it ends.
-    command += ["con=none", "console=null", "printk.always_kmsg_dump=1", "panic_on_warn=1"]
+    return [*command, "con=none", "console=null", "printk.always_kmsg_dump=1", "panic_on_warn=1"]
+
+
+def boot(job: Job, root: Path, stop: threading.Event | None) -> int:
+    """Runs the kernel on the folder that holds the job's files, and returns its exit status."""
+    command = _command(job)
+    log.debug(f"Booting in {root}: {' '.join(command)}")
+    _hide_access_times(root)
     with (
         (root / "console").open("wb") as console,
         subprocess.Popen(
@@ -95,40 +72,41 @@ def boot(
             stdout=console,
             stderr=console,
             start_new_session=True,
-            pass_fds=hosting.fds if hosting else (),
-            restore_signals=not hosting,  # a closed pipe must end the program, not the kernel
+            pass_fds=astuple(job.program_io.streams) if job.program_io else (),
+            restore_signals=not job.program,  # a closed pipe must end the program, not the kernel
         ) as guest,
     ):
         try:
-            exited = _exit_of(guest)
-            with suppress(ProcessLookupError):
-                resource.prlimit(guest.pid, resource.RLIMIT_CORE, (0, 0))
-                # The kernel holds a file open on the host for each that is open in the guest.
-                most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-                resource.prlimit(guest.pid, resource.RLIMIT_NOFILE, (most_files, most_files))
-            while hosting and not exited.wait(POLL_S):
-                if stop and stop.is_set():
-                    raise Stopped
-                hosting.watchdog(guest.pid)
-            ended = _wait_while_time_passes(guest.pid, exited, root / "link.pulse", stop)
-            if not ended:
+            exited, heartbeat = _exit_of(guest), root / "link.heartbeat"
+            _set_limits(guest.pid)
+            if job.program and job.program_io:
+                watchdog = SpinWatchdog(heartbeat, job.program.compute_limit_ms)
+                while not _has_exited(exited, stop):
+                    watchdog.check(guest.pid)
+                    job.program_io.meanwhile()
+            elif _gets_stuck(guest.pid, exited, heartbeat, stop):
                 os.kill(guest.pid, signal.SIGSEGV)  # makes the kernel print where it is
                 exited.wait(5)
+                raise RunFailed("the guest hung: virtual time stood still, as when code loops")
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(guest.pid, signal.SIGKILL)
-    if not ended:
-        raise RunFailed("the guest hung: virtual time stood still, as when code loops")
-    if not (root / "done").exists():
-        log = guest_log(root)
-        fault = _KERNEL_FAULT.search(log) or _INIT_FAULT.search(log)
-        raise RunFailed(fault[1] if fault else f"the guest died with status {guest.returncode}")
+    return guest.returncode
+
+
+def _set_limits(pid: int) -> None:
+    with suppress(ProcessLookupError):
+        resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))
+        # The kernel holds a file open on the host for each that is open in the guest.
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
 def _exit_of(guest: subprocess.Popen[bytes]) -> threading.Event:
-    """Leaves the guest unreaped, so that its id still names its process group.
+    """An event that is set when the guest exits.
 
-    A pidfd would need no thread, but conda's Python and older kernels have none.
+    The guest is left unreaped, so that its id still names its process group. A pidfd would need no
+    thread, but conda's Python and older kernels have none.
     """
     exited = threading.Event()
 
@@ -146,18 +124,25 @@ def _cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def _wait_while_time_passes(
-    pid: int, exited: threading.Event, pulse: Path, stop: threading.Event | None
+def _has_exited(exited: threading.Event, stop: threading.Event | None) -> bool:
+    """Waits a moment for the guest to exit. Raises Stopped if the caller has asked for that."""
+    if exited.wait(POLL_S):
+        return True
+    if stop and stop.is_set():
+        raise Stopped
+    return False
+
+
+def _gets_stuck(
+    pid: int, exited: threading.Event, heartbeat: Path, stop: threading.Event | None
 ) -> bool:
-    """True when the guest has ended, False when it is stuck."""
-    pulses, cpu_at_pulse_s, waited_s = 0, 0.0, 0.0
-    while not exited.wait(POLL_S):
-        if stop and stop.is_set():
-            raise Stopped
+    """Waits until the guest exits or its virtual time stands still. True means the latter."""
+    beats, cpu_at_beat_s, waited_s = 0, 0.0, 0.0
+    while not _has_exited(exited, stop):
         waited_s += POLL_S
         cpu_s = _cpu_seconds(pid)
-        if pulse.exists() and (size := pulse.stat().st_size) > pulses:
-            pulses, cpu_at_pulse_s, waited_s = size, cpu_s, 0.0
-        if cpu_s - cpu_at_pulse_s > STUCK_CPU_S or waited_s > STUCK_WALL_S:
-            return False
-    return True
+        if heartbeat.exists() and (size := heartbeat.stat().st_size) > beats:
+            beats, cpu_at_beat_s, waited_s = size, cpu_s, 0.0
+        if cpu_s - cpu_at_beat_s > STUCK_CPU_S or waited_s > STUCK_WALL_S:
+            return True
+    return False

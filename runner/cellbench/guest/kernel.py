@@ -56,7 +56,7 @@ class Kernel:
 
 @cache
 def kernel() -> Kernel:
-    """Builds it on first use. A newer Debian source does not replace a kernel already built."""
+    """The kernel, built on first use. A newer Debian source does not replace one that is built."""
     folder = cached_folder("kernel", kernel_folder().name, _build)
     return Kernel(folder, **json.loads((folder / "kernel.json").read_text()))
 
@@ -115,17 +115,17 @@ def _source_tarball(scratch: Path) -> Path:
 
 
 def _unpack(tarball: Path, source: Path) -> None:
-    mend = "Name a Linux 6.12 source tarball in CELLBENCH_KERNEL_SOURCE."
+    fix = "Name a Linux 6.12 source tarball in CELLBENCH_KERNEL_SOURCE."
     tar = ["tar", "--extract", "--strip-components=1", "--no-same-owner"]
     # The top folder ends in its version. Without that, the patterns would reach arch/um/drivers.
     tar += [f"--exclude=*[0-9]/{pattern}" for pattern in NOT_UNPACKED.split()]
     try:
         run_tool([*tar, "-f", tarball], source)
     except SetupError as error:
-        raise SetupError(f"Cannot unpack {tarball}:\n{error}{mend}") from None
+        raise SetupError(f"Cannot unpack {tarball}:\n{error}{fix}") from None
     makefile = source / "Makefile"
     if not makefile.is_file() or b"\nVERSION = 6\nPATCHLEVEL = 12\n" not in makefile.read_bytes():
-        raise SetupError(f"{tarball} is not the source of Linux 6.12.\n{mend}")
+        raise SetupError(f"{tarball} is not the source of Linux 6.12.\n{fix}")
 
 
 def _configure(source: Path) -> None:
@@ -147,7 +147,9 @@ def _compile(source: Path) -> None:
         try:
             run_tool(["make", "ARCH=um", f"-j{core_count()}", "linux", "modules"], source, count)
         except SetupError as error:
-            faults = re.sub(r"(?m)^  [A-Z]+ .*\n", "", str(error))  # less the steps that went well
+            faults = re.sub(
+                r"(?m)^  [A-Z]+ .*\n", "", str(error)
+            )  # without the steps that went well
             raise SetupError(
                 f"The guest's kernel does not compile:\n{faults}Try Docker, or a guest that was "
                 "built elsewhere: cellbench guest import FILE"

@@ -1,11 +1,13 @@
 """Kernel modules, each built alone against the guest and cached by its source."""
 
+import shutil
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from cellbench.guest.kernel import kernel
 from cellbench.guest.tools import COMPILER, find_programs, run_tool
+from cellbench.model.algorithm import LINK_MODULE
 from cellbench.support.cache import cached_folder
 from cellbench.support.digest import digest
 from cellbench.support.errors import BadInput, SetupError
@@ -13,7 +15,6 @@ from cellbench.support.machine import core_count
 from cellbench.support.messages import log
 from cellbench.support.paths import data_folder
 
-LINK_MODULE = "cellbench_link"
 # Exports are off so that two builds of one source can be loaded together.
 ALGORITHM_FLAGS = (
     "-I$(srctree)/net/ipv4 -D__DISABLE_EXPORTS "
@@ -22,7 +23,7 @@ ALGORITHM_FLAGS = (
 
 
 class CompileError(BadInput):
-    """Holds the compiler's own words."""
+    """A module does not compile. The message is the compiler's own."""
 
 
 def _module(name: str, files: Mapping[str, str], flags: str, key: str) -> Path:
@@ -30,6 +31,7 @@ def _module(name: str, files: Mapping[str, str], flags: str, key: str) -> Path:
         find_programs(COMPILER)
         log.info(f"Building the module {name}.")
         for file, text in files.items():
+            (folder / file).parent.mkdir(exist_ok=True)
             (folder / file).write_text(text, errors="surrogateescape")
         objects = " ".join(file[:-1] + "o" for file in files if file.endswith(".c"))
         kbuild = f"obj-m := {name}.o\n{name}-y := {objects}\nccflags-y := {flags}\n"
@@ -43,7 +45,9 @@ def _module(name: str, files: Mapping[str, str], flags: str, key: str) -> Path:
         if warnings:
             log.warning(warnings.rstrip())
         for leftover in folder.iterdir():
-            if leftover.suffix != ".ko":
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            elif leftover.suffix != ".ko":
                 leftover.unlink()
 
     return cached_folder("modules", digest(kernel().id, name, flags, key), build) / f"{name}.ko"
@@ -51,8 +55,10 @@ def _module(name: str, files: Mapping[str, str], flags: str, key: str) -> Path:
 
 @cache
 def link_module() -> Path:
-    files = {file.name: file.read_text() for file in sorted(data_folder("kernel").glob("link/*"))}
-    return _module(LINK_MODULE, files, "-Werror", digest(*files.values()))
+    folder = data_folder("kernel") / "link"
+    sources = sorted(folder.rglob("*.[ch]"))
+    files = {str(file.relative_to(folder)): file.read_text() for file in sources}
+    return _module(LINK_MODULE, files, "-Werror -I$(src)", digest(*files.values()))
 
 
 @cache

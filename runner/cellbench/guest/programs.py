@@ -23,5 +23,5 @@ def programs() -> Path:
         preload = sorted(shells.glob("preload/*.c"))
         run_tool([*GCC, "-shared", "-fPIC", *preload, "-o", "preload.so"], folder)
 
-    key = digest(*GCC, digest_files([*shells.rglob("*.[ch]"), link / "interface.h"]))
+    key = digest(*GCC, digest_files([*shells.rglob("*.[ch]"), link / "abi.h", link / "control.h"]))
     return cached_folder("programs", key, build)

@@ -4,14 +4,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from cellbench.guest.abi import HEARTBEAT_MS
 from cellbench.support.errors import RunFailed
 from cellbench.support.units import format_ms
 
-PULSES_PER_S = 50  # of virtual time; see kernel/link/main.c
-
 
 def _session_cpu_s(session: int) -> float:
-    """Each of a guest's processes is one of the host's too. This counts those that have ended."""
+    """The processor time of the guest's processes, which are the host's too, ended or not."""
     ticks = 0
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
@@ -20,19 +19,21 @@ def _session_cpu_s(session: int) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
-class SpinWatch:
-    """A limit for each virtual second, since a loop that reads the clock makes time creep.
+class SpinWatchdog:
+    """Limits the processor time of each virtual second.
 
+    A loop that reads the clock makes time creep on, so it is not enough that time moves.
     Time spent waiting, as for input or on a busy host, never counts.
     """
 
-    def __init__(self, root: Path, limit_ms: int) -> None:
-        self._pulse, self._limit_ms = root / "link.pulse", limit_ms
+    def __init__(self, heartbeat: Path, limit_ms: int) -> None:
+        self._heartbeat, self._limit_ms = heartbeat, limit_ms
         self._second = 0
         self._cpu_before_s: float | None = 0.0
 
     def check(self, guest_pid: int) -> None:
-        second = self._pulse.stat().st_size // PULSES_PER_S if self._pulse.exists() else 0
+        beats = self._heartbeat.stat().st_size if self._heartbeat.exists() else 0
+        second = beats * HEARTBEAT_MS // 1000
         if second > self._second:
             self._second, self._cpu_before_s = second, None
         elif self._cpu_before_s is None:

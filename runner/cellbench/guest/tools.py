@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from cellbench.support.errors import SetupError
+from cellbench.support.messages import log
 
 # Each program, and the Debian package that has it.
 COMPILER = {"gcc": "gcc", "make": "make"}
@@ -34,7 +35,7 @@ def install_advice(packages: Iterable[str]) -> str:
 
 
 def _has_c_library(gcc: str) -> bool:
-    """gcc can be installed without it. It answers with a whole path only for a file that it has."""
+    """Whether gcc has the static C library. It prints a whole path only for a file that it has."""
     return run_tool([gcc, "-print-file-name=libc.a"], Path("/")).startswith("/")
 
 
@@ -60,6 +61,7 @@ def run_tool(
     environment = {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
     environment |= {"LC_ALL": "C", "KBUILD_BUILD_TIMESTAMP": "1970-01-01"}
     environment |= {"KBUILD_BUILD_USER": "cellbench", "KBUILD_BUILD_HOST": "guest"}
+    log.debug(f"Running in {folder}: {' '.join(map(str, command))}")
     lines = []
     with subprocess.Popen(
         command,

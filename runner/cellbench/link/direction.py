@@ -1,78 +1,55 @@
-"""One direction of a Run's path."""
+"""One direction of a run's path: its stages, in the order in which a packet meets them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import TypeVar
 
-from cellbench.traces.model import Steps
+from cellbench.link import stages
+from cellbench.link.bottleneck import Bottleneck
+from cellbench.link.delay import Delay
+from cellbench.link.loss import Loss
+from cellbench.link.stage import Site, Stage
 
-# Mahimahi counts a packet as its IP length plus 4, so a full one, like an opportunity, is 1504.
-PACKET_BYTES = 1504
-# In the order of kernel/link/options.h. With no limit, the first is Mahimahi's `infinite`.
-MAHIMAHI_QUEUES = ("droptail", "drophead", "codel", "pie")
-LINUX_QUEUES = ("fq_codel", "cake")
-
-
-@dataclass(frozen=True)
-class Buffer:
-    """With neither limit, it is unlimited."""
-
-    bytes: int | None = None
-    packets: int | None = None
-
-    @property
-    def size_bytes(self) -> int | None:
-        return self.packets * PACKET_BYTES if self.packets else self.bytes
-
-
-@dataclass(frozen=True)
-class Queue:
-    kind: str = "droptail"
-    target_ms: int = 0  # for PIE, qdelay_ref
-    interval_ms: int = 0  # for PIE, max_burst
-
-
-@dataclass(frozen=True)
-class Jitter:
-    mean_us: int
-    spread_us: int
-
-
-@dataclass(frozen=True)
-class Bursts:
-    """Gilbert and Elliott's bad state. How often it begins follows from the mean loss."""
-
-    mean_packets: float
-    loss_pct: float
-
-    @property
-    def highest_mean_loss_pct(self) -> float:
-        """When a burst begins again one packet after each has ended."""
-        return self.loss_pct * self.mean_packets / (self.mean_packets + 1)
-
-
-@dataclass(frozen=True)
-class Outages:
-    """The path is on and then off by turns, and loses every packet while it is off."""
-
-    on_ms: int
-    off_ms: int
-    is_random: bool  # the lengths are exponential, with those means
+Kind = TypeVar("Kind", bound=Stage)
 
 
 @dataclass(frozen=True)
 class Direction:
-    rate_bps: Steps | None  # None: an uplink that is generated, and never the bottleneck
-    delay_ms: Steps
-    loss_pct: Steps
-    buffer: Buffer
-    queue: Queue = Queue()
-    jitter: Jitter | None = None
-    bursts: Bursts | None = None
-    outages: Outages | None = None
+    stages: tuple[Stage, ...]
+
+    def _only(self, kind: type[Kind]) -> Kind:
+        [stage] = (stage for stage in self.stages if type(stage) is kind)
+        return stage
+
+    @property
+    def delay(self) -> Delay:
+        return self._only(Delay)
+
+    @property
+    def loss(self) -> Loss:
+        return self._only(Loss)
+
+    @property
+    def bottleneck(self) -> Bottleneck:
+        return self._only(Bottleneck)
 
     @property
     def longest_delay_ms(self) -> float:
-        return float(self.delay_ms.values.max()) + (self.jitter.mean_us / 500 if self.jitter else 0)
+        return sum(stage.longest_delay_ms for stage in self.stages)
 
-    def describe(self) -> str:
-        values = [getattr(self, each.name) for each in fields(self)]
-        return str([each.checksum if isinstance(each, Steps) else each for each in values])
+    def with_stage(self, new: Stage) -> "Direction":
+        """The same direction, with this stage in the place of the one of its kind."""
+        return Direction(tuple(new if type(old) is type(new) else old for old in self.stages))
+
+
+def direction_at(site: Site) -> Direction:
+    """Makes the stages that the keys ask for, and puts them in order.
+
+    As in nested shells, ACKs meet the stages in reverse. Data that goes up is lost or limited
+    before its queue, as on the downlink, and only its delay comes last.
+    """
+    made = [stage for kind in stages.STAGES if (stage := kind.at(site))]
+    if site.is_upward and site.carries_data:
+        made.sort(key=lambda stage: isinstance(stage, Delay))
+    elif site.is_upward:
+        made.reverse()
+    return Direction(tuple(made))

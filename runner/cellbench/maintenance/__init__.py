@@ -1,1 +1,1 @@
-"""Looking after an installation: its checks, its cache, and a guest that travels."""
+"""Maintains an installation: checks the machine, clears the cache, and exports the guest."""

@@ -43,7 +43,7 @@ PARTS = {
 
 
 def _remove_folder(folder: Path) -> None:
-    """It is renamed first, so that an interruption cannot leave half of it under its name."""
+    """Renames the folder, then removes it, so that no interruption leaves half under its name."""
     partial = folder.with_suffix(".partial")
     with locked(folder):
         shutil.rmtree(partial, ignore_errors=True)

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Literal
 
 from cellbench.engines import mahimahi_root
-from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
+from cellbench.guest.choose import default_guest
 from cellbench.guest.kernel import check_cache_path, check_room_to_build, kernel, kernel_folder
 from cellbench.guest.tools import COMPILER, KERNEL_TOOLS, check_platform, find_programs
 from cellbench.maintenance.contents import PARTS
 from cellbench.scheduling.attempt import attempt
+from cellbench.scheduling.planning import checked_plan
 from cellbench.support.downloads import cached
 from cellbench.support.errors import CellbenchError, SetupError
 from cellbench.support.machine import free_disk_bytes, free_memory_mb, usable_cores
@@ -32,7 +33,7 @@ _PTRACE_TRACEME = "import ctypes, os; os._exit(ctypes.CDLL(None).ptrace(0, 0, 0,
 class Finding:
     check: str
     status: Literal["ok", "note", "failed", "skipped"]
-    text: str  # for a note or a failure, with the mend
+    text: str  # for a note or a failure, with the fix
 
 
 class Note(Exception):
@@ -77,12 +78,12 @@ def _memory() -> str:
 
 
 def _disk() -> str:
-    cache, mend = cache_folder(), "Name another folder in CELLBENCH_CACHE."
+    cache, fix = cache_folder(), "Name another folder in CELLBENCH_CACHE."
     existing = next(each for each in (cache, *cache.parents) if os.access(each, os.F_OK))
     if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise SetupError(f"Cannot write to the cache at {cache}.\n{mend}")
+        raise SetupError(f"Cannot write to the cache at {cache}.\n{fix}")
     if os.statvfs(existing).f_flag & os.ST_NOEXEC:
-        raise SetupError(f"No program may run from the cache at {cache} (noexec).\n{mend}")
+        raise SetupError(f"No program may run from the cache at {cache} (noexec).\n{fix}")
     check_cache_path()
     if not kernel_folder().is_dir():
         check_room_to_build(existing)
@@ -112,7 +113,7 @@ def _guest() -> str:
         is_whole = False
     if not is_whole:
         raise SetupError(
-            f"{kernel_folder()} is damaged.\nTo mend it: cellbench cache clear kernel && "
+            f"{kernel_folder()} is damaged.\nTo fix it: cellbench cache clear kernel && "
             "cellbench build"
         )
     return f"Linux {kernel().version}, build {kernel().id}."
@@ -120,19 +121,20 @@ def _guest() -> str:
 
 def _boot() -> str:
     keys = {"traces": "12Mbit/s", "algorithms": "cubic", "duration": "1s", "interval": "off"}
-    [planned] = plan_experiment(read_experiment(None, keys)).runs
+    guest = default_guest()
+    [planned] = checked_plan(read_experiment(None, keys), guest).runs
     with temporary_folder() as folder:
-        record = attempt(planned.run, planned.watch, folder, threading.Event())
+        record = attempt(planned.run, planned.options, guest, folder, threading.Event())
     if record["status"] != "ok":
         raise SetupError(
             f"A trial run failed: {record['error']}.\n"
             "To build the guest anew: cellbench cache clear kernel modules && cellbench build"
         )
-    return "A guest ran CUBIC for a second, and its books balance."
+    return "A guest ran CUBIC for a second, and passed its conservation checks."
 
 
 def _mahimahi() -> str:
-    """It is a failure, since the default experiment cross-checks on it."""
+    """Checks that the shells can run. If not it is a failure: the default experiment uses them."""
     mahimahi_root.host_programs()
     if not any(mahimahi_root.SHA256.startswith(each.name) for each in PARTS["downloads"].entries()):
         raise Note("It is not fetched yet. Its first use fetches it, as does `cellbench build`.")
@@ -169,8 +171,8 @@ _CHECKS: dict[str, tuple[Callable[[], str], tuple[str, ...]]] = {
 def findings() -> Iterator[Finding]:
     passed = set()
     for name, (check, needs) in _CHECKS.items():
-        if lacking := [need for need in needs if need not in passed]:
-            yield Finding(name, "skipped", f"It needs: {', '.join(lacking)}.")
+        if unmet := [need for need in needs if need not in passed]:
+            yield Finding(name, "skipped", f"It needs: {', '.join(unmet)}.")
             continue
         try:
             finding = Finding(name, "ok", check())
@@ -180,5 +182,5 @@ def findings() -> Iterator[Finding]:
         except CellbenchError as error:
             finding = Finding(name, "failed", str(error))
         except OSError as error:
-            finding = Finding(name, "failed", f"{error}.\nMend that, or: cellbench cache clear all")
+            finding = Finding(name, "failed", f"{error}.\nFix that, or: cellbench cache clear all")
         yield finding

@@ -10,11 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog
-from cellbench.algorithms.parameters import parameters_of
 from cellbench.engines import mahimahi_root
+from cellbench.guest.interface import Guest
 from cellbench.guest.kernel import check_cache_path, kernel, kernel_folder
-from cellbench.guest.modules import link_module
-from cellbench.guest.programs import programs
+from cellbench.guest.parameters import parameters_of
 from cellbench.guest.tools import check_platform
 from cellbench.maintenance.contents import PARTS, is_entry
 from cellbench.support.cache import cached_folder
@@ -33,29 +32,31 @@ MAX_FILES = 200_000
 Entries = dict[tuple[str, str], list[zipfile.ZipInfo]]  # by kind and key
 
 
-def build_guest() -> list[Path]:
-    """Builds it with every built-in algorithm, and returns its folders in the cache."""
-    folders = [kernel().folder, programs(), link_module().parent]
+def build_guest(guest: Guest) -> list[Path]:
+    """Builds the guest with every built-in algorithm, and returns its folders."""
+    folders = guest.build()
     for entry in catalog().values():
-        parameters_of(algorithm := entry.algorithm())
-        if module := algorithm.module():
+        parameters_of(guest, algorithm := entry.algorithm())
+        if module := guest.module(algorithm):
             folders += [module.parent, cache_folder() / "defaults" / module.parent.name]
     return folders
 
 
-def export_guest(file: Path, with_traces: bool) -> None:
+def export_guest(guest: Guest, file: Path, with_traces: bool) -> None:
     if file.exists() or not file.parent.is_dir():
         problem = "exists already" if file.exists() else "would be in a folder that does not exist"
         raise BadInput(f"{file} {problem}. Give another name.")
-    entries = build_guest()
+    entries = build_guest(guest)
     try:
         entries.append(unpacked_package(mahimahi_root.PACKAGE, mahimahi_root.SHA256))
     except Unavailable as error:
-        log.warning(f"{error}\nThe file will lack Mahimahi, and so serve only the fast engine.")
+        log.warning(
+            f"{error}\nThe file will be without Mahimahi, and so serve only the fast engine."
+        )
     if with_traces:
         entries += [each for each in PARTS["downloads"].entries() if not each.suffix]
     manifest = {"format_version": FORMAT_VERSION, "cellbench": version("cellbench")}
-    manifest |= {"kernel_key": kernel_folder().name, "kernel_id": kernel().id}
+    manifest |= {"kernel_key": kernel_folder().name, "kernel_id": guest.about()["id"]}
     with temporary_folder(file.parent) as private:
         with zipfile.ZipFile(
             private / file.name, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False
@@ -67,7 +68,7 @@ def export_guest(file: Path, with_traces: bool) -> None:
 
 
 def _files(entry: Path) -> list[Path]:
-    """A link to a file becomes a copy. No build needs the kernel's links to folders."""
+    """The files of an entry, and its links to files. No build needs its links to folders."""
     return [path for path in sorted([entry, *entry.rglob("*")]) if path.is_file()]
 
 
@@ -103,7 +104,7 @@ def import_guest(file: Path) -> None:
 
 
 def _entries(archive: zipfile.ZipFile) -> Entries:
-    """Raises ValueError for a file that would not land in an entry of the cache."""
+    """Groups the files by entry of the cache. Raises ValueError for one that belongs to none."""
     members = archive.infolist()
     if len(members) > MAX_FILES or sum(each.file_size for each in members) > MAX_UNPACKED_BYTES:
         raise BadInput(

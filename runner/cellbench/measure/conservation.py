@@ -1,9 +1,7 @@
-"""What a guest counted, and the checks that a run must pass before it gives a number."""
+"""The conservation checks, which a run must pass before it gives a number."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
-
-from cellbench.guest.abi import read_counters, read_parameters
+from cellbench.link.bottleneck import Bottleneck
+from cellbench.measure.counters import Counters, PathTotals
 from cellbench.measure.packet_statistics import PacketStatistics
 from cellbench.model.run import Run
 from cellbench.support.errors import RunFailed
@@ -16,138 +14,138 @@ STACK_DROPS = (
     *("Tcp.InCsumErrors", "TcpExt.ListenDrops", "TcpExt.TCPBacklogDrop", "TcpExt.TCPRcvQDrop"),
     *("TcpExt.TCPOFODrop", "TcpExt.TCPZeroWindowDrop", "TcpExt.RcvPruned", "TcpExt.OfoPruned"),
 )
+MEMORY_PRESSURE = "TcpExt.TCPMemoryPressures"
 MEMORY_LIMITS = (
-    *("TcpExt.TCPMemoryPressures", "TcpExt.TCPAbortOnMemory", "TcpExt.PruneCalled"),
+    *(MEMORY_PRESSURE, "TcpExt.TCPAbortOnMemory", "TcpExt.PruneCalled"),
     "TcpExt.TCPWqueueTooBig",
 )
 
 
-Counts = dict[str, int]
-
-
-@dataclass
-class Counters:
-    parameters: dict[str, dict[str, str]]  # as read back from each module
-    counters: dict[str, Counts]  # of each namespace
-    paths: dict[str, Counts] = field(default_factory=dict)
-    accounts: dict[str, list[Counts]] = field(default_factory=dict)  # each path's, for each flow
-    algorithms: list[str] = field(default_factory=list)  # as read back from each flow's socket
-    # What each flow's sockets had counted at three moments. Only those of TCP flows are read.
-    flows: list[Counts] = field(default_factory=list)
-    warmed: dict[int, Counts] = field(default_factory=dict)
-    stopped: dict[int, Counts] = field(default_factory=dict)
-
-
-def read_counters_of_run(root: Path) -> Counters:
-    counters = {path.stem: read_counters(path) for path in root.glob("*.counters")}
-    books = Counters(read_parameters(root), counters)
-    for line in (root / "link.books").read_text().splitlines():
-        kind, name, *items = line.split()
-        entry = dict(item.split("=") for item in items)
-        algorithm = entry.pop("algorithm", "")
-        counts = {key: int(value) for key, value in entry.items()}
-        if kind == "flow":
-            books.algorithms.append(algorithm)
-            books.flows.append(counts)
-        elif kind == "path":
-            books.paths[name] = counts
-        elif kind == "account":
-            books.accounts.setdefault(name, []).append(counts)
-        else:
-            (books.warmed if kind == "warmed" else books.stopped)[int(name)] = counts
-    return books
+def failed_check(fault: str) -> RunFailed:
+    return RunFailed(f"a conservation check failed: {fault}")
 
 
 def require_equal(first: str, first_count: int, second: str, second_count: int) -> None:
     if first_count != second_count:
-        raise RunFailed(f"books: {first}: {first_count}, but {second}: {second_count}")
+        raise failed_check(f"{first}: {first_count}, but {second}: {second_count}")
 
 
-def check_conservation(run: Run, books: Counters, tally: PacketStatistics) -> None:
+def check_conservation(run: Run, counters: Counters, packets: PacketStatistics) -> None:
     """Raises RunFailed at the first thing that does not add up."""
-    _check_algorithms(run, books)
+    _check_algorithms(run, counters)
     if run.program:
-        _check_beside_program(books)
+        _check_beside_program(counters)
     else:
-        _check_no_other_drops(books)
-        _check_no_limit_reached(run, books)
-    _check_packets(books)
-    _check_each_flow(run, books, tally)
-    for is_upward in run.data_ways:
-        pairs = zip(run.flows, tally.delivered_bytes, strict=True)
-        delivered = sum(own for flow, own in pairs if flow.is_upward == is_upward)
-        if delivered > run.offered_bytes(is_upward):
-            raise RunFailed(f"books: throughput of {delivered} bytes is above the capacity")
-    for flow, delivered in zip(books.flows, tally.delivered_bytes, strict=True):
-        if flow and flow["received_bytes"] > delivered:
-            raise RunFailed(f"books: goodput of {flow['received_bytes']} bytes is above throughput")
+        _check_no_other_drops(counters)
+        _check_no_limit_reached(run, counters)
+    for path in counters.paths.values():
+        _check_stages(path)
+    for name, end in (("down", "client"), ("up", "server")):
+        received = counters.namespaces[end]["path.rx_packets"]
+        left = counters.paths[name].whole.left
+        require_equal(f"packets out of {name}", left, f"into the {end}", received)
+    _check_each_flow(run, counters, packets)
+    for is_upward in run.data_directions:
+        _check_capacity(run, is_upward, counters, packets)
+    for sockets, delivered_bytes in zip(counters.ended, packets.delivered_bytes, strict=True):
+        if sockets.received_bytes > delivered_bytes:
+            raise failed_check(f"goodput of {sockets.received_bytes} bytes is above throughput")
 
 
-def _check_algorithms(run: Run, books: Counters) -> None:
+def _check_algorithms(run: Run, counters: Counters) -> None:
     asked = [flow.algorithm.name if flow.algorithm else "" for flow in run.flows]
-    if books.algorithms != asked:
-        raise RunFailed(f"the sockets ran {', '.join(books.algorithms)}, not {', '.join(asked)}")
+    ran = [sockets.algorithm.decode() for sockets in counters.ended]
+    if ran != asked:
+        raise RunFailed(f"the sockets ran {', '.join(ran)}, not {', '.join(asked)}")
     for algorithm in run.algorithms:
         for name, value in algorithm.parameters:
             # A module may hide a parameter; one that it shows must have the value asked for.
-            shown = books.parameters.get(algorithm.name, {}).get(name, str(value))
+            shown = counters.parameters.get(algorithm.name, {}).get(name, str(value))
             if {"Y": "1", "N": "0"}.get(shown, shown) != str(value):
                 raise RunFailed(f"the module {algorithm.name} has {name}={shown}, not {value}")
 
 
-def _check_packets(books: Counters) -> None:
-    for name, path in books.paths.items():
-        accounted = path["left"] + path["dropped"] + path["lost"] + path["inside"]
-        require_equal(f"packets into {name}", path["entered"], "out, dropped or inside", accounted)
-    for name, end in (("down", "client"), ("up", "server")):
-        left, received = books.paths[name]["left"], books.counters[end]["path.rx_packets"]
-        require_equal(f"packets out of {name}", left, f"into the {end}", received)
+def _check_stages(path: PathTotals) -> None:
+    """Follows the packets from stage to stage. This one check covers every kind of stage."""
+    passed = path.entered
+    for position, (stage, counted) in enumerate(zip(path.job.stages, path.stages, strict=True)):
+        into = f"packets into {path.job.name}'s {stage.name}"
+        require_equal(into, counted.entered, "passed to it", passed)
+        accounted = counted.left + counted.dropped + counted.held
+        require_equal(into, counted.entered, "out, dropped or held", accounted)
+        if counted.dropped and path.job.logs_packets and position > path.job.measured:
+            raise failed_check(f"{stage.name} dropped packets that were logged as delivered")
+        passed = counted.left
+    require_equal(f"packets out of {path.job.name}", path.whole.left, "its last stage", passed)
 
 
-def _check_each_flow(run: Run, books: Counters, tally: PacketStatistics) -> None:
-    for index, (flow, counted) in enumerate(zip(run.flows, books.flows, strict=True)):
+def _check_each_flow(run: Run, counters: Counters, packets: PacketStatistics) -> None:
+    for index, (flow, sockets) in enumerate(zip(run.flows, counters.ended, strict=True)):
         name = "up" if flow.is_upward else "down"
-        account, into = books.accounts[name][index], f"of flow {index} into {name}"
-        logged = int(tally.logged[int(flow.is_upward), index].sum())
-        require_equal(f"packets {into}", account["entered"], "packets with a known fate", logged)
-        if counted:
-            seen = account["entered_with_data"] + account["withheld"]
-            require_equal("segments sent by TCP", counted["data_segments"], f"those {into}", seen)
+        entry, into = counters.paths[name].flows[index], f"of flow {index} into {name}"
+        logged = int(packets.logged[int(flow.is_upward), index].sum())
+        require_equal(f"packets {into}", entry.entered, "packets with a known fate", logged)
+        if sockets.has_sockets:
+            seen = entry.entered_with_data + entry.withheld
+            require_equal("segments sent by TCP", sockets.data_segments, f"those {into}", seen)
 
 
-def _check_beside_program(books: Counters) -> None:
-    """What a program's own sockets refuse is its affair. What the guest loses is not."""
-    for place, counters in books.counters.items():
-        for name, count in counters.items():
-            if count and name.endswith((*DEVICE_DROPS, "TCPMemoryPressures")):
-                raise RunFailed(f"a drop outside the modelled link: {name} is {count} in {place}")
-    if any(flow.get("socket_closed") for flow in books.flows[1:]):
+def _check_capacity(
+    run: Run, is_upward: bool, counters: Counters, packets: PacketStatistics
+) -> None:
+    path, capacity_bytes = (
+        counters.paths["up" if is_upward else "down"],
+        run.offered_bytes(is_upward),
+    )
+    if path.job.stages[path.job.measured].name == Bottleneck.name:
+        offered_bytes = path.stages[path.job.measured].offered_bytes
+        require_equal("bytes offered by the link", offered_bytes, "the trace's", capacity_bytes)
+    pairs = zip(run.flows, packets.delivered_bytes, strict=True)
+    delivered_bytes = sum(own for flow, own in pairs if flow.is_upward == is_upward)
+    if delivered_bytes > capacity_bytes:
+        raise failed_check(f"throughput of {delivered_bytes} bytes is above the capacity")
+
+
+def _require_no_drops(counters: Counters, stack_names: tuple[str, ...]) -> None:
+    for namespace, counts in counters.namespaces.items():
+        for name in (*stack_names, *(name for name in counts if name.endswith(DEVICE_DROPS))):
+            if counts[name]:
+                raise RunFailed(
+                    f"a drop outside the modelled link: {name} is {counts[name]} in {namespace}"
+                )
+
+
+def _check_beside_program(counters: Counters) -> None:
+    """Checks that the guest lost nothing. What a program's own sockets refuse is allowed."""
+    _require_no_drops(counters, (MEMORY_PRESSURE,))
+    if any(sockets.socket_closed for sockets in counters.ended[1:]):
         raise RunFailed("the connection of the flow beside the program was closed")
 
 
-def _check_no_other_drops(books: Counters) -> None:
-    strays = {"strays": sum(path["strays"] for path in books.paths.values())}
-    for place, counters in (books.counters | {"path": strays}).items():
-        for name, count in counters.items():
-            if count and (name in STACK_DROPS or name.endswith((*DEVICE_DROPS, "strays"))):
-                raise RunFailed(f"a drop outside the modelled link: {name} is {count} in {place}")
+def _check_no_other_drops(counters: Counters) -> None:
+    _require_no_drops(counters, STACK_DROPS)
+    for name, path in counters.paths.items():
+        if strays := path.whole.strays:
+            raise RunFailed(f"a drop outside the modelled link: strays is {strays} in {name}")
 
 
-def _check_no_limit_reached(run: Run, books: Counters) -> None:
-    for place, counters in books.counters.items():
+def _check_no_limit_reached(run: Run, counters: Counters) -> None:
+    for namespace, counts in counters.namespaces.items():
         for name in MEMORY_LIMITS:
-            if counters[name]:
+            if counts[name]:
                 raise RunFailed(
-                    f"a memory limit was reached: {name} is {counters[name]} in {place}"
+                    f"a memory limit was reached: {name} is {counts[name]} in {namespace}"
                 )
-    for index, flow in enumerate(books.flows):
-        for end in ("receiver", "sender"):
-            if (limited_ms := flow.get(f"{end}_limited_ms")) and not run.socket_bytes:
+    for index, sockets in enumerate(counters.ended):
+        limits_ms = {"receiver": sockets.receiver_limited_ms, "sender": sockets.sender_limited_ms}
+        for end, limited_ms in limits_ms.items():
+            if limited_ms and not run.socket_bytes:
                 raise RunFailed(
                     f"a socket limit was reached: the {end}'s buffer held flow {index} back "
                     f"for {limited_ms} ms"
                 )
-        if flow.get("socket_closed"):
+        if sockets.socket_closed:
             raise RunFailed(f"the connection of flow {index} was closed")
-    if run.up.rate_bps is None and (waited_ms := books.paths["up"]["longest_wait_ms"]) > 1:
+    waited_ms = counters.paths["up"].whole.longest_wait_ms
+    if run.up.bottleneck.rate_bps is None and waited_ms > 1:
         raise RunFailed(f"the generated uplink was a bottleneck: an ACK waited {waited_ms} ms")

@@ -1,20 +1,32 @@
-"""A run's figures, one set for each flow. docs/results.md defines them."""
+"""The metrics of a flow. Each function is a column of runs.csv, and its docstring defines it.
+
+Opening results reads these declarations too, so nothing here may import the guest at run time.
+"""
+
+from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-import numpy as np
+from cellbench.declarations.column import Column, Scope
 
-from cellbench.guest.abi import Fate
-from cellbench.measure.conservation import Counters
-from cellbench.measure.packet_statistics import PacketStatistics
-from cellbench.measure.transfers import Transfer, completion_figures, finished, video_figures
-from cellbench.model.flow import Datagrams, Transfers, Video
-from cellbench.model.run import Run
+if TYPE_CHECKING:
+    from cellbench.measure.observed import Observed
 
-Figures = dict[str, float]
-UDP_OVERHEAD_BYTES = 32  # of a datagram, as the link counts it
+Metric = Callable[["Observed"], float]
+METRICS: dict[Column, Metric] = {}
+
+
+def metric(label: str, unit: str, scope: Scope = Scope.FLOW) -> Callable[[Metric], Metric]:
+    """Declares the function as a metric, under its own name."""
+
+    def declare(function: Metric) -> Metric:
+        meaning = " ".join((function.__doc__ or "").split())
+        METRICS[Column(function.__name__, scope, label, unit, meaning)] = function
+        return function
+
+    return declare
 
 
 def _ratio(part: float, whole: float) -> float:
@@ -25,79 +37,172 @@ def _mbps(size_bytes: float, time_ms: float) -> float:
     return _ratio(size_bytes * 8 / 1000, time_ms)
 
 
-def _longest_outage_ms(run: Run, is_upward: bool) -> int:
-    """The most milliseconds in a row without an opportunity."""
-    longest_ms = last_ms = 0
-    for first_ms, budgets in run.all_budgets(is_upward):
-        times_ms = np.append(last_ms, first_ms + np.flatnonzero(budgets))
-        longest_ms, last_ms = np.diff(times_ms).max(initial=longest_ms + 1) - 1, times_ms[-1]
-    return int(max(longest_ms, run.duration_ms - last_ms))
+@metric("Capacity", "Mbit/s", Scope.LINK)
+def capacity_mbps(seen: Observed) -> float:
+    """What the bottleneck offered, over the run."""
+    return _mbps(seen.run.offered_bytes(seen.flow.is_upward, seen.run.warm_up_ms), seen.window_ms)
 
 
-def _link_figures(run: Run, tally: PacketStatistics, is_upward: bool) -> Figures:
-    window_ms = run.duration_ms - run.warm_up_ms
-    return {
-        "capacity_mbps": _mbps(run.offered_bytes(is_upward, run.warm_up_ms), window_ms),
-        "signal_delay_p95_ms": tally.signal_delay_p95_ms(is_upward),
-        "longest_outage_ms": _longest_outage_ms(run, is_upward),
-        "window_s": window_ms / 1000,
-    }
+@metric("Throughput", "Mbit/s")
+def throughput_mbps(seen: Observed) -> float:
+    """What left the bottleneck, with headers and retransmissions, over the run."""
+    return _mbps(seen.departed_bytes, seen.window_ms)
 
 
-def _packet_figures(run: Run, tally: PacketStatistics, index: int) -> Figures:
-    packets = tally.fates[index].tolist()
-    return {
-        "throughput_mbps": _mbps(tally.measured_bytes[index], run.duration_ms - run.warm_up_ms),
-        "queue_delay_mean_ms": tally.delays[index].mean_ms,
-        "queue_delay_p95_ms": tally.delays[index].p95_ms,
-        "queue_wait_at_end_ms": int(tally.wait_at_end_ms[index]),
-        "packets_sent": sum(packets),
-        "drops": packets[Fate.DROPPED] + packets[Fate.LOST],
-        "queue_drops": packets[Fate.DROPPED],
-        "random_drops": packets[Fate.LOST],
-    }
+@metric("Goodput", "Mbit/s")
+def goodput_mbps(seen: Observed) -> float:
+    """Payload delivered in order, from the flow's start to its stop or its last transfer's end."""
+    from_ms, until_ms = seen.lifetime_ms
+    return _mbps(seen.payload_bytes, until_ms - from_ms)
 
 
-def _counted(books: Counters, index: int) -> Mapping[str, float]:
-    """What a flow's sockets counted between the warm-up and its stop. Only TCP flows have any."""
-    until, before = books.stopped.get(index) or books.flows[index], books.warmed.get(index, {})
-    counts = {name: count - before.get(name, 0) for name, count in until.items()}
-    return counts or defaultdict(lambda: math.nan)
+@metric("Mean queuing delay", "ms")
+def queue_delay_mean_ms(seen: Observed) -> float:
+    """The mean time that a delivered packet spent at the bottleneck, without the base RTT."""
+    return seen.delays.mean_ms
 
 
-def _flow_figures(
-    run: Run, books: Counters, tally: PacketStatistics, own: Sequence[Transfer], index: int
-) -> Figures:
-    flow, counted = run.flows[index], _counted(books, index)
-    from_ms = max(flow.start_ms, run.warm_up_ms)
-    until_ms: float = flow.stop_ms or run.duration_ms
-    payload_bytes, figures = counted["received_bytes"], {}
-    match flow.load:
-        case Datagrams():
-            headers_bytes = UDP_OVERHEAD_BYTES * tally.fates[index, Fate.DEPARTED]
-            payload_bytes = tally.measured_bytes[index] - headers_bytes
-        case Transfers() as load:
-            figures = completion_figures(own, load, run.warm_up_ms / 1000)
-            if len(finished(own)) == load.count:
-                until_ms = own[-1].end_s * 1000
-        case Video() as video:
-            times_s = (flow.start_ms / 1000, from_ms / 1000, until_ms / 1000)
-            figures = video_figures(own, video, *times_s)
-    return figures | {
-        "goodput_mbps": _mbps(payload_bytes, until_ms - from_ms),
-        "rtt_mean_ms": _ratio(counted["srtt_sum_us"] / 1000, counted["srtt_count"]),
-        "retransmit_pct": _ratio(100 * counted["retransmitted_bytes"], counted["sent_bytes"]),
-        **{key: counted[key] for key in ("ce_marks", "receiver_limited_ms", "sender_limited_ms")},
-    }
+@metric("p95 queuing delay", "ms")
+def queue_delay_p95_ms(seen: Observed) -> float:
+    """Element ⌊0.95 n⌋ of the sorted queuing delays."""
+    return seen.delays.p95_ms
 
 
-def measure(
-    run: Run, books: Counters, tally: PacketStatistics, transfers: Sequence[Transfer] = ()
-) -> list[Figures]:
-    links = {way: _link_figures(run, tally, way) for way in run.data_ways}
-    return [
-        links[flow.is_upward]
-        | _packet_figures(run, tally, index)
-        | _flow_figures(run, books, tally, [own for own in transfers if own.flow == index], index)
-        for index, flow in enumerate(run.flows)
-    ]
+@metric("Mean RTT", "ms")
+def rtt_mean_ms(seen: Observed) -> float:
+    """The sender's smoothed RTT, averaged over the milliseconds with data outstanding."""
+    return _ratio(seen.sockets("srtt_sum_us") / 1000, seen.sockets("srtt_count"))
+
+
+@metric("Retransmitted", "% of bytes")
+def retransmit_pct(seen: Observed) -> float:
+    """Retransmitted bytes, as a share of all that were sent."""
+    return _ratio(100 * seen.sockets("retransmitted_bytes"), seen.sockets("sent_bytes"))
+
+
+@metric("Drops", "packets")
+def drops(seen: Observed) -> float:
+    """All that the path dropped, at any stage, in the direction of the flow's data."""
+    return seen.queue_drops + seen.random_drops + sum(seen.stage_drops.values())
+
+
+@metric("Queue drops", "packets")
+def queue_drops(seen: Observed) -> float:
+    """Those of `drops` that the bottleneck's queue made."""
+    return seen.queue_drops
+
+
+@metric("Random drops", "packets")
+def random_drops(seen: Observed) -> float:
+    """Those of `drops` that random loss or an `outage` made."""
+    return seen.random_drops
+
+
+@metric("Packets sent", "packets")
+def packets_sent(seen: Observed) -> float:
+    """All that entered the path in the direction of the flow's data."""
+    return seen.packets_sent
+
+
+@metric("CE marks", "packets")
+def ce_marks(seen: Observed) -> float:
+    """Delivered packets that the receiver reported as marked by ECN."""
+    return seen.sockets("ce_marks")
+
+
+@metric("Signal delay p95", "ms", Scope.LINK)
+def signal_delay_p95_ms(seen: Observed) -> float:
+    """Mahimahi's signal delay: the time from each millisecond until the first packet that reaches
+    the bottleneck from then on is delivered. It also grows in outages.
+    """
+    return seen.packets.signal_delay_p95_ms(seen.flow.is_upward)
+
+
+@metric("Queue wait at end", "ms")
+def queue_wait_at_end_ms(seen: Observed) -> float:
+    """The longest wait among packets still queued at the end, which the delays leave out."""
+    return int(seen.packets.wait_at_end_ms[seen.index])
+
+
+@metric("Longest outage", "ms", Scope.LINK)
+def longest_outage_ms(seen: Observed) -> float:
+    """The longest time without capacity, in the whole run with its warm-up."""
+    return seen.longest_outage_ms
+
+
+@metric("Receiver limited", "ms")
+def receiver_limited_ms(seen: Observed) -> float:
+    """The time for which the receiver's socket buffer held the flow back."""
+    return seen.sockets("receiver_limited_ms")
+
+
+@metric("Sender limited", "ms")
+def sender_limited_ms(seen: Observed) -> float:
+    """The time for which the sender's socket buffer held the flow back."""
+    return seen.sockets("sender_limited_ms")
+
+
+@metric("Window", "s", Scope.LINK)
+def window_s(seen: Observed) -> float:
+    """The time that the metrics of the link cover."""
+    return seen.window_ms / 1000
+
+
+@metric("Mean completion time", "s", Scope.TRANSFERS)
+def completion_mean_s(seen: Observed) -> float:
+    """The mean time of a [transfer](flows.md#transfers), from the client's SYN to the last byte."""
+    return seen.completions.mean_s
+
+
+@metric("p95 completion time", "s", Scope.TRANSFERS)
+def completion_p95_s(seen: Observed) -> float:
+    """Element ⌊0.95 n⌋ of the sorted completion times."""
+    return seen.completions.p95_s
+
+
+@metric("Transfers done", "count", Scope.TRANSFERS)
+def transfers_done(seen: Observed) -> float:
+    """The transfers that began after the warm-up and finished."""
+    return seen.completions.done
+
+
+@metric("Unfinished", "count", Scope.TRANSFERS)
+def transfers_unfinished(seen: Observed) -> float:
+    """The transfers that were cut off, or that were due and never began."""
+    return seen.completions.unfinished
+
+
+@metric("Video quality", "mean rung", Scope.VIDEO)
+def video_quality(seen: Observed) -> float:
+    """The mean rung of the ladder, counted from 0, over the segments fetched."""
+    return seen.playback.quality
+
+
+@metric("Video bitrate", "Mbit/s", Scope.VIDEO)
+def video_mbps(seen: Observed) -> float:
+    """The mean rate of the segments fetched."""
+    return seen.playback.mbps
+
+
+@metric("Switches", "count", Scope.VIDEO)
+def video_switches(seen: Observed) -> float:
+    """How often the rung changed."""
+    return seen.playback.switches
+
+
+@metric("Stalls", "count", Scope.VIDEO)
+def video_stalls(seen: Observed) -> float:
+    """How often the player ran dry after its first segment."""
+    return seen.playback.stalls
+
+
+@metric("Time stalled", "s", Scope.VIDEO)
+def video_stall_s(seen: Observed) -> float:
+    """The length of all those stalls."""
+    return seen.playback.stall_s
+
+
+@metric("Start-up", "s", Scope.VIDEO)
+def video_startup_s(seen: Observed) -> float:
+    """The wait for the first segment."""
+    return seen.playback.startup_s

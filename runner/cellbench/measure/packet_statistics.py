@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cellbench.guest.abi import Fate, Records
+from cellbench.guest.abi import FATE_COUNT, Fate, Records
 from cellbench.model.run import Run
 
 Counts = NDArray[np.int64]
@@ -21,7 +21,7 @@ def p95_position(count: int) -> int:
 
 
 class Delays:
-    """One flow's queuing delays. With none, the figures are NaN: no delivery is not no delay."""
+    """One flow's queuing delays. If nothing was delivered, the mean and the p95 are NaN, not 0."""
 
     def __init__(self, is_smooth: bool) -> None:
         self._fine_until_us = FINE_UNTIL_US if is_smooth else 0
@@ -52,25 +52,25 @@ class Delays:
 
 
 class PacketStatistics:
-    """Takes packets in chunks. A flow's figures count only its data's direction."""
+    """Sums up packets, given in chunks. For each flow it counts only its data's direction."""
 
     def __init__(self, run: Run, interval_ms: int | None = None) -> None:
         flows = len(run.flows)
         self._run, self._interval_ms = run, interval_ms or run.duration_ms
         self._is_upward = np.array([flow.is_upward for flow in run.flows])
-        # For the books, the whole run: by direction, flow and fate; and by flow and interval.
-        self.logged = np.zeros((2, flows, len(Fate)), np.int64)
+        # The whole run: by direction, flow and fate for the checks, and by flow and interval.
+        self.logged = np.zeros((2, flows, FATE_COUNT), np.int64)
         self._shape = (flows, math.ceil(run.duration_ms / self._interval_ms))
         self.accepted_bytes, self.departed_bytes = np.zeros(self._shape), np.zeros(self._shape)
         self.departed_packets, self.delay_sum_ms = np.zeros(self._shape), np.zeros(self._shape)
-        # For the figures, what ended after the warm-up.
-        self.fates = np.zeros((flows, len(Fate)), np.int64)
+        # For the metrics, what ended after the warm-up.
+        self.fates = np.zeros((flows, FATE_COUNT), np.int64)
         self.measured_bytes = np.zeros(flows)
         self.delays = [Delays(run.is_smooth) for _ in range(flows)]
         self.wait_at_end_ms = np.zeros(flows, np.int64)
         self._quickest_ms = {
             is_upward: np.full(run.duration_ms + 1, NO_PACKET, np.int32)
-            for is_upward in run.data_ways
+            for is_upward in run.data_directions
         }
 
     @property
@@ -99,11 +99,11 @@ class PacketStatistics:
             self._add_departed(departed, is_upward)
 
     def _count_fates(self, packets: Records) -> Counts:
-        cells = packets["flow"].astype(np.int64) * len(Fate) + packets["fate"]
+        cells = packets["flow"].astype(np.int64) * FATE_COUNT + packets["fate"]
         return np.bincount(cells, minlength=self.fates.size).reshape(self.fates.shape)
 
     def _by_interval(self, packets: Records, time: str, *weights: ArrayLike | None) -> Counts:
-        """The sum of each of the weights, or of the one. An interval includes its end."""
+        """Sums each of the weights by flow and interval. An interval includes its end."""
         cells = ((np.maximum(packets[time], 1) - 1) // self._interval_ms).astype(np.int64)
         if self._shape[0] > 1:
             cells += packets["flow"].astype(np.int64) * self._shape[1]
@@ -141,7 +141,7 @@ class PacketStatistics:
             delays.add(own_waits_us)
 
     def signal_delay_p95_ms(self, is_upward: bool) -> float:
-        """News made in any millisecond crosses with the next packet that arrives and departs."""
+        """The p95 of the time from each ms until a packet that arrives from then on departs."""
         quickest_ms = self._quickest_ms[is_upward]
         arrivals_ms = np.flatnonzero(quickest_ms != NO_PACKET)
         if not len(arrivals_ms):

@@ -1,4 +1,4 @@
-"""A run over time: a row for each flow and interval. docs/results.md defines the columns."""
+"""A run over time: a row for each flow and interval. model/columns.py declares its columns."""
 
 from pathlib import Path
 
@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cellbench.guest.abi import SAMPLE, Records
-from cellbench.measure.metrics import UDP_OVERHEAD_BYTES
+from cellbench.measure.observed import UDP_OVERHEAD_BYTES
 from cellbench.measure.packet_statistics import PacketStatistics
+from cellbench.model.columns import SERIES
 from cellbench.model.run import Run
 
 TCP_STATES = ("open", "disorder", "cwr", "recovery", "loss")
@@ -40,7 +41,7 @@ def _bbr_columns(samples: Records) -> dict[str, object]:
     mode = np.where(is_v2, samples["mode"], v1_mode)
 
     def bound(field: str, scale: float = 1) -> object:
-        """A bound that is not set is infinite."""
+        """One of BBRv2's bounds. One that is not set is infinite."""
         is_set = samples[field] != np.iinfo(samples[field].dtype).max
         return np.where(is_v2, np.where(is_set, samples[field] * float(scale), np.inf), np.nan)
 
@@ -61,17 +62,17 @@ def _bbr_columns(samples: Records) -> dict[str, object]:
 
 
 def _capacity_bytes(run: Run, ends_ms: NDArray[np.int64]) -> NDArray[np.float64]:
-    """By flow and interval."""
+    """The bytes that the link offered, by flow and interval."""
     totals = np.zeros((2, len(ends_ms)))
-    for is_upward in run.data_ways:
+    for is_upward in run.data_directions:
         for first_ms, budgets in run.all_budgets(is_upward):
             interval = (np.maximum(first_ms + np.arange(len(budgets)), 1) - 1) // ends_ms[0]
             totals[int(is_upward)] += np.bincount(interval, budgets, len(ends_ms))
     return totals[[int(flow.is_upward) for flow in run.flows]]
 
 
-def time_series(run: Run, tally: PacketStatistics, root: Path) -> pd.DataFrame:
-    """Rows are in order of flow, then time."""
+def time_series(run: Run, packets: PacketStatistics, root: Path) -> pd.DataFrame:
+    """The run's time series, in order of flow and then of time."""
     grid = np.fromfile(root / "flows.samples", SAMPLE).reshape(-1, len(run.flows)).T
     samples, ends_ms = grid.ravel(), grid[0]["time_ms"].astype(np.int64)
     mbps_per_byte = 8 / 1000 / np.diff(ends_ms, prepend=0)
@@ -84,18 +85,18 @@ def time_series(run: Run, tally: PacketStatistics, root: Path) -> pd.DataFrame:
         return np.where(samples[field], samples[field] * scale, np.nan)
 
     is_udp = np.array([[flow.algorithm is None] for flow in run.flows])
-    datagram_bytes = tally.departed_bytes - UDP_OVERHEAD_BYTES * tally.departed_packets
+    datagram_bytes = packets.departed_bytes - UDP_OVERHEAD_BYTES * packets.departed_packets
     received_bytes = np.where(is_udp, datagram_bytes, growth("received_bytes"))
-    queue_bytes = (tally.accepted_bytes - tally.departed_bytes).cumsum(axis=1)
-    departures = np.where(tally.departed_packets, tally.departed_packets, np.nan)
+    queue_bytes = (packets.accepted_bytes - packets.departed_bytes).cumsum(axis=1)
+    departures = np.where(packets.departed_packets, packets.departed_packets, np.nan)
     columns = {
         "time_s": samples["time_ms"] / 1000,
         "flow": samples["flow"].astype(np.int64),
         "capacity_mbps": (_capacity_bytes(run, ends_ms) * mbps_per_byte).ravel(),
-        "throughput_mbps": (tally.departed_bytes * mbps_per_byte).ravel(),
+        "throughput_mbps": (packets.departed_bytes * mbps_per_byte).ravel(),
         "goodput_mbps": (received_bytes * mbps_per_byte).ravel(),
         "queue_bytes": queue_bytes.ravel().astype(np.int64),
-        "queue_delay_ms": (tally.delay_sum_ms / departures).ravel(),
+        "queue_delay_ms": (packets.delay_sum_ms / departures).ravel(),
         "rtt_ms": unless_zero("srtt_us", 1e-3),
         "cwnd": samples["cwnd"].astype(np.int64),
         "pacing_rate_mbps": unless_zero("pacing_bytes_per_s", MBPS_PER_BYTE_PER_S),
@@ -105,6 +106,8 @@ def time_series(run: Run, tally: PacketStatistics, root: Path) -> pd.DataFrame:
         "tcp_state": _names(samples["tcp_state"], TCP_STATES, connected),
     }
     series = pd.DataFrame(columns | _bbr_columns(samples))
+    if differing := set(series) ^ {column.name for column in SERIES}:
+        raise TypeError(f"the time series and its declared columns differ in {differing}")
     if is_udp.any():
         series[TCP_COUNTS] = series[TCP_COUNTS].mask(series["flow"].map(pd.Series(is_udp[:, 0])))
     if run.program:  # nothing is known of its sockets

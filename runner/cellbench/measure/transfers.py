@@ -1,4 +1,4 @@
-"""A run's transfers and video segments, and the figures made from them."""
+"""A run's transfers and video segments, and what they add up to."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Transfer:
 
 
 def read_transfers(root: Path, stops_ms: Sequence[int]) -> list[Transfer]:
-    """In the order in which they began. Nothing counts after its flow's stop."""
+    """Reads the transfers in the order in which they began, up to each flow's stop."""
     transfers, latest = [], {}
     for line in (root / "transfers").read_text().splitlines():
         flow, time_ns, *about = map(int, line.split())
@@ -42,35 +42,56 @@ def finished(transfers: Sequence[Transfer]) -> list[Transfer]:
     return [each for each in transfers if not math.isnan(each.end_s)]
 
 
-def completion_figures(own: Sequence[Transfer], load: Transfers, from_s: float) -> dict[str, float]:
-    """If some of a set number did not finish, the others' times would flatter, so none is given."""
+@dataclass(frozen=True)
+class Completions:
+    done: int
+    unfinished: int
+    mean_s: float = math.nan
+    p95_s: float = math.nan
+
+
+def completions(own: Sequence[Transfer], load: Transfers, from_s: float) -> Completions:
+    """Sums up one flow's transfers.
+
+    If some of a set number did not finish, the others' times would flatter, so none is given.
+    """
     unfinished = (load.count or len(own)) - len(finished(own))
     times_s = sorted(each.end_s - each.start_s for each in finished(own) if each.start_s >= from_s)
-    is_known = times_s and not (load.count and unfinished)
-    return {
-        "transfers_done": len(times_s),
-        "transfers_unfinished": unfinished,
-        "completion_mean_s": float(np.mean(times_s)) if is_known else math.nan,
-        "completion_p95_s": times_s[p95_position(len(times_s))] if is_known else math.nan,
-    }
+    if not times_s or (load.count and unfinished):
+        return Completions(len(times_s), unfinished)
+    p95_s = times_s[p95_position(len(times_s))]
+    return Completions(len(times_s), unfinished, float(np.mean(times_s)), p95_s)
 
 
-def video_figures(
+@dataclass(frozen=True)
+class Playback:
+    startup_s: float = math.nan
+    stalls: float = math.nan
+    stall_s: float = math.nan
+    quality: float = math.nan
+    mbps: float = math.nan
+    switches: float = math.nan
+
+
+def playback(
     own: Sequence[Transfer], video: Video, start_s: float, from_s: float, until_s: float
-) -> dict[str, float]:
-    """Playing begins with the first segment. A stall that lasts to the end counts too."""
+) -> Playback:
+    """Plays one flow's segments, from the first on. A stall that lasts to the end counts too."""
     segments = finished(own)
     if not segments:
-        return {}
+        return Playback()
     stalls_s, dry_s = [], segments[0].end_s
     for got_s in [*(each.end_s for each in segments), until_s]:
         if got_s > max(dry_s, from_s):
             stalls_s.append(got_s - max(dry_s, from_s))
         dry_s = max(dry_s, got_s) + video.segment_ms / 1000
-    figures = {"video_startup_s": segments[0].end_s - start_s}
-    figures |= {"video_stalls": len(stalls_s), "video_stall_s": sum(stalls_s)}
-    if qualities := [int(each.quality) for each in segments if each.end_s > from_s]:
-        figures["video_quality"] = float(np.mean(qualities))
-        figures["video_mbps"] = float(np.take(video.ladder_bps, qualities).mean()) / 1e6
-        figures["video_switches"] = int(np.count_nonzero(np.diff(qualities)))
-    return figures
+    waits = segments[0].end_s - start_s, len(stalls_s), sum(stalls_s)
+    qualities = [int(each.quality) for each in segments if each.end_s > from_s]
+    if not qualities:
+        return Playback(*waits)
+    return Playback(
+        *waits,
+        quality=float(np.mean(qualities)),
+        mbps=float(np.take(video.ladder_bps, qualities).mean()) / 1e6,
+        switches=int(np.count_nonzero(np.diff(qualities))),
+    )

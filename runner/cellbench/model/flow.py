@@ -7,7 +7,7 @@ from cellbench.model.algorithm import Algorithm
 
 @dataclass(frozen=True)
 class Transfers:
-    """One after another, each on a new connection."""
+    """Transfers of one size, one after another, each on a new connection."""
 
     size_bytes: int
     count: int | None = 1  # None: until the flow stops
@@ -43,11 +43,5 @@ class Flow:
 
     @property
     def own_delays_ms(self) -> tuple[int, int]:
-        """Down and up."""
+        """What it adds to the delays of the downlink and of the uplink."""
         return self.own_rtt_ms - self.own_rtt_ms // 2, self.own_rtt_ms // 2
-
-    def describe(self) -> str:
-        tcp = self.algorithm
-        module = tcp and (tcp.name, tcp.source and tcp.source.checksum, tcp.parameters)
-        timing = (self.start_ms, self.stop_ms, self.own_rtt_ms)
-        return f"{module} {self.load} {self.is_upward} {timing} {self.cap_bps}"

@@ -1,8 +1,6 @@
 """Writes each figure as PDF and PNG at the width of a paper's column, with its data as CSV."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +11,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from cellbench.analysis.measured import Measured
 from cellbench.report.figures.text import slim_font
-from cellbench.report.gallery import MOST, Wanted, wanted_figures
+from cellbench.report.gallery import Wanted, wanted_figures
+from cellbench.report.saved_figures import Saved
 from cellbench.results.tables import write_csv
 
 COLUMN_IN = 3.4
@@ -21,15 +20,6 @@ AXES_IN = 2.45  # with the labels of x, and without title and legend
 DPI = 300
 HEADLINE = "throughput-delay"
 MOST_SIDE_BY_SIDE = 4
-OURS = re.compile(rf"({'|'.join(MOST)})(-\d+)?\.(png|pdf|csv)")
-
-
-@dataclass(frozen=True)
-class Saved:
-    kind: str
-    comparison: tuple[str, ...]
-    png: Path
-    description: str  # for a reader who cannot see it
 
 
 def _save(panels: list[Wanted], png: Path) -> Saved:
@@ -52,11 +42,11 @@ def _save(panels: list[Wanted], png: Path) -> Saved:
 
 
 def write_figures(results: Measured, folder: Path) -> list[Saved]:
-    """Several of one kind are numbered. throughput-delay then has the first setting's groups."""
+    """Draws the figures that the results call for.
+
+    Several of one kind are numbered. throughput-delay then has the first setting's groups.
+    """
     folder.mkdir(exist_ok=True)
-    for file in folder.iterdir():
-        if OURS.fullmatch(file.name):
-            file.unlink()
     style = {**sns.axes_style("whitegrid"), "grid.color": "0.92", "axes.edgecolor": "0.4"}
     # Journals want TrueType fonts.
     style |= {"font.size": 8, "pdf.fonttype": 42}

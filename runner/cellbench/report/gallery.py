@@ -13,11 +13,9 @@ from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swe
 from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.report.overviews import rival_names
 from cellbench.report.plots import Plots
+from cellbench.report.saved_figures import MOST
 from cellbench.support.round_robin import round_robin
 
-# A figure takes a good part of a second. `Results.plot` draws those beyond these.
-MOST = {"throughput-delay": 12, "timeline": 12, "sweep": 16, "fairness": 8, "shares": 5}
-MOST |= {"completion": 4, "video": 4, "spread": 3}
 MOST_SETTINGS = 4  # of one case and group, shown in full
 MOST_OF_A_GROUP = 6  # figures from one way of drawing
 TRACES_FOR_A_SPREAD = 10

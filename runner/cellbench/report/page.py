@@ -16,7 +16,7 @@ from cellbench.analysis.columns import under_test
 from cellbench.analysis.measured import Measured
 from cellbench.report import page_tables
 from cellbench.report.answer import Answer, tallies
-from cellbench.report.figure_files import Saved
+from cellbench.report.saved_figures import Saved
 from cellbench.report.styles import styles_of
 from cellbench.report.timelines import timelines
 from cellbench.report.words import counted, listed, title_of

@@ -5,15 +5,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cellbench import analysis
-from cellbench.analysis.columns import COMPARISON, SWEPT, column_of, swept_columns, under_test
+from cellbench.analysis.columns import COMPARISON, column_of, swept_columns, under_test
 from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.analysis.normalised import NORMALISED, by_recording
 from cellbench.analysis.paired import Flow
+from cellbench.model.columns import OF_BEST_DELAY, SWEPT
 from cellbench.report.figures import distributions, over_time, sweeps, trade_off
 from cellbench.report.figures.frame import finish
 from cellbench.report.styles import styles_of
 from cellbench.report.words import (
-    OF_BEST_DELAY,
     label_of,
     listed,
     name_and_unit,

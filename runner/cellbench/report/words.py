@@ -1,66 +1,33 @@
 """What algorithms, columns and sets of runs are called, the same in every output."""
 
 import math
-import tomllib
 from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from cellbench.analysis.columns import SWEPT, swept_columns
+from cellbench.algorithms.catalog import catalog
+from cellbench.analysis.columns import swept_columns
 from cellbench.analysis.winners import TIE
-from cellbench.support.paths import data_folder
+from cellbench.model.columns import SWEPT
+from cellbench.results.columns import ALL_COLUMNS
 
 UNITS = {"mbps": "Mbit/s", "ms": "ms", "s": "s", "pct": "%", "bytes": "bytes"}
-OF_BEST_DELAY = "× lowest mean"
-# Where a column's own name does not say it well
-NAMES = {
-    "throughput_norm": ("Throughput", "× highest"),
-    "queue_delay_mean_norm": ("Mean queuing delay", OF_BEST_DELAY),
-    "queue_delay_p95_norm": ("p95 queuing delay", OF_BEST_DELAY),
-    "queue_delay_mean_ms": ("Mean queuing delay", "ms"),
-    "queue_delay_p95_ms": ("p95 queuing delay", "ms"),
-    "queue_delay_ms": ("Queuing delay", "ms"),
-    "rtt_mean_ms": ("Mean RTT", "ms"),
-    "rtt_ms": ("RTT", "ms"),
+NAMES = {column.name: (column.label, column.unit) for column in ALL_COLUMNS}
+# Columns that only the report's own tables have, and a swept key
+NAMES |= {
     "rtt": ("Base RTT", ""),
-    "min_rtt_ms": ("Minimum RTT", "ms"),
-    "retransmit_pct": ("Retransmitted", "% of bytes"),
-    "bw_mbps": ("Bandwidth estimate", "Mbit/s"),
-    "bw_lo_mbps": ("bw_lo", "Mbit/s"),
-    "cwnd": ("Congestion window", "packets"),
-    "in_flight": ("In flight", "packets"),
-    "inflight_hi": ("inflight_hi", "packets"),
-    "inflight_lo": ("inflight_lo", "packets"),
-    "pacing_gain": ("Pacing gain", "×"),
-    "retransmissions": ("Retransmissions", "packets per interval"),
-    "drops": ("Drops", "packets"),
-    "flow_name": ("Flows", ""),
     "lead_pct": ("Median lead", "%"),
     "right": ("Of which won", ""),
-    "jain": ("Jain's index", "1 = equal"),
-    "utilisation": ("Utilisation", "× capacity"),
-    "share": ("Share", "× total"),
     "completion_s": ("Completion time", "s"),
-    "completion_mean_s": ("Mean completion time", "s"),
-    "completion_p95_s": ("p95 completion time", "s"),
-    "transfers_done": ("Transfers done", "count"),
-    "transfers_unfinished": ("Unfinished", "count"),
-    "video_quality": ("Video quality", "mean rung"),
-    "video_mbps": ("Video bitrate", "Mbit/s"),
-    "video_switches": ("Switches", "count"),
-    "video_stalls": ("Stalls", "count"),
-    "video_stall_s": ("Time stalled", "s"),
-    "video_startup_s": ("Start-up", "s"),
 }
 OF_FLOWS = {"share": ("Share of", "× total"), "harm": ("Harm to", "× goodput alone")}
 
 
 @cache
 def built_in_titles() -> dict[str, str]:
-    """Read here, since the catalog's own module needs the guest's tools, and so Linux."""
-    entries = tomllib.loads((data_folder("kernel") / "algorithms/catalog.toml").read_text("utf-8"))
-    return {name: entry["title"] for name, entry in entries.items()}
+    """The title of each built-in algorithm, by name."""
+    return {name: entry.title for name, entry in catalog().items()}
 
 
 def title_of(algorithm: str) -> str:
@@ -69,11 +36,11 @@ def title_of(algorithm: str) -> str:
 
 def name_and_unit(column: str) -> tuple[str, str]:
     column = column.removeprefix(SWEPT)
-    figure, _, flows = column.partition("_")
+    metric, _, flows = column.partition("_")
     if column in NAMES:
         return NAMES[column]
-    if figure in OF_FLOWS and flows:
-        return f"{OF_FLOWS[figure][0]} {flows}", OF_FLOWS[figure][1]
+    if metric in OF_FLOWS and flows:
+        return f"{OF_FLOWS[metric][0]} {flows}", OF_FLOWS[metric][1]
     stem, _, last = column.rpartition("_")
     if last in ("fast", "mahimahi"):
         name, unit = name_and_unit(stem)
@@ -89,7 +56,7 @@ def label_of(column: str, unit: str = "") -> str:
 
 
 def number(value: Any) -> str:
-    """Three significant digits or the whole number, and never an exponent."""
+    """Formats a number with three significant digits or as a whole, never with an exponent."""
     if pd.isna(value):
         return "–"
     if math.isinf(value) or value == 0:
@@ -109,7 +76,7 @@ def listed(names: list[str], last_word: str = "and", most: int = 6) -> str:
 
 
 def scope_of(runs: pd.DataFrame) -> str:
-    """What all of these rows have in common: traces, case and swept values."""
+    """Says what all of these rows have in common: traces, case and swept values."""
 
     def shared(column: str) -> str:
         values = runs[column].dropna().unique()

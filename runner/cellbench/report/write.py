@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from cellbench.report.figure_files import write_figures
 from cellbench.report.latex import summary_tabular
 from cellbench.report.page import render_page
 from cellbench.report.presented import Results
+from cellbench.report.saved_figures import remove_figures
 from cellbench.results.tables import write_csv
 from cellbench.support.atomic_writes import write_atomically
 
 PAGE = "report.html"
 
 
-def write_report(results: Results, folder: Path | None = None) -> Path:
-    """Into the results' own folder, unless another is given. Returns the page."""
+def write_report(results: Results, folder: Path | None = None, figures: bool = True) -> Path:
+    """Writes the report into the results' own folder, or the one given. Returns the page."""
     folder = folder or results.folder
     for name in ("runs", "traces", "summary", "ranking"):
         write_csv(getattr(results, name), folder / f"{name}.csv")
@@ -24,8 +24,12 @@ def write_report(results: Results, folder: Path | None = None) -> Path:
             (folder / f"{name}.csv").unlink(missing_ok=True)
     write_atomically(folder / "summary.tex", summary_tabular(results.summary))
     write_atomically(folder / "answer.txt", "".join(f"{each}\n\n" for each in results.answers))
-    figures = write_figures(results, folder / "figures")
-    write_atomically(
-        folder / PAGE, render_page(results, results.answers, figures, folder.resolve().name)
-    )
+    remove_figures(folder / "figures")
+    saved = []
+    if figures:
+        from cellbench.report.figure_files import write_figures  # Matplotlib is slow to load
+
+        saved = write_figures(results, folder / "figures")
+    page = render_page(results, results.answers, saved, folder.resolve().name)
+    write_atomically(folder / PAGE, page)
     return folder / PAGE

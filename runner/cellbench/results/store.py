@@ -96,7 +96,7 @@ class Store:
             os.close(descriptor)
 
     def read_result(self, run_id: str) -> Json | None:
-        """None if the run has not been done, or its record is damaged."""
+        """The run's record, or None if the run has not been done or its record is damaged."""
         try:
             result: Json = json.loads((self.run_folder(run_id) / RESULT).read_bytes())
             return result if {"status", "flows", "watch"} <= result.keys() else None
@@ -109,7 +109,7 @@ class Store:
 
     @contextmanager
     def new_result(self, run_id: str) -> Iterator[tuple[Path, Json]]:
-        """A folder and a record to fill. The record is moved in last, so it marks a whole run."""
+        """Yields a folder and a record to fill. The record goes in last, to mark a whole run."""
         final = self.run_folder(run_id)
         final.parent.mkdir(parents=True, exist_ok=True)
         with temporary_folder(self.folder) as private:
@@ -120,7 +120,7 @@ class Store:
             if not final.exists():
                 partial.rename(final)
                 return
-            # Done again, to watch more or after a failure. Other files there are not ours to lose.
+            # Done again, to record more or after a failure. Other files there are not ours to lose.
             (final / RESULT).unlink(missing_ok=True)
             for file in sorted(partial.iterdir(), key=lambda file: file.name == RESULT):
                 file.replace(final / file.name)

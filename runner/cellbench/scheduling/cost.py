@@ -6,7 +6,7 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
-from cellbench.link.direction import PACKET_BYTES
+from cellbench.link.sizes import PACKET_BYTES
 from cellbench.model.run import RecordingOptions, Run
 from cellbench.support.digest import digest
 from cellbench.support.paths import cache_folder
@@ -25,7 +25,7 @@ PCAP_PACKET_BYTES, LINK_LOG_PACKET_BYTES = 130, 40  # with the packet's share of
 
 
 def _packets(run: Run) -> float:
-    """If the link is kept full."""
+    """The packets that a run sends if it keeps the link full."""
     return run.capacity_bytes / PACKET_BYTES
 
 
@@ -34,17 +34,17 @@ def cost(run: Run) -> float:
     return BOOT_COST[run.engine] + work * PACKET_COST[run.engine]
 
 
-def stored_bytes(run: Run, watch: RecordingOptions) -> float:
+def stored_bytes(run: Run, options: RecordingOptions) -> float:
     size = RUN_BYTES + _packets(run) * (
-        PCAP_PACKET_BYTES * watch.pcap + LINK_LOG_PACKET_BYTES * watch.link_log
+        PCAP_PACKET_BYTES * options.pcap + LINK_LOG_PACKET_BYTES * options.link_log
     )
-    if watch.interval_ms:
-        rows = len(run.flows) * run.duration_ms / watch.interval_ms
+    if options.interval_ms:
+        rows = len(run.flows) * run.duration_ms / options.interval_ms
         size += SERIES_BYTES + rows * SERIES_ROW_BYTES
     return size
 
 
-class Pace:
+class Timings:
     """For each engine, the seconds that this machine's finished runs took, and their cost."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class Pace:
                     self._totals[engine] = seconds, total_cost
 
     def _file(self) -> Path:
-        """Machines may share a home folder."""
+        """The file of this machine's timings. Several machines may share a home folder."""
         return cache_folder() / "timings" / digest(platform.node())
 
     def knows(self, engine: str) -> bool:
@@ -72,7 +72,7 @@ class Pace:
         self._totals[run.engine] = kept * seconds + took_s, kept * total_cost + cost(run)
 
     def save(self) -> None:
-        """A torn or missing file costs only the calibration."""
+        """Stores the timings if it can. A torn or missing file costs only the calibration."""
         with suppress(OSError):
             self._file().parent.mkdir(exist_ok=True)
             self._file().write_text(json.dumps(self._totals))

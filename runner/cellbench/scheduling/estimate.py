@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from cellbench.experiment.plan import Plan, Planned
-from cellbench.guest.kernel import kernel_folder
+from cellbench.guest.interface import Guest
 from cellbench.results.store import INDEX, Store
-from cellbench.scheduling.cost import Pace, stored_bytes
+from cellbench.scheduling.cost import Timings, stored_bytes
 from cellbench.scheduling.perform import distinct_runs, missing_runs
 from cellbench.scheduling.resource_pool import needed_mb
 from cellbench.support.machine import free_disk_bytes, free_memory_mb, usable_cores
@@ -41,11 +41,11 @@ class Estimate:
         return "\n".join(lines)
 
 
-def _time_s(runs: list[Planned], pace: Pace, jobs: int) -> float:
-    """Cores, memory or the one longest run set it, whichever is tightest."""
+def _time_s(runs: list[Planned], timings: Timings, jobs: int) -> float:
+    """The time of these runs, as bound by the cores, the memory or the one longest run."""
     if not runs:
         return 0
-    times_s = [pace.seconds(planned.run) for planned in runs]
+    times_s = [timings.seconds(planned.run) for planned in runs]
     bounds_s = [sum(times_s) / min(jobs, usable_cores()), max(times_s)]
     if free_mb := free_memory_mb():
         at_once = [max(1, free_mb // needed_mb(planned.run)) for planned in runs]
@@ -53,17 +53,19 @@ def _time_s(runs: list[Planned], pace: Pace, jobs: int) -> float:
     return max(bounds_s)
 
 
-def estimate(plan: Plan, store: Store, jobs: int | None) -> Estimate:
-    is_guest_built, pace, jobs = kernel_folder().is_dir(), Pace(), jobs or usable_cores()
+def estimate(plan: Plan, guest: Guest, store: Store, jobs: int | None) -> Estimate:
+    is_guest_built, timings, jobs = guest.available(), Timings(), jobs or usable_cores()
     can_resume = is_guest_built and (store.folder / INDEX).exists()
-    runs = list(missing_runs(distinct_runs(plan), store).values()) if can_resume else plan.runs
+    runs = (
+        list(missing_runs(distinct_runs(plan, guest), store).values()) if can_resume else plan.runs
+    )
     return Estimate(
         runs=len(plan.runs),
         runs_to_do=len(runs),
         jobs=jobs,
-        time_s=round(_time_s(runs, pace, jobs), 2),
-        is_calibrated=all(pace.knows(planned.run.engine) for planned in plan.runs),
-        disk_bytes=round(sum(stored_bytes(planned.run, planned.watch) for planned in runs)),
+        time_s=round(_time_s(runs, timings, jobs), 2),
+        is_calibrated=all(timings.knows(planned.run.engine) for planned in plan.runs),
+        disk_bytes=round(sum(stored_bytes(planned.run, planned.options) for planned in runs)),
         free_disk_bytes=free_disk_bytes(store.folder),
         is_guest_built=is_guest_built,
         has_workloads=any(planned.run.program for planned in runs),

@@ -2,10 +2,11 @@
 
 from importlib.metadata import version
 
+from cellbench.declarations.column import Scope
 from cellbench.engines.execute import ENGINES, run_id
 from cellbench.experiment.plan import Plan, Planned
-from cellbench.guest.kernel import kernel
-from cellbench.link.direction import LINUX_QUEUES
+from cellbench.guest.interface import Guest
+from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.flow import Datagrams, Flow, Transfers, Video
 from cellbench.model.run import AUTOTUNED_BYTES, Run
 from cellbench.results.store import Json
@@ -13,32 +14,37 @@ from cellbench.results.store import Json
 KINDS = {type(None): "bulk", Transfers: "transfer", Video: "video", Datagrams: "udp"}
 
 
-def _run_columns(run: Run) -> Json:
-    stages, data = ENGINES[run.engine].stages(run), run.direction(run.flows[0].is_upward)
+def _run_columns(run: Run, guest: Guest) -> Json:
+    bottleneck = run.direction(run.flows[0].is_upward).bottleneck
     socket_words = {None: "unlimited", AUTOTUNED_BYTES: "auto"}
     return {
-        "run": run_id(run),
+        "run": run_id(run, guest),
         "engine": run.engine,
         "tested": run.flows[0].label,
         "seed": run.seed,
         "duration_s": run.duration_ms / 1000,
         "warm_up_s": run.warm_up_ms / 1000,
         "offset_s": run.offset_ms / 1000,
-        "queue_rules": "linux" if data.queue.kind in LINUX_QUEUES else "mahimahi",
+        "queue_rules": "linux" if bottleneck.queue.kind in LINUX_QUEUES else "mahimahi",
         "service": "smooth" if run.is_smooth else "slots",
         "pacing": "fq" if run.paces_by_fq else "tcp",
-        "reorder": run.reorders,
+        "reorder": run.down.delay.reorders,
         "ecn": run.ecn,
-        "ce_threshold_ms": run.ce_threshold_us and run.ce_threshold_us / 1000,
+        "ce_threshold_ms": bottleneck.ce_threshold_us / 1000 or None,
         "socket_buffers": socket_words.get(run.socket_bytes, f"{run.socket_bytes}B"),
-        "added_stage": not stages.link and stages.delay,
+        "added_stage": ENGINES[run.engine].adds_stages(run),
     }
 
 
 def _flow_columns(run: Run, flow: Flow) -> Json:
     parameters = flow.algorithm.parameters if flow.algorithm else ()
     direction = run.direction(flow.is_upward)
-    return {
+    of_stages = {
+        name: value
+        for stage in direction.stages
+        for name, value in stage.declared(stage.settings(), Scope.SETTING).items()
+    }
+    return of_stages | {
         "algorithm": flow.label,
         "parameters": " ".join(f"{name}={value}" for name, value in parameters),
         "flow_name": flow.name,
@@ -48,32 +54,32 @@ def _flow_columns(run: Run, flow: Flow) -> Json:
         "stop_s": (flow.stop_ms or run.duration_ms) / 1000,
         "rtt_ms": run.rtt_ms(flow),
         "loss_pct": run.loss_pct(flow),
-        "jitter_ms": direction.jitter.mean_us / 1000 if direction.jitter else 0,
+        "jitter_ms": direction.delay.jitter_us / 1000 or 0,
     }
 
 
-def _entry(planned: Planned) -> Json:
+def _entry(planned: Planned, guest: Guest) -> Json:
     run = planned.run
     flows = [_flow_columns(run, flow) for flow in run.flows]
     if run.program:
         flows[0]["kind"] = "program"
     for solo in planned.solos:
-        identity, name = run_id(solo), solo.flows[0].name
+        identity, name = run_id(solo, guest), solo.flows[0].name
         for index, flow in enumerate(each for each in flows if each["flow_name"] == name):
             flow["alone"] = [identity, index]
-    columns = _run_columns(run) | planned.labels
+    columns = _run_columns(run, guest) | planned.labels
     return {"columns": columns, "flows": flows, "cross_check": planned.is_cross_check}
 
 
-def index_of(plan: Plan) -> Json:
+def index_of(plan: Plan, guest: Guest) -> Json:
     traces = {
         name: {"checksum": trace.rate_bps.checksum, "citation": trace.citation}
         for name, trace in plan.traces.items()
     }
     return {
         "cellbench": version("cellbench"),
-        "kernel": {"id": kernel().id, "version": kernel().version, "compiler": kernel().compiler},
+        "kernel": guest.about(),
         "notes": list(plan.notes),
         "traces": traces,
-        "runs": [_entry(planned) for planned in plan.runs if not planned.is_solo],
+        "runs": [_entry(planned, guest) for planned in plan.runs if not planned.is_solo],
     }

@@ -8,10 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from cellbench.experiment.plan import Planned
-from cellbench.guest.boot import POLL_S
+from cellbench.guest.interface import POLL_S, Guest
 from cellbench.results.store import Store
 from cellbench.scheduling.attempt import attempt
-from cellbench.scheduling.cost import Pace
+from cellbench.scheduling.cost import Timings
 from cellbench.scheduling.resource_pool import ResourcePool, needed_mb
 from cellbench.support.machine import usable_cores
 from cellbench.support.messages import log
@@ -20,7 +20,10 @@ Task = Future[float | None]
 
 
 def _as_completed(tasks: Collection[Task]) -> Iterator[Task]:
-    """It wakes often, since a Ctrl-C that lands on another thread ends no wait of this one."""
+    """Yields each task as it ends.
+
+    It wakes often, since a Ctrl-C that lands on another thread ends no wait of this one.
+    """
     completed: queue.SimpleQueue[Task] = queue.SimpleQueue()
     for task in tasks:
         task.add_done_callback(completed.put)
@@ -32,38 +35,45 @@ def _as_completed(tasks: Collection[Task]) -> Iterator[Task]:
 
 
 def run_here(
-    runs: Mapping[str, Planned], store: Store, jobs: int | None, on_done: Callable[[str], None]
+    runs: Mapping[str, Planned],
+    guest: Guest,
+    store: Store,
+    jobs: int | None,
+    on_done: Callable[[str], None],
 ) -> None:
-    """Memory may allow fewer than `jobs` at once. By default there is one for each core."""
-    cores, seats, pace, stop = usable_cores(), ResourcePool(), Pace(), threading.Event()
+    """Does the runs, up to `jobs` at once as memory allows. The default is one for each core."""
+    cores, resources, timings, stop = usable_cores(), ResourcePool(), Timings(), threading.Event()
     jobs = jobs or cores
     share_of_core = min(1, cores / min(jobs, len(runs)))
     first_too_big = threading.Lock()
 
     def do(identity: str) -> float | None:
-        """The seconds that it took, if they say something about other runs."""
-        run, watch = runs[identity].run, runs[identity].watch
+        """Does one run. Returns the seconds that it took, if they say something about others."""
+        run, options = runs[identity].run, runs[identity].options
         need_mb = needed_mb(run)
-        if need_mb > seats.budget_mb and first_too_big.acquire(blocking=False):
+        if need_mb > resources.budget_mb and first_too_big.acquire(blocking=False):
             log.warning(
-                f"A run may need {need_mb} MB of memory, and {seats.budget_mb} MB are free. "
+                f"A run may need {need_mb} MB of memory, and {resources.budget_mb} MB are free. "
                 "Such runs go one at a time, and fail if memory runs out."
             )
-        with seats.seat(need_mb, stop):
+        with resources.reserve(need_mb, stop):
             start_s = time.monotonic()
             with store.new_result(identity) as (folder, result):
-                result |= attempt(run, watch, folder, stop)
-            is_typical = result["status"] == "ok" and not run.program
-            return time.monotonic() - start_s if is_typical else None
+                result |= attempt(run, options, guest, folder, stop)
+            took_s = time.monotonic() - start_s
+        log.debug(
+            f"Run {identity} took {took_s:.2f} s: {result['status']}. {result['description']}"
+        )
+        return took_s if result["status"] == "ok" and not run.program else None
 
     with ThreadPoolExecutor(jobs) as pool:
         try:
             tasks = {pool.submit(do, identity): identity for identity in runs}
             for done in _as_completed(tasks):
                 if took_s := done.result():
-                    pace.learn(runs[tasks[done]].run, took_s * share_of_core)
+                    timings.learn(runs[tasks[done]].run, took_s * share_of_core)
                 on_done(tasks[done])
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
-            pace.save()
+            timings.save()

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 from cellbench.engines.execute import ENGINES, run_id
 from cellbench.experiment.plan import Plan, Planned
+from cellbench.guest.interface import Guest
 from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 from cellbench.results.store import Store
 from cellbench.scheduling.cost import cost
@@ -15,31 +16,32 @@ from cellbench.support.messages import log
 from cellbench.support.progress import ProgressMeter
 
 
-def set_up(plan: Plan) -> None:
+def set_up(plan: Plan, guest: Guest) -> None:
     """Builds and fetches all that the plan needs, so that a fault shows before the first run."""
     # Engines go first, so that a missing package shows before minutes of compiling.
     for engine in {planned.run.engine for planned in plan.runs}:
         ENGINES[engine].set_up()
+    guest.build()
     for algorithm in {each for planned in plan.runs for each in planned.run.algorithms}:
-        algorithm.module()
+        guest.module(algorithm)
 
 
 def _is_stored(store: Store, identity: str, planned: Planned) -> bool:
-    result, watch = store.read_result(identity), planned.watch
+    result, options = store.read_result(identity), planned.options
     if result is None or result["status"] != "ok":
         return False
-    wanted = {SERIES: watch.interval_ms, PCAP: watch.pcap, LINK_LOG: watch.link_log}
+    wanted = {SERIES: options.interval_ms, PCAP: options.pcap, LINK_LOG: options.link_log}
     files = [store.run_folder(identity) / name for name, is_wanted in wanted.items() if is_wanted]
-    same_interval = watch.interval_ms in (None, result["watch"]["interval_ms"])
+    same_interval = options.interval_ms in (None, result["watch"]["interval_ms"])
     return same_interval and all(file.exists() for file in files)
 
 
-def distinct_runs(plan: Plan) -> dict[str, Planned]:
-    """By id. A run that two cases share is done once, and watched as closely as either asks."""
+def distinct_runs(plan: Plan, guest: Guest) -> dict[str, Planned]:
+    """The plan's runs by id. One that two cases share is done once, and records for both."""
     runs: dict[str, Planned] = {}
     for planned in plan.runs:
-        identity = run_id(planned.run)
-        ours, theirs = planned.watch, runs.setdefault(identity, planned).watch
+        identity = run_id(planned.run, guest)
+        ours, theirs = planned.options, runs.setdefault(identity, planned).options
         if ours != theirs:
             both = replace(
                 ours,
@@ -47,12 +49,12 @@ def distinct_runs(plan: Plan) -> dict[str, Planned]:
                 pcap=ours.pcap or theirs.pcap,
                 link_log=ours.link_log or theirs.link_log,
             )
-            runs[identity] = replace(planned, watch=both)
+            runs[identity] = replace(planned, options=both)
     return runs
 
 
 def missing_runs(runs: dict[str, Planned], store: Store) -> dict[str, Planned]:
-    """No id can cover all that a user's program reads, so its runs are always missing."""
+    """The runs that are not stored. No id covers all that a program reads, so its runs are too."""
     return {
         identity: planned
         for identity, planned in runs.items()
@@ -60,10 +62,10 @@ def missing_runs(runs: dict[str, Planned], store: Store) -> dict[str, Planned]:
     }
 
 
-def check_means(plan: Plan, jobs: int | None, scheduler: str | None) -> None:
+def check_scheduling(plan: Plan, jobs: int | None, scheduler: str | None) -> None:
     """Refuses a way of running that cannot work, before anything is built or written."""
     if jobs is not None and jobs < 1:
-        raise BadInput(f"jobs: {jobs} will not do. Give 1 or more.")
+        raise BadInput(f"jobs: {jobs} is not valid. Give 1 or more.")
     if scheduler is None:
         return
     if not re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", scheduler):
@@ -77,8 +79,10 @@ def check_means(plan: Plan, jobs: int | None, scheduler: str | None) -> None:
         raise SetupError("--scheduler needs Dask. Install cellbench with its extra `cluster`.")
 
 
-def perform(plan: Plan, store: Store, jobs: int | None, scheduler: str | None) -> None:
-    distinct = distinct_runs(plan)
+def perform(
+    plan: Plan, guest: Guest, store: Store, jobs: int | None, scheduler: str | None
+) -> None:
+    distinct = distinct_runs(plan, guest)
     missing = missing_runs(distinct, store)
     # A program's old results go first, so that an interruption cannot leave them among new ones.
     for identity, planned in missing.items():
@@ -99,6 +103,6 @@ def perform(plan: Plan, store: Store, jobs: int | None, scheduler: str | None) -
         if scheduler:
             from cellbench.scheduling.cluster.send import run_on_cluster  # Dask is optional
 
-            run_on_cluster(runs, store, jobs, on_done, scheduler)
+            run_on_cluster(runs, guest, store, jobs, on_done, scheduler)
         else:
-            run_here(runs, store, jobs, on_done)
+            run_here(runs, guest, store, jobs, on_done)

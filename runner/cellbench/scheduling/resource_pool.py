@@ -6,18 +6,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cellbench.engines.job import memory_mb
-from cellbench.engines.program import PROGRAM_MEMORY_MB
-from cellbench.guest.boot import POLL_S, Stopped
+from cellbench.engines.memory import memory_mb
+from cellbench.guest.interface import POLL_S, Stopped
 from cellbench.model.run import Run
 from cellbench.support.machine import free_memory_mb, stay_on_this_core
 
-TALLY_MB = 100  # for counting a run's packets, a chunk at a time
+STATISTICS_MB = 100  # for counting a run's packets, a chunk at a time
 
 
 def needed_mb(run: Run) -> int:
-    """The most that a run can take. The host gives a guest only what it touches."""
-    return memory_mb(run) + TALLY_MB + (PROGRAM_MEMORY_MB if run.program else 0)
+    """The most memory that a run can take. The host gives a guest only what it touches."""
+    return memory_mb(run) + STATISTICS_MB
 
 
 class ResourcePool:
@@ -30,8 +29,8 @@ class ResourcePool:
         self._changed = threading.Condition()
 
     @contextmanager
-    def seat(self, need_mb: int, stop: threading.Event) -> Iterator[None]:
-        """Waits for room. A run that needs more than there is gets the machine to itself."""
+    def reserve(self, need_mb: int, stop: threading.Event) -> Iterator[None]:
+        """Waits for a core and memory. A run that needs more than there is gets the machine."""
         with self._queue, self._changed:
             while self._taken_mb and self._taken_mb + need_mb > self.budget_mb:
                 self._changed.wait(POLL_S)
@@ -52,7 +51,10 @@ class ResourcePool:
                 self._changed.notify()
 
     def _pin(self) -> int:
-        """Linux wakes a thread on an idle core if it can, so other programs' are avoided too."""
+        """Pins this thread to a core that no other run has, and returns that core.
+
+        Linux wakes a thread on an idle core if it can, so other programs' are avoided too.
+        """
         os.sched_setaffinity(0, self._all_cores - set(self._taken_cores) or self._all_cores)
         time.sleep(0.0001)
         return stay_on_this_core()

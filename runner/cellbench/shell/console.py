@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from cellbench.engines.program import Streams
+from cellbench.guest.abi import Streams
 
 STDIN, STDOUT, STDERR = range(3)
 ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
@@ -27,7 +27,7 @@ def is_interactive() -> bool:
 
 
 def _fill_closed_streams() -> None:
-    """A new file takes the lowest free number."""
+    """Opens /dev/null on any closed standard stream. A new file takes the lowest free number."""
     while (fd := os.open(os.devnull, os.O_RDWR)) <= STDERR:
         pass
     os.close(fd)
@@ -35,7 +35,7 @@ def _fill_closed_streams() -> None:
 
 @contextmanager
 def lent_console(is_raw: bool) -> Iterator[Console]:
-    """A first signal goes to the command. A second stops the guest, which may be deaf to it."""
+    """Lends the streams, and passes signals on. A second ending signal stops the whole guest."""
     _fill_closed_streams()
     with ExitStack() as undo:
         # Copies, since the guest's kernel has standard streams of its own.

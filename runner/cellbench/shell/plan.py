@@ -4,10 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from cellbench.engines.execute import ENGINES
-from cellbench.experiment.plan import Planned, plan_experiment
+from cellbench.experiment.conflicts import refuse_too_many_samples
+from cellbench.experiment.plan import Planned
 from cellbench.experiment.read import read_experiment
 from cellbench.experiment.workloads import with_program
+from cellbench.guest.interface import Guest
 from cellbench.model.run import Program
+from cellbench.scheduling.planning import checked_plan
 from cellbench.support.errors import BadInput
 from cellbench.support.messages import log
 
@@ -17,16 +20,21 @@ LIMIT_MS, REAL_TIME_LIMIT_MS = 600_000, 3_600_000
 
 
 def plan_shell(
-    given: Mapping[str, str], program: Program, flag_of: Callable[[str], str]
+    given: Mapping[str, str], program: Program, guest: Guest, flag_of: Callable[[str], str]
 ) -> Planned:
-    """Without a duration, it takes the usual limit, or as much of it as the engine can replay."""
+    """Plans the run. By default it lasts the usual limit, or as much as the engine can replay."""
     keys = DEFAULTS | {"duration": "1ms"} | dict(given)
-    plan = plan_experiment(read_experiment(None, keys, place_of=flag_of))
+    plan = checked_plan(read_experiment(None, keys, place_of=flag_of), guest)
     if len(plan.runs) > 1:
         flags = " or ".join(flag_of(name) for name in ("traces", "uplink") if name in given)
         raise BadInput(
             f"{flags}: that is {len(plan.traces)} traces, and a shell has one link. "
             f"Name one, such as {list(plan.traces)[-1]}."
+        )
+    if "socket_buffers" in given and plan.runs[0].run.socket_bytes is None:
+        raise BadInput(
+            f"{flag_of('socket_buffers')}: unlimited ones would swallow all that a program writes. "
+            "Give auto, or a size such as 4MB."
         )
     for note in plan.notes:
         log.warning(note)
@@ -35,4 +43,5 @@ def plan_shell(
         run = replace(run, duration_ms=REAL_TIME_LIMIT_MS if program.real_time else LIMIT_MS)
         while ENGINES[run.engine].refusal(run):
             run = replace(run, duration_ms=run.duration_ms // 2)
+    refuse_too_many_samples(run, plan.runs[0].options, flag_of("interval"))
     return replace(plan.runs[0], run=run)

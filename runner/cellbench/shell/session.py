@@ -1,19 +1,23 @@
-"""Runs a planned shell to its end, checks its books and sums it up."""
+"""Runs a planned shell to its end, checks it and sums it up."""
 
 import os
 import sys
 from pathlib import Path
+from tempfile import TemporaryFile
 
-from cellbench.engines.execute import ENGINES, audit, build_id
-from cellbench.engines.program import Outcome, ProgramIO, run_program
+from cellbench.engines.execute import ENGINES, measure
+from cellbench.engines.program import run_program
 from cellbench.experiment.plan import Planned
-from cellbench.guest.boot import Stopped, guest_root
-from cellbench.measure.metrics import measure
+from cellbench.guest.interface import Guest, Stopped, guest_root
+from cellbench.guest.job import ProgramIO
+from cellbench.model.run import RecordingOptions
+from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 from cellbench.shell.console import is_interactive, lent_console
 from cellbench.shell.summary import opening, summary
-from cellbench.support.errors import RunFailed
+from cellbench.support.errors import BadInput, RunFailed
 from cellbench.support.machine import stay_on_this_core
 from cellbench.support.messages import log
+from cellbench.support.terminal import console as error_console
 from cellbench.support.units import format_ms
 
 TIME_UP_STATUS = 124  # as timeout(1) has it
@@ -26,7 +30,7 @@ PROMPT = {
 
 
 class _Lags:
-    """The times that real time could not be kept, as kernel/link/real_time.c notes them."""
+    """The times that real time could not be kept, as kernel/link/real_time.c logs them."""
 
     def __init__(self, root: Path, line_end: str) -> None:
         self._file, self._line_end, self._has_warned = root / "link.lags", line_end, False
@@ -41,38 +45,54 @@ class _Lags:
             print(warning, end=self._line_end, file=sys.stderr, flush=True)
 
 
-def _sum_up(outcome: Outcome, root: Path) -> None:
-    run = outcome.run
-    books, tally = audit(run, root)
-    log.warning(summary(run, books, measure(run, books, tally)[0]))
-    for caution in outcome.cautions:
-        log.warning(f"cellbench: warning: {caution}.")
+def _files_to_write(options: RecordingOptions, out: Path) -> list[Path]:
+    """The files that the recording options ask for. None may replace a file that is there."""
+    wanted = {LINK_LOG: options.link_log, PCAP: options.pcap, SERIES: options.interval_ms}
+    files = [out / name for name, is_wanted in wanted.items() if is_wanted]
+    for file in filter(Path.exists, files):
+        raise BadInput(f"{file} exists already. Remove it, or name another folder with --out.")
+    if files:
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=out).close()
+        except OSError as error:
+            raise BadInput(
+                f"Cannot write to {out}: {error.strerror}. Name another folder with --out."
+            ) from None
+    return files
 
 
-def run_shell(planned: Planned) -> int:
-    """Returns the exit status of the command."""
+def run_shell(planned: Planned, guest: Guest, out: Path) -> int:
+    """Runs the command, writes what it is to record into `out`, and returns its exit status."""
     run, engine = planned.run, ENGINES[planned.run.engine]
+    files = _files_to_write(planned.options, out)
     assert run.program is not None
     has_terminal = run.program.real_time and is_interactive()
     environment = dict(os.environ) | (PROMPT if has_terminal else {})
     engine.set_up()
-    build_id()  # builds the guest, while every core is still ours
+    guest.build()  # while every core is still ours
+    guest.module(run.algorithms[0])
     with guest_root() as root:
-        job = engine.prepare(run, planned.watch, root)
+        job = engine.prepare(run, planned.options, root)
         lags = _Lags(root, "\r\n" if has_terminal else "\n")
-        log.warning(opening(planned))
+        error_console.print(opening(planned))
         stay_on_this_core()
         try:
             with lent_console(is_raw=has_terminal) as console:
-                around = ProgramIO(console.streams, environment, has_terminal, lags.warn_once)
-                outcome = run_program(run, job, root, around, console.stop)
+                io = ProgramIO(console.streams, environment, has_terminal, lags.warn_once)
+                outcome = run_program(run, job, io, guest, root, console.stop)
             if outcome.server_status:
                 raise RunFailed(f"the server failed with status {outcome.server_status}.")
-            _sum_up(outcome, root)
+            measured = measure(outcome.run, planned.options, job, root, out)
         except Stopped:
             return SIGNALLED_STATUS + console.last_signal
         except RunFailed as error:
             raise RunFailed(f"cellbench: {error}") from None
+        error_console.print(summary(outcome.run, measured.counters, measured.flows[0]))
+        for file in files:
+            log.info(f"cellbench: wrote {file}.")
+        for caution in outcome.cautions:
+            log.warning(f"cellbench: warning: {caution}.")
         if lag_s := lags.total_s():
             log.warning(
                 f"cellbench: warning: the guest lagged {lag_s:.1f} s behind the wall clock in all. "

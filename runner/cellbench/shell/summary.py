@@ -3,8 +3,8 @@
 import math
 
 from cellbench.experiment.plan import Planned
-from cellbench.measure.conservation import Counters
-from cellbench.measure.metrics import Figures
+from cellbench.measure.counters import Counters
+from cellbench.measure.flows import Metrics
 from cellbench.model.run import Run
 
 
@@ -20,18 +20,18 @@ def opening(planned: Planned) -> str:
     )
 
 
-def summary(run: Run, books: Counters, figures: Figures) -> str:
+def summary(run: Run, counters: Counters, metrics: Metrics) -> str:
     down = (
-        f"{figures['throughput_mbps']:.2f} of {figures['capacity_mbps']:.2f} Mbit/s, "
-        f"{figures['packets_sent']:.0f} packets sent, {figures['drops']:.0f} dropped"
+        f"{metrics['throughput_mbps']:.2f} of {metrics['capacity_mbps']:.2f} Mbit/s, "
+        f"{metrics['packets_sent']:.0f} packets sent, {metrics['drops']:.0f} dropped"
     )
-    if not math.isnan(mean_ms := figures["queue_delay_mean_ms"]):
-        down += f", queuing delay mean {mean_ms:.1f} ms, p95 {figures['queue_delay_p95_ms']:.0f} ms"
-    path = books.paths["up"]
-    up = f"{path['left_bytes'] * 8 / run.duration_ms / 1000:.2f} Mbit/s, "
-    up += f"{path['left']} packets delivered"
+    if not math.isnan(mean_ms := metrics["queue_delay_mean_ms"]):
+        down += f", queuing delay mean {mean_ms:.1f} ms, p95 {metrics['queue_delay_p95_ms']:.0f} ms"
+    path = counters.paths["up"]
+    up = f"{path.whole.left_bytes * 8 / run.duration_ms / 1000:.2f} Mbit/s, "
+    up += f"{path.whole.left} packets delivered"
     if run.engine == "fast":  # mm-link does not tell what it drops
-        up += f", {path['dropped'] + path['lost']} dropped"
+        up += f", {path.dropped} dropped"
     return (
         f"cellbench: the link over {run.duration_ms / 1000:.3f} s of virtual time\n"
         f"  downlink: {down}\n  uplink:   {up}"

@@ -8,8 +8,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from cellbench.algorithms.source import Source
-from cellbench.model.algorithm import Algorithm
+from cellbench.guest.interface import Guest
+from cellbench.model.algorithm import Algorithm, Source
 from cellbench.model.run import Run
 from cellbench.support.cache import cached_folder
 from cellbench.support.digest import digest
@@ -36,21 +36,23 @@ class Blob:
 @dataclass(frozen=True)
 class Packed:
     pickled: bytes
-    parcels: frozenset[Blob]
+    blobs: frozenset[Blob]
 
 
 class Packer:
-    """Packs runs, and remembers what is in each parcel that they name."""
+    """Packs runs, and remembers what is in each blob that they name."""
 
-    def __init__(self) -> None:
+    def __init__(self, guest: Guest) -> None:
+        self._guest = guest
         self._contents: dict[Blob, Steps | Source | Path] = {}
 
     def pack(self, run: Run) -> Packed:
         named: dict[Blob, Steps | Source | Path] = {}
+        guest = self._guest
 
         class Pickler(pickle.Pickler):
             def persistent_id(self, part: object) -> str | None:
-                if isinstance(part, Algorithm) and (module := part.module()):
+                if isinstance(part, Algorithm) and (module := guest.module(part)):
                     named[Blob("modules", module.parent.name, module.name)] = module
                 if isinstance(part, Steps) and len(part.values) > INLINE_STEPS:
                     key = part.checksum
@@ -65,24 +67,24 @@ class Packer:
         self._contents |= named
         return Packed(file.getvalue(), frozenset(named))
 
-    def content(self, parcel: Blob) -> bytes:
-        part = self._contents[parcel]
+    def content(self, blob: Blob) -> bytes:
+        part = self._contents[blob]
         return part.read_bytes() if isinstance(part, Path) else pickle.dumps(part)
 
 
-def lacking(parcels: Iterable[Blob]) -> list[Blob]:
-    return [parcel for parcel in parcels if not parcel.path.exists()]
+def missing_blobs(blobs: Iterable[Blob]) -> list[Blob]:
+    return [blob for blob in blobs if not blob.path.exists()]
 
 
 def receive(contents: Mapping[Blob, bytes]) -> None:
-    """A module lands where a build would have put it, so a worker need compile nothing."""
+    """Puts blobs in the cache. A module lands where a build would put it, so none is compiled."""
 
-    def write(parcel: Blob, folder: Path) -> None:
-        (folder / parcel.name).write_bytes(contents[parcel])
+    def write(blob: Blob, folder: Path) -> None:
+        (folder / blob.name).write_bytes(contents[blob])
 
-    for parcel in contents:
-        cached_folder(parcel.kind, parcel.key, partial(write, parcel))
-        parcel.path.stat()  # a damaged cache must raise, or the parcel would be sent for ever
+    for blob in contents:
+        cached_folder(blob.kind, blob.key, partial(write, blob))
+        blob.path.stat()  # a damaged cache must raise, or the blob would be sent for ever
 
 
 @lru_cache(maxsize=32)

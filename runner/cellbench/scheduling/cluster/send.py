@@ -11,11 +11,18 @@ import distributed
 from distributed.comm.core import CommClosedError
 
 from cellbench.experiment.plan import Planned
-from cellbench.guest.kernel import kernel
+from cellbench.guest.interface import Guest
 from cellbench.results.store import Store
 from cellbench.scheduling.attempt import failure
-from cellbench.scheduling.cluster.blobs import Packer, lacking, receive
-from cellbench.scheduling.cluster.work import Done, Lacks, Order, Unfit, code_id, work
+from cellbench.scheduling.cluster.blobs import Packer, missing_blobs, receive
+from cellbench.scheduling.cluster.work import (
+    Done,
+    MissingBlobs,
+    Task,
+    WorkerMismatch,
+    code_id,
+    work,
+)
 from cellbench.support.errors import BadInput, SetupError
 from cellbench.support.messages import log
 
@@ -44,47 +51,50 @@ def _connection(address: str) -> Iterator[Any]:
 
 
 class _Sweep:
-    def __init__(self, client: Any, runs: Mapping[str, Planned], store: Store) -> None:
-        self._client, self._runs, self._store = client, runs, store
-        self._packer = Packer()
+    def __init__(
+        self, client: Any, runs: Mapping[str, Planned], guest: Guest, store: Store
+    ) -> None:
+        self._client, self._runs, self._guest, self._store = client, runs, guest, store
+        self._packer = Packer(guest)
         self._waiting = deque(runs)
-        self._sent: dict[Any, Order] = {}  # by Dask's future
+        self._sent: dict[Any, Task] = {}  # by Dask's future
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._refused: set[str] = set()
         self._had_workers = True
 
     def finished_runs(self, jobs: int | None) -> Iterator[str]:
         while self._waiting or self._sent:
-            threads = self._fit_workers()
+            threads = self._usable_workers()
             # One spare for each worker keeps it busy, and leaves work for those that join later.
             most = jobs or sum(threads.values()) + len(threads)
             while threads and self._waiting and len(self._sent) < most:
                 self._send(self._waiting.popleft(), list(threads))
             for future in self._answered():
-                order = self._sent.pop(future)
-                if done := self._settle(order, future):
-                    self._keep(order.identity, done)
-                    yield order.identity
+                task = self._sent.pop(future)
+                if done := self._settle(task, future):
+                    self._keep(task.identity, done)
+                    yield task.identity
 
-    def _fit_workers(self) -> dict[str, int]:
+    def _usable_workers(self) -> dict[str, int]:
         present: dict[str, int] = self._client.nthreads()
-        fit = {worker: count for worker, count in present.items() if worker not in self._refused}
-        if present and not fit:
+        usable = {worker: count for worker, count in present.items() if worker not in self._refused}
+        if present and not usable:
             raise SetupError(f"Every worker of the cluster was refused. {RESUME}")
-        if self._had_workers and not fit:
+        if self._had_workers and not usable:
             log.info("The scheduler has no worker. Waiting for one.")
-        self._had_workers = bool(fit)
-        return fit
+        self._had_workers = bool(usable)
+        return usable
 
     def _send(self, identity: str, workers: list[str]) -> None:
         planned = self._runs[identity]
         packed = self._packer.pack(planned.run)
-        order = Order(identity, packed, planned.watch, kernel().id, code_id())
-        # Any other worker may step in for a lost one; if it is unfit, it hands the order back.
+        kind, kernel_id = type(self._guest), self._guest.about()["id"]
+        task = Task(identity, packed, planned.options, kind, kernel_id, code_id())
+        # Any other worker may step in for a lost one; if it does not match, it hands the task back.
         future = self._client.submit(
-            work, order, pure=False, workers=workers, allow_other_workers=True
+            work, task, pure=False, workers=workers, allow_other_workers=True
         )
-        self._sent[future] = order
+        self._sent[future] = task
         future.add_done_callback(self._answers.put)
 
     def _answered(self) -> Iterator[Any]:
@@ -93,14 +103,14 @@ class _Sweep:
             while True:
                 yield self._answers.get_nowait()
 
-    def _settle(self, order: Order, future: Any) -> Done | None:
-        """None if the run must be sent again."""
+    def _settle(self, task: Task, future: Any) -> Done | None:
+        """Handles a worker's answer. Returns None if the run must be sent again."""
         try:
-            answer: Done | Lacks | Unfit | None = future.result()
+            answer: Done | MissingBlobs | WorkerMismatch | None = future.result()
         except distributed.KilledWorker:
-            planned = self._runs[order.identity]
+            planned = self._runs[task.identity]
             cause = "each worker that tried it died, perhaps for want of memory"
-            return Done(failure(planned.run, planned.watch, cause), {})
+            return Done(failure(planned.run, planned.options, cause), {})
         except distributed.client.FutureCancelledError:
             raise ConnectionError from None
         except Exception as error:
@@ -109,18 +119,18 @@ class _Sweep:
             ) from None
         if isinstance(answer, Done):
             return answer
-        if isinstance(answer, Lacks):
-            self._supply(answer.worker, order)
-        elif isinstance(answer, Unfit):
+        if isinstance(answer, MissingBlobs):
+            self._supply(answer.worker, task)
+        elif isinstance(answer, WorkerMismatch):
             self._refuse(answer.worker, answer.reason)
-        self._waiting.appendleft(order.identity)
+        self._waiting.appendleft(task.identity)
         return None
 
-    def _supply(self, worker: str, order: Order) -> None:
-        """It is asked again, since the answer to an earlier order may have brought them."""
+    def _supply(self, worker: str, task: Task) -> None:
+        """Sends the blobs that the worker is missing. It may have got some for an earlier task."""
         try:
-            wanted = self._client.run(lacking, order.packed.parcels, workers=[worker])[worker]
-            contents = {parcel: self._packer.content(parcel) for parcel in wanted}
+            wanted = self._client.run(missing_blobs, task.packed.blobs, workers=[worker])[worker]
+            contents = {blob: self._packer.content(blob) for blob in wanted}
             self._client.run(receive, contents, workers=[worker])
         except (OSError, SetupError) as error:
             if worker in self._client.nthreads():  # or else it was lost, which needs no word
@@ -140,6 +150,7 @@ class _Sweep:
 
 def run_on_cluster(
     runs: Mapping[str, Planned],
+    guest: Guest,
     store: Store,
     jobs: int | None,
     on_done: Callable[[str], None],
@@ -147,7 +158,7 @@ def run_on_cluster(
 ) -> None:
     with _connection(address) as client:
         try:
-            for identity in _Sweep(client, runs, store).finished_runs(jobs):
+            for identity in _Sweep(client, runs, guest, store).finished_runs(jobs):
                 on_done(identity)
         except Exception as error:
             is_lost = isinstance(error, ConnectionError | CommClosedError)

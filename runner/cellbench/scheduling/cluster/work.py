@@ -9,12 +9,11 @@ from distributed import Worker, get_worker
 
 import cellbench
 from cellbench.engines.execute import ENGINES, run_id
-from cellbench.guest.boot import Stopped
-from cellbench.guest.kernel import kernel, kernel_folder
+from cellbench.guest.interface import Guest, Stopped
 from cellbench.model.run import RecordingOptions
 from cellbench.results.store import Json
 from cellbench.scheduling.attempt import attempt
-from cellbench.scheduling.cluster.blobs import Packed, lacking, unpack
+from cellbench.scheduling.cluster.blobs import Packed, missing_blobs, unpack
 from cellbench.scheduling.resource_pool import ResourcePool, needed_mb
 from cellbench.support.digest import digest_files
 from cellbench.support.errors import CellbenchError, SetupError
@@ -24,10 +23,11 @@ SAME_GUEST = "Give it ours: `cellbench guest export` here, `cellbench guest impo
 
 
 @dataclass(frozen=True)
-class Order:
+class Task:
     identity: str
     packed: Packed
-    watch: RecordingOptions
+    options: RecordingOptions
+    guest_kind: type[Guest]
     kernel_id: str
     code_id: str
 
@@ -39,14 +39,14 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Lacks:
-    """The worker needs some of the order's parcels first."""
+class MissingBlobs:
+    """The worker needs some of the task's blobs first."""
 
     worker: str
 
 
 @dataclass(frozen=True)
-class Unfit:
+class WorkerMismatch:
     worker: str
     reason: str
 
@@ -67,44 +67,48 @@ class _Cancelled(threading.Event):
         return self._task.state == "cancelled" or self._worker.status.name in ("closing", "closed")
 
 
-_first_seats = threading.Lock()
-_seats = cache(ResourcePool)  # one for all of the worker's threads
+_first_use = threading.Lock()
+_shared_pool = cache(ResourcePool)  # one for all of the worker's threads
 
 
-def _check_build(order: Order) -> None:
-    if order.code_id != code_id():
+def _checked_guest(task: Task) -> Guest:
+    if task.code_id != code_id():
         raise SetupError("it has another version of cellbench. Install ours, and restart it.")
-    if not kernel_folder().is_dir():
+    guest = task.guest_kind()
+    if not guest.available():
         raise SetupError(f"it has no guest. {SAME_GUEST}")
-    if order.kernel_id != kernel().id:
+    if task.kernel_id != (own := guest.about())["id"]:
         raise SetupError(
-            f"it has another guest build: {kernel().id} (Linux {kernel().version}, "
-            f"{kernel().compiler}), not {order.kernel_id}. {SAME_GUEST} Then restart it."
+            f"it has another guest build: {own['id']} (Linux {own['version']}, "
+            f"{own['compiler']}), not {task.kernel_id}. {SAME_GUEST} Then restart it."
         )
+    return guest
 
 
-def _do(order: Order, worker: Worker) -> Done:
-    run, stop = unpack(order.packed), _Cancelled(worker)
-    if run_id(run) != order.identity:
+def _do(task: Task, guest: Guest, worker: Worker) -> Done:
+    run, stop = unpack(task.packed), _Cancelled(worker)
+    if run_id(run, guest) != task.identity:
         raise SetupError("its guest has another link or init. Install our version of cellbench.")
     ENGINES[run.engine].set_up()
-    with _first_seats:
-        seats = _seats()
-    with seats.seat(needed_mb(run), stop), temporary_folder() as folder:
-        record = attempt(run, order.watch, folder, stop)
+    with _first_use:
+        pool = _shared_pool()
+    with pool.reserve(needed_mb(run), stop), temporary_folder() as folder:
+        record = attempt(run, task.options, guest, folder, stop)
         return Done(record, {file.name: file.read_bytes() for file in folder.iterdir()})
 
 
-def work(order: Order) -> Done | Lacks | Unfit | None:
-    """Each order is checked, so it does not matter when or whence a worker came.
+def work(task: Task) -> Done | MissingBlobs | WorkerMismatch | None:
+    """Does one task, or says why not. None means that it was interrupted.
 
-    None means that it was interrupted.
+    The worker is checked for each task, so it does not matter when or from where it joined.
     """
     worker = get_worker()
     try:
-        _check_build(order)
-        return Lacks(worker.address) if lacking(order.packed.parcels) else _do(order, worker)
+        guest = _checked_guest(task)
+        if missing_blobs(task.packed.blobs):
+            return MissingBlobs(worker.address)
+        return _do(task, guest, worker)
     except Stopped:
         return None
     except (CellbenchError, OSError) as error:
-        return Unfit(worker.address, str(error))
+        return WorkerMismatch(worker.address, str(error))

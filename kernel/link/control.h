@@ -1,26 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the guest's init and the link module agree on. */
-#ifndef CELLBENCH_INTERFACE_H
-#define CELLBENCH_INTERFACE_H
+/* How the guest's init controls the link module. */
+#ifndef CELLBENCH_CONTROL_H
+#define CELLBENCH_CONTROL_H
 
-#include <linux/types.h>
+#include "abi.h"
 
 #define CELLBENCH_QDISC "cellbench"
 #define CELLBENCH_CONTROL "cellbench" /* under /proc; takes one command per write */
 
-/* The path's classes */
-#define CLASS_QUEUE 1
-#define CLASS_PACER 2
-
 /* Flow n uses this port plus n on the server's side. NAT leaves that side alone. */
 #define FIRST_FLOW_PORT 61000 /* above the ephemeral ports, and those that programs choose */
-#define MAX_FLOWS 250
 
-/* A program's devices under /dev, in the order of the module's parameter stream_fds. */
-enum stream_index {
-	STREAM_INPUT, STREAM_OUTPUT, STREAM_ERRORS, STREAM_SERVER_LOG, STREAM_SIGNALS, STREAM_COUNT
-};
-
+/* In the order of enum stream_index */
 #define STREAM_NAMES { "host-input", "host-output", "host-errors", "host-server-log", "host-signals" }
 
 enum command_kind {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/slab.h>
+#include <linux/time.h>
+#include <linux/unistd.h>
 #include <os.h>
 
-#include "host_file.h"
-
-struct host_file *books;
+#include "host.h"
 
 struct host_file {
 	char name[32];
@@ -70,12 +70,37 @@ void host_file_write(struct host_file *file, const void *data, size_t bytes)
 	file->length += bytes;
 }
 
-void host_file_printf(struct host_file *file, const char *format, ...)
+int host_read(int fd, void *data, int bytes)
 {
-	char text[400];
-	va_list values;
+	return os_read_file(fd, data, bytes);
+}
 
-	va_start(values, format);
-	host_file_write(file, text, vscnprintf(text, sizeof(text), format, values));
-	va_end(values);
+int host_write(int fd, const void *data, int bytes)
+{
+	return os_write_file(fd, data, bytes);
+}
+
+int host_poll(struct pollfd *fds, int count, int timeout_ms)
+{
+	return syscall(__NR_poll, fds, count, timeout_ms);
+}
+
+int host_ioctl(int fd, unsigned int request, void *data)
+{
+	return os_ioctl_generic(fd, request, (unsigned long)data);
+}
+
+s64 host_now_ns(void)
+{
+	struct timespec64 time;
+
+	syscall(__NR_clock_gettime, CLOCK_MONOTONIC, &time);
+	return timespec64_to_ns(&time);
+}
+
+void host_sleep_ns(s64 time_ns)
+{
+	struct timespec64 time = ns_to_timespec64(time_ns);
+
+	syscall(__NR_nanosleep, &time, NULL);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Whose packet it is, and what became of it: a path's log and its books. */
+/* Finds each packet's flow, and logs what became of it. */
 #include <linux/tcp.h>
 #include <net/ip.h>
 
@@ -36,54 +36,34 @@ bool carries_tcp_data(const struct sk_buff *skb)
 	const struct tcphdr *tcp = (const void *)ip + ip_hdrlen(skb);
 
 	return ip->protocol == IPPROTO_TCP &&
-	       skb->len - skb_network_offset(skb) > ip_hdrlen(skb) + __tcp_hdrlen(tcp);
+	       ip_size(skb) > ip_hdrlen(skb) + __tcp_hdrlen(tcp);
 }
 
-/* A millisecond includes its end. */
+/* The millisecond to which a time belongs. A millisecond includes its end. */
 static u32 recorded_ms(const struct link_path *path, u64 time_ns)
 {
 	return min_t(u32, DIV_ROUND_UP(time_ns, NSEC_PER_MSEC), path->options.duration_ms);
 }
 
-void log_fate(struct link_path *path, const struct sk_buff *skb, enum fate fate)
+void log_fate(struct link_path *path, const struct sk_buff *skb, u8 fate)
 {
+	const struct packet_state *packet = packet_state(skb);
+
 	if (path->log)
 		host_file_write(path->log, &(struct packet_record){
-			.order = skb->mark,
-			.arrival_ms = recorded_ms(path, skb->tstamp),
+			.order = packet->order,
+			.arrival_ms = recorded_ms(path, packet->arrival_ns),
 			.end_ms = recorded_ms(path, path->now_ns),
 			.size = link_size(skb),
 			.flow = flow_of(skb, path->options.is_uplink),
 			.fate = fate,
-			.wait_us = (path->now_ns - skb->tstamp + NSEC_PER_USEC / 2) / NSEC_PER_USEC,
+			.wait_us = DIV_ROUND_CLOSEST(path->now_ns - packet->arrival_ns, NSEC_PER_USEC),
 		}, sizeof(struct packet_record));
-}
-
-void write_path_books(struct link_path *path, u64 inside)
-{
-	const char *name = path->options.name;
-	u64 entered = 0;
-
-	for (u32 flow = 0; flow < flow_count; flow++) {
-		const struct account *account = &path->accounts[flow];
-
-		entered += account->entered;
-		host_file_printf(books, "account %s entered=%llu entered_with_data=%llu withheld=%llu\n",
-				 name, account->entered, account->entered_with_data, account->withheld);
-	}
-	host_file_printf(books,
-			 "path %s entered=%llu left=%llu dropped=%llu lost=%llu inside=%llu strays=%llu longest_wait_ms=%llu left_bytes=%llu busiest_ms_bytes=%llu duration_ms=%u\n",
-			 name, entered, path->left, path->dropped, path->lost, inside, path->strays,
-			 path->longest_wait_ns / NSEC_PER_MSEC, path->left_bytes,
-			 path->busiest_ms_bytes, path->options.duration_ms);
-	host_file_flush(books);
-	if (path->log)
-		host_file_flush(path->log);
 }
 
 static struct host_file *received;
 
-static int note_received(struct sk_buff *skb, struct net_device *device, struct packet_type *type,
+static int log_received(struct sk_buff *skb, struct net_device *device, struct packet_type *type,
 			 struct net_device *unused)
 {
 	if (dev_net(device) == type->af_packet_net && !(device->flags & IFF_LOOPBACK))
@@ -92,17 +72,17 @@ static int note_received(struct sk_buff *skb, struct net_device *device, struct 
 	return 0;
 }
 
-/* mm-link's log knows no flows, so this notes the flow of each packet that comes out of it. */
-void ledger_watch_receivers(void)
+/* mm-link's log knows no flows, so this logs the flow of each packet that comes out of it. */
+void received_log_start(void)
 {
-	static struct packet_type watcher = { .type = htons(ETH_P_IP), .func = note_received };
+	static struct packet_type watcher = { .type = htons(ETH_P_IP), .func = log_received };
 
 	received = host_file_create("received", "flows");
 	watcher.af_packet_net = current->nsproxy->net_ns;
 	dev_add_pack(&watcher);
 }
 
-void ledger_flush(void)
+void received_log_flush(void)
 {
 	if (received)
 		host_file_flush(received);

@@ -1,16 +1,15 @@
-"""What parameters a module has. The built module is asked, so this cannot drift from it."""
+"""Asks a built module for its parameters, so that no list of them can drift from it."""
 
 import json
 import re
-import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog
-from cellbench.guest.abi import read_parameters
-from cellbench.guest.boot import boot, guest_root
-from cellbench.model.algorithm import Algorithm
+from cellbench.guest.interface import Guest, guest_root
+from cellbench.guest.job import Job
+from cellbench.model.algorithm import Algorithm, Parameter
 from cellbench.support.cache import cached_folder
 from cellbench.support.errors import BadInput, RunFailed
 
@@ -26,15 +25,13 @@ _RANGE_OF_TYPE = {
 }
 
 
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    default: str  # as the module shows it; empty if it hides it
-    lowest: int
-    highest: int
-    unit: str
-    needs: str  # when it has any effect; see kernel/algorithms/bbr/parameters.h
-    role: str
+def read_parameters(root: Path) -> dict[str, dict[str, str]]:
+    """For each module of a finished job, the parameters that it showed once loaded."""
+    modules: dict[str, dict[str, str]] = {}
+    for line in (root / "parameters").read_text(errors="replace").splitlines():
+        module, name, value = line.split(" ", 2)
+        modules.setdefault(module, {})[name] = value
+    return modules
 
 
 def _module_notes(module: Path, tag: str) -> dict[str, str]:
@@ -43,12 +40,13 @@ def _module_notes(module: Path, tag: str) -> dict[str, str]:
     return {name.decode(): text.decode(errors="replace") for name, text in notes}
 
 
-def _defaults(name: str, module: Path) -> Mapping[str, str]:
+def _defaults(guest: Guest, algorithm: Algorithm, module: Path) -> Mapping[str, str]:
+    name, untuned = algorithm.name, replace(algorithm, parameters=())
+
     def ask_guest(folder: Path) -> None:
         with guest_root() as root:
-            shutil.copy(module, root)
             try:
-                boot(root, [f"module {name}"], seed=0, memory_mb=64)
+                guest.run(Job(seed=0, memory_mb=64, algorithms=(untuned,)), root)
             except RunFailed as error:
                 raise BadInput(f"{name} cannot be loaded to list its parameters: {error}") from None
             (folder / "defaults.json").write_text(json.dumps(read_parameters(root).get(name, {})))
@@ -57,11 +55,11 @@ def _defaults(name: str, module: Path) -> Mapping[str, str]:
     return dict(json.loads((folder / "defaults.json").read_text()))
 
 
-def parameters_of(algorithm: Algorithm) -> dict[str, Parameter]:
-    module = algorithm.module()
+def parameters_of(guest: Guest, algorithm: Algorithm) -> dict[str, Parameter]:
+    module = guest.module(algorithm)
     if module is None:
         return {}
-    defaults = _defaults(algorithm.name, module)
+    defaults = _defaults(guest, algorithm, module)
     roles, types = _module_notes(module, "parm"), _module_notes(module, "parmtype")
     limits = {}
     for entry in catalog().values():

@@ -1,0 +1,74 @@
+"""Makes a flag of each declared key."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import typer
+
+from cellbench.cli.options import flag
+from cellbench.declarations.key import Key
+from cellbench.experiment.keys import KEYS
+from cellbench.support.units import TRUTHS
+
+Command = TypeVar("Command", bound=Callable[..., None])
+_SHELL_FLAGS_WITHOUT_VALUE = ("--real-time", "--root", "--verbose", "-v", "--help", "-h")
+
+
+def _completions(key: Key, typed: str) -> list[str]:
+    """The values for the shell to offer after the last comma."""
+    values = [str(each).lower() if key.is_switch else str(each) for each in key.suggestions]
+    if key.name in ("algorithms", "against"):
+        from cellbench.algorithms.catalog import catalog
+
+        values = list(catalog())
+    earlier = typed[: typed.rfind(",") + 1]
+    return [earlier + value for value in values]
+
+
+def _parameter(key: Key) -> inspect.Parameter:
+    default = ",".join(key.default) if isinstance(key.default, list) else key.default
+    text = key.help + f" One of: {', '.join(key.choices)}." * bool(key.choices)
+    option = typer.Option(
+        None,
+        *dict.fromkeys([flag(key.name), f"--{key.name}"]),
+        help=f"{text} Default: {default}." if default else text,
+        metavar="VALUE",
+        rich_help_panel=key.role.value,
+        autocompletion=lambda incomplete: _completions(key, incomplete),
+    )
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(key.name, kind, default=option, annotation=list[str] | None)
+
+
+def with_key_flags(keys: Iterable[Key]) -> Callable[[Command], Command]:
+    """A decorator that gives a command a flag for each key. Their values go to its **flags."""
+
+    def add_flags(command: Command) -> Command:
+        *fixed, _ = inspect.signature(command).parameters.values()
+        signature = inspect.Signature([*fixed, *map(_parameter, keys)])
+        command.__signature__ = signature  # type: ignore[attr-defined]
+        return command
+
+    return add_flags
+
+
+def with_switch_values(arguments: list[str]) -> list[str]:
+    """Lets a true-or-false key stand alone, by turning --pcap into --pcap true.
+
+    The words of a shell's own command stay as they are.
+    """
+    command = next((each for each in arguments if not each.startswith("-")), "")
+    if command not in ("run", "shell"):
+        return arguments
+    start = arguments.index(command) + 1
+    done, rest = arguments[:start], arguments[start:]
+    while rest and (command == "run" or (rest[0].startswith("-") and rest[0] != "--")):
+        done.append(word := rest.pop(0))
+        key = KEYS.get(word[2:].replace("-", "_")) if word.startswith("--") else None
+        has_truth = bool(rest) and rest[0].split(",")[0].lower() in TRUTHS
+        if key and key.is_switch and not has_truth:
+            done.append("true")
+        elif command == "shell" and "=" not in word and word not in _SHELL_FLAGS_WITHOUT_VALUE:
+            done += [rest.pop(0)] if rest else []
+    return done + rest

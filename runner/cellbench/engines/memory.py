@@ -1,0 +1,42 @@
+"""How much memory a run's guest is given."""
+
+import math
+
+from cellbench.model.flow import Datagrams, Flow, Transfers
+from cellbench.model.run import Run
+
+LARGEST_WINDOW_BYTES = 900_000_000
+CONNECTION_BYTES = 16_000  # for both ends of one that is over
+BASE_MB = {"fast": 48, "mahimahi": 160}
+PROGRAM_MB = 2048  # the host gives only what is touched
+
+
+def _in_flight_bytes(run: Run, is_upward: bool) -> float:
+    bottleneck, offered_bytes = run.direction(is_upward).bottleneck, run.offered_bytes(is_upward)
+    assert bottleneck.rate_bps is not None
+    rtt_ms = run.down.longest_delay_ms + run.up.longest_delay_ms
+    rtt_ms += max(flow.own_rtt_ms for flow in run.flows)
+    udp_bps = sum(flow.load.rate_bps for flow in run.flows if isinstance(flow.load, Datagrams))
+    bdp_bytes = min(bottleneck.rate_bps.values.max() / 8000 * rtt_ms, offered_bytes)
+    # A window grows by at most a packet for each that is delivered.
+    most_sent_bytes = 2 * offered_bytes + udp_bps / 8000 * run.duration_ms
+    queue_bytes = min(bottleneck.buffer.size_bytes or 2**32 - 1, most_sent_bytes)
+    in_flight_bytes = min(bdp_bytes + queue_bytes, LARGEST_WINDOW_BYTES * len(run.flows))
+    return float(in_flight_bytes + udp_bps / 8000 * rtt_ms)
+
+
+def _connections(run: Run, flow: Flow) -> float:
+    """The most connections that a flow can open."""
+    if not isinstance(flow.load, Transfers):
+        return 1
+    rtt_ms = sum(way.delay.delay_ms.values.min() for way in (run.down, run.up)) + flow.own_rtt_ms
+    most = run.duration_ms / (2 * rtt_ms + flow.load.pause_ms + 1)
+    return float(min(flow.load.count or most, most, run.capacity_bytes / flow.load.size_bytes) + 1)
+
+
+def memory_mb(run: Run) -> int:
+    """The kernel's own need, plus four times what can be in flight, for loss recovery."""
+    packet_bytes = 4 * sum(_in_flight_bytes(run, is_upward) for is_upward in run.data_directions)
+    socket_bytes = CONNECTION_BYTES * sum(_connections(run, flow) for flow in run.flows)
+    fixed_mb = BASE_MB[run.engine] + 2 * len(run.flows) + (PROGRAM_MB if run.program else 0)
+    return fixed_mb + math.ceil((packet_bytes + socket_bytes) / 2**20)

@@ -1,0 +1,51 @@
+"""Finds the keys that were given and would have no effect."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from cellbench.declarations.key import Role
+from cellbench.declarations.point import Point
+from cellbench.experiment.flows import FlowTable, flow_names
+from cellbench.experiment.keys import declaration_of
+from cellbench.experiment.read import Settings
+from cellbench.support.errors import BadInput
+
+
+def refuse_unmet_needs(settings: Settings, sweep: Sequence[Point]) -> None:
+    """Refuses a key that needs another one, if that is nowhere in the sweep."""
+    for name, given in settings.items():
+        need = declaration_of(name).needs
+        if not need or given.is_default or not any(given.values):
+            continue
+        flows = name.split(".")[1:2] or flow_names(settings) or [""]
+        if not any(need.is_met(FlowTable(point, flow)) for point in sweep for flow in flows):
+            raise BadInput(
+                f"{given.place}: this would be ignored. Remove it, or set {need.advice}."
+            )
+
+
+def refuse_unread_keys(settings: Settings, read: set[str]) -> None:
+    """Refuses a key that planning never asked for, as when it is declared and not yet used."""
+    read_names = {name.rpartition(".")[2] for name in read}  # a flow's own key stands for the top's
+    for name, given in settings.items():
+        key = declaration_of(name)
+        is_off = key.needs and not any(given.values)
+        if given.is_default or is_off or key.role is Role.COMPARED or key.name in read_names:
+            continue
+        raise BadInput(
+            f"{given.place}: nothing reads this key, so it would be ignored. Remove it. "
+            "This is a fault in cellbench, not in your experiment."
+        )
+
+
+def idle_sweeps(sweep: Sequence[Point], runs: Sequence[str]) -> Iterator[str]:
+    """Yields each swept key whose values all give the same runs. `runs` describes each point's."""
+    for name in sweep[0].choices:
+        if len({point.choices[name].written for point in sweep}) < 2:
+            continue
+        outcomes: Mapping[tuple[str, ...], set[str]] = defaultdict(set)
+        for point, described in zip(sweep, runs, strict=True):
+            others = tuple(each.written for key, each in point.choices.items() if key != name)
+            outcomes[others].add(described)
+        if all(len(found) == 1 for found in outcomes.values()):
+            yield name

@@ -1,0 +1,143 @@
+"""Writes a Job into a guest's folder, in the form that init and the link module read."""
+
+import os
+import shutil
+import socket
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import astuple, fields
+from pathlib import Path
+
+import numpy as np
+
+from cellbench.guest.abi import FLOW_PLAN, SERVER_ADDRESS
+from cellbench.guest.job import Job, PathJob, ProgramIO
+from cellbench.model.flow import Datagrams, Flow, Transfers, Video
+from cellbench.model.run import Program
+
+NO_LIMIT = 2**32 - 1
+_SETTINGS = ("duration_ms", "warm_up_ms", "sample_interval_ms")
+_SETTINGS_OF_TCP = ("ecn", "socket_bytes", "initial_window")
+
+
+def write_job(job: Job, root: Path, link_module: Path, modules: Mapping[str, Path]) -> None:
+    """Writes the file `job`, which shells/job.c reads, and all the files that it refers to.
+
+    `modules` has the module of each algorithm that needs one, by name.
+    """
+    if job.flows:
+        shutil.copy(link_module, root)
+        (root / "transfers").touch()
+        _write_flow_plans(job.flows, root / "flows.plans")
+    for module in modules.values():
+        shutil.copy(module, root)
+    for path in job.paths:
+        _write_series(path, root)
+    if job.udp_schedule:
+        (root / "schedule").write_text("".join(f"{at} {size}\n" for at, size in job.udp_schedule))
+    if job.program and job.program_io:
+        _write_program(job.program, job.program_io, root)
+    lines = (*_module_lines(job, link_module.stem, modules), *_other_lines(job))
+    (root / "job").write_text("".join(f"{line}\n" for line in lines))
+
+
+def _items(name: str, values: Mapping[str, object]) -> str:
+    plain = {key: int(each) if isinstance(each, bool) else each for key, each in values.items()}
+    return " ".join([name, *(f"{key}={value}" for key, value in plain.items())])
+
+
+def _module_lines(job: Job, link_name: str, modules: Mapping[str, Path]) -> Iterator[str]:
+    if job.program and job.program_io:
+        fds = ",".join(map(str, astuple(job.program_io.streams)))
+        yield _items(f"module {link_name}", {"stream_fds": fds, "real_time": job.program.real_time})
+    elif job.flows:
+        yield f"module {link_name}"
+    for algorithm in job.algorithms:
+        if algorithm.name in modules:
+            yield _items(f"module {algorithm.name}", dict(algorithm.parameters))
+
+
+def _other_lines(job: Job) -> Iterator[str]:
+    for name in (*_SETTINGS, *_SETTINGS_OF_TCP):
+        yield f"{name} {getattr(job, name):d}"
+    yield from (_flow_line(job, flow) for flow in job.flows)
+    yield from map(_path_line, job.paths)
+    for each in job.qdiscs:
+        yield f"qdisc {each.side} {each.handle:x} {each.parent:x} {each.kind} {each.options.hex()}"
+    if job.shells:
+        yield f"shells {' '.join(job.shells.command)} -- /init hold"
+        yield f"lead_in_ms {job.shells.lead_in_ms}"
+        yield f"drain_ms {job.shells.drain_ms}"
+    if job.program and job.program_io:
+        yield f"program {job.algorithms[0].name}"
+        yield f"has_server {bool(job.program.server):d}"
+        yield f"has_terminal {job.program_io.has_terminal:d}"
+
+
+def _flow_line(job: Job, flow: Flow) -> str:
+    """The line that fills a struct flow of shells/flow.h. An item that is 0 is left out."""
+    items: dict[str, object] = {
+        "algorithm": flow.algorithm and flow.algorithm.name,
+        "is_upward": flow.is_upward,
+        "start_ms": flow.start_ms,
+        "stop_ms": flow.stop_ms or job.duration_ms,
+        "cap_bytes_per_s": flow.cap_bps and flow.cap_bps // 8,
+    }
+    match flow.load:
+        case Transfers(size_bytes, count, pause_ms):
+            items |= {"bytes": size_bytes, "transfers": count or NO_LIMIT, "pause_ms": pause_ms}
+        case Video(ladder_bps, segment_ms, buffer_ms):
+            ladder = ":".join(str(rate_bps * segment_ms // 8000) for rate_bps in ladder_bps)
+            items |= {"ladder": ladder, "segment_ms": segment_ms, "most_buffered_ms": buffer_ms}
+        case Datagrams(rate_bps):
+            items |= {"udp_bps": rate_bps, "is_smooth": job.sends_smoothly}
+            items["schedule"] = job.udp_schedule and "/schedule"
+        case None:
+            pass
+        case other:
+            raise TypeError(f"the guest cannot send {other}")
+    return _items("flow", {key: value for key, value in items.items() if value})
+
+
+def _path_line(path: PathJob) -> str:
+    """The line that kernel/link/build_path.c reads."""
+    names = [each.name for each in fields(path) if each.name not in ("name", "stages")]
+    parts = [_items(f"{path.name} {path.name}", {name: getattr(path, name) for name in names})]
+    for stage in path.stages:
+        parts.append(_items(stage.name, {"has_series": bool(stage.series), **stage.options}))
+    return "|".join(parts)
+
+
+def _write_series(path: PathJob, root: Path) -> None:
+    for position, stage in enumerate(path.stages):
+        if stage.series:
+            with (root / f"{path.name}.{position}.series").open("wb") as file:
+                for chunk in stage.series():
+                    file.write(chunk.astype("<u4").data)
+
+
+def _write_flow_plans(flows: tuple[Flow, ...], file: Path) -> None:
+    plans = [(flow.is_upward, flow.stop_ms or NO_LIMIT, *flow.own_delays_ms) for flow in flows]
+    file.write_bytes(len(flows).to_bytes(4, "little") + np.array(plans, FLOW_PLAN).tobytes())
+
+
+def _write_texts(path: Path, texts: Iterable[object]) -> None:
+    path.write_bytes(b"".join(os.fsencode(str(text)) + b"\0" for text in texts))
+
+
+def _umask() -> int:
+    """Reads the umask without setting it, since other threads are making files."""
+    return int(Path("/proc/self/status").read_bytes().split(b"\nUmask:")[1].split()[0], 8)
+
+
+def _write_program(program: Program, io: ProgramIO, root: Path) -> None:
+    """Writes the files that shells/user.c reads."""
+    environment = {**io.environment, "MAHIMAHI_BASE": SERVER_ADDRESS, "PWD": str(program.folder)}
+    ids = (0, 0) if program.as_root else (os.geteuid(), os.getegid(), *os.getgroups())
+    (root / "user-root").symlink_to("/")
+    _write_texts(root / "host.name", [socket.gethostname()])
+    _write_texts(root / "user.ids", [_umask(), *ids])
+    _write_texts(root / "user.folder", [program.folder])
+    _write_texts(root / "user.environment", map("=".join, environment.items()))
+    _write_texts(root / "client.arguments", program.client)
+    if program.server:
+        _write_texts(root / "server.arguments", ["/bin/sh", "-c", program.server])

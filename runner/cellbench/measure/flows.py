@@ -1,0 +1,41 @@
+"""Computes every declared metric that applies to each flow of a run."""
+
+from collections.abc import Sequence
+
+from cellbench.declarations.column import Scope
+from cellbench.measure.counters import Counters
+from cellbench.measure.metrics import METRICS
+from cellbench.measure.observed import Observed
+from cellbench.measure.packet_statistics import PacketStatistics
+from cellbench.measure.transfers import Transfer
+from cellbench.model.flow import Transfers, Video
+from cellbench.model.run import Run
+
+Metrics = dict[str, float]
+_SCOPES_OF_LOAD: dict[type, tuple[Scope]] = {Transfers: (Scope.TRANSFERS,), Video: (Scope.VIDEO,)}
+
+
+def _metrics(seen: Observed, *scopes: Scope) -> Metrics:
+    return {each.name: compute(seen) for each, compute in METRICS.items() if each.scope in scopes}
+
+
+def _stage_metrics(seen: Observed) -> Metrics:
+    metrics: Metrics = {}
+    for stage in seen.run.direction(seen.flow.is_upward).stages:
+        if stage.name in seen.stage_drops:  # or else Mahimahi's own shell stood for it
+            metrics |= stage.declared(stage.metrics(seen.stage_drops[stage.name]), Scope.FLOW)
+    return metrics
+
+
+def measure_flows(
+    run: Run, counters: Counters, packets: PacketStatistics, transfers: Sequence[Transfer]
+) -> list[Metrics]:
+    measured, of_links = [], {}
+    for index, flow in enumerate(run.flows):
+        own_transfers = [each for each in transfers if each.flow == index]
+        seen = Observed(run, index, counters, packets, own_transfers)
+        if flow.is_upward not in of_links:
+            of_links[flow.is_upward] = _metrics(seen, Scope.LINK)
+        own = _metrics(seen, Scope.FLOW, *_SCOPES_OF_LOAD.get(type(flow.load), ()))
+        measured.append(of_links[flow.is_upward] | own | _stage_metrics(seen))
+    return measured

@@ -1,0 +1,114 @@
+"""The columns that are not metrics of one flow. Those are in measure/metrics.py."""
+
+from functools import partial
+
+from cellbench.declarations.column import Column, Scope
+
+
+def _column(scope: Scope, name: str, label: str, unit: str, meaning: str) -> Column:
+    return Column(name, scope, label, unit, meaning)
+
+
+_setting, _series = partial(_column, Scope.SETTING), partial(_column, Scope.SERIES)
+_series_label = partial(_column, Scope.SERIES_LABEL)
+_normalised, _of_all = partial(_column, Scope.NORMALISED), partial(_column, Scope.ALL_FLOWS)
+_of_named = partial(_column, Scope.NAMED_FLOWS)
+
+SWEPT = "swept_"  # begins the name of a swept key's column
+
+# In runs.csv these come before the metrics, and the next ones after them.
+LEADING_SETTINGS = (
+    _setting("run", "Run", "", "The run's id."),
+    _setting("engine", "Engine", "", "`fast` or `mahimahi`."),
+    _setting("trace", "Trace", "", "The trace's name."),
+    _setting("group", "Group", "", "The trace's group."),
+    _setting("algorithm", "Algorithm", "", "This flow's algorithm."),
+    _setting("flow", "Flow", "", "The flow's number. Flow 0 is the one under test."),
+    _setting("seed", "Seed", "", "With `offset_s`, it runs this row again."),
+    _setting("rtt_ms", "RTT", "ms", "The base RTT, as its mean over the trace."),
+    _setting("buffer_bytes", "Buffer", "bytes", "What `buffer` came to. Empty if unlimited."),
+    _setting("loss_pct", "Loss", "%", "The random loss of data, as its mean over the trace."),
+    _setting("duration_s", "Duration", "s", "The planned length of the run."),
+)
+TRAILING_SETTINGS = (
+    _setting("status", "Status", "", "`ok`, `failed` or `missing`. Only `ok` has metrics."),
+    _setting("error", "Error", "", "Why the run failed."),
+    _setting("case", "Case", "", "The name of its `[case.NAME]`."),
+    _setting("setting", "Setting", "", "The swept keys as written. Each also has `swept_KEY`."),
+    _setting("against", "Against", "", "The algorithms of the other flows."),
+    _setting("parameters", "Parameters", "", "The module parameters that were set."),
+    _setting("repeat", "Repeat", "", "Which repeat it is, counted from 0."),
+    _setting("offset_s", "Offset", "s", "Where in the trace the run starts."),
+    _setting("looped", "Looped", "", "The trace was played past its end."),
+    _setting("recording", "Recording", "", "The windows of one recording share it."),
+    _setting("resolution", "Resolution", "", "Whether the trace is per packet, sampled or exact."),
+    _setting("synthetic", "Synthetic", "", "The trace is a stand-in."),
+    _setting("uplink", "Uplink", "", "`generated`, `recorded` or a trace."),
+    _setting("reorder", "Reorder", "", "As the key."),
+    _setting("ce_threshold_ms", "CE threshold", "ms", "As the key."),
+    _setting("socket_buffers", "Socket buffers", "", "`unlimited`, `auto` or the limit."),
+    _setting("added_stage", "Added stage", "", "Our module stood before `mm-link`."),
+    _setting("caution", "Caution", "", "Why the metrics are not the whole story."),
+    _setting("tested", "Tested", "", "Flow 0's algorithm."),
+    _setting("flow_name", "Flows", "", "The name of its `[flow.NAME]`, `tested` or `against`."),
+    _setting("kind", "Kind", "", "`bulk`, `transfer`, `video`, `udp` or `program`."),
+    _setting("direction", "Direction", "", "Which way this flow's data goes."),
+    _setting("start_s", "Start", "s", "When the flow begins."),
+    _setting("stop_s", "Stop", "s", "When the flow falls silent."),
+    _setting("warm_up_s", "Warm up", "s", "The time that the metrics leave out."),
+    _setting("queue", "Queue", "", "As the key."),
+    _setting("queue_rules", "Queue rules", "", "Whose queue it is: `mahimahi` or `linux`."),
+    _setting("ecn", "ECN", "", "The flows used ECN."),
+    _setting("service", "Service", "", "As the key."),
+    _setting("pacing", "Pacing", "", "As the key."),
+    _setting("jitter_ms", "Jitter", "ms", "The mean jitter in this flow's direction."),
+)
+GOODPUT_ALONE = _column(
+    Scope.FLOW,
+    "goodput_alone_mbps",
+    "Goodput alone",
+    "Mbit/s",
+    "With `harm`, the same flow's goodput without its rivals.",
+)
+OF_BEST_DELAY = "× lowest mean"
+DERIVED = (
+    _normalised("throughput_norm", "Throughput", "× highest", "Over the best algorithm's."),
+    _normalised("queue_delay_mean_norm", "Mean queuing delay", OF_BEST_DELAY, "Over the lowest."),
+    _normalised(
+        "queue_delay_p95_norm", "p95 queuing delay", OF_BEST_DELAY, "Over the lowest **mean**."
+    ),
+    _of_all("jain", "Jain's index", "1 = equal", "Of the TCP flows' goodputs."),
+    _of_all("total_goodput_mbps", "Total goodput", "Mbit/s", "All flows' payload over the run."),
+    _of_all("utilisation", "Utilisation", "× capacity", "All flows' throughput ÷ capacity."),
+    _of_named("share", "Share", "× total", "Their part of the throughput in their direction."),
+    _of_named("harm", "Harm", "× goodput alone", "The part of their goodput alone that they lose."),
+)
+_UNSET = "BBRv2 and later. It is infinite while not set."
+SERIES = (
+    _series_label("time_s", "Time", "s", "The end of the interval."),
+    _series_label("flow", "Flow", "", "The flow's number."),
+    _series("capacity_mbps", "Capacity", "Mbit/s", "In the interval."),
+    _series("throughput_mbps", "Throughput", "Mbit/s", "In the interval."),
+    _series("goodput_mbps", "Goodput", "Mbit/s", "In the interval."),
+    _series("queue_bytes", "Queue", "bytes", "The flow's bytes at the bottleneck."),
+    _series("queue_delay_ms", "Queuing delay", "ms", "The mean wait of the packets that left."),
+    _series("rtt_ms", "RTT", "ms", "The sender's smoothed RTT."),
+    _series("cwnd", "Congestion window", "packets", "The sender's congestion window."),
+    _series("pacing_rate_mbps", "Pacing rate", "Mbit/s", "Empty if the sender does not pace."),
+    _series("in_flight", "In flight", "packets", "As the sender counts them."),
+    _series("retransmissions", "Retransmissions", "packets per interval", "By the sender."),
+    _series("receiver_limited_ms", "Receiver limited", "ms", "In the interval."),
+    _series_label("tcp_state", "TCP state", "", "`open`, `disorder`, `cwr`, `recovery` or `loss`."),
+    _series_label("mode", "Mode", "", "The BBR family. For `bbr`, it is told from the gains."),
+    _series_label("phase", "Phase", "", "The phase of PROBE_BW, likewise."),
+    _series_label("fell_back_to_v2", "Fell back to v2", "", "BBRv2+ is in its BBRv2 mode."),
+    _series("bw_mbps", "Bandwidth estimate", "Mbit/s", "The BBR family's estimate."),
+    _series("max_bw_mbps", "Max bw", "Mbit/s", "BBRv2 and later."),
+    _series("min_rtt_ms", "Minimum RTT", "ms", "The BBR family."),
+    _series("pacing_gain", "Pacing gain", "×", "The BBR family."),
+    _series("cwnd_gain", "Cwnd gain", "×", "The BBR family."),
+    _series("bw_lo_mbps", "bw_lo", "Mbit/s", _UNSET),
+    _series("inflight_lo", "inflight_lo", "packets", _UNSET),
+    _series("inflight_hi", "inflight_hi", "packets", _UNSET),
+    _series("extra_acked", "Extra acked", "packets", "BBRv2 and later."),
+)

@@ -1,0 +1,25 @@
+"""The figure files of a result folder. Knowing about them needs no drawing library."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+# The most of each kind. A figure takes a good part of a second; `Results.plot` draws any others.
+MOST = {"throughput-delay": 12, "timeline": 12, "sweep": 16, "fairness": 8, "shares": 5}
+MOST |= {"completion": 4, "video": 4, "spread": 3}
+_OURS = re.compile(rf"({'|'.join(MOST)})(-\d+)?\.(png|pdf|csv)")
+
+
+@dataclass(frozen=True)
+class Saved:
+    kind: str
+    comparison: tuple[str, ...]
+    png: Path
+    description: str  # for a reader who cannot see it
+
+
+def remove_figures(folder: Path) -> None:
+    """Removes an earlier report's figures, which may show other runs. The user's files stay."""
+    for file in folder.glob("*"):
+        if _OURS.fullmatch(file.name):
+            file.unlink()

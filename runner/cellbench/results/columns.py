@@ -1,0 +1,31 @@
+"""All declared columns, in the order of the tables."""
+
+from cellbench.declarations.column import Column, Scope
+from cellbench.link.stages import STAGES
+from cellbench.measure.metrics import METRICS
+from cellbench.model.columns import (
+    DERIVED,
+    GOODPUT_ALONE,
+    LEADING_SETTINGS,
+    SERIES,
+    TRAILING_SETTINGS,
+)
+
+_OF_WORKLOADS = (Scope.TRANSFERS, Scope.VIDEO)
+RUN_COLUMNS = (
+    *LEADING_SETTINGS,
+    *(column for column in METRICS if column.scope not in _OF_WORKLOADS),
+    GOODPUT_ALONE,
+    *(column for column in METRICS if column.scope in _OF_WORKLOADS),
+    *TRAILING_SETTINGS,
+    *(column for stage in STAGES for column in stage.columns),
+)
+ALL_COLUMNS: tuple[Column, ...] = (*RUN_COLUMNS, *DERIVED, *SERIES)
+
+
+def names_of(*scopes: Scope) -> list[str]:
+    return [column.name for column in ALL_COLUMNS if column.scope in scopes]
+
+
+MEASURED = names_of(Scope.LINK, Scope.FLOW, *_OF_WORKLOADS)
+STAGE_SETTINGS = [each for stage in STAGES for each in stage.columns if each.scope is Scope.SETTING]
