@@ -2,10 +2,10 @@
 /* The stages that a job can name. Their order in a path is the job's. */
 #include "stage.h"
 
-extern const struct stage_ops bottleneck_ops, delay_ops, loss_ops, tap_ops;
+extern const struct stage_ops bottleneck_ops, delay_ops, loss_ops, policer_ops, tap_ops;
 
 static const struct stage_ops *const all_stages[] = {
-	&bottleneck_ops, &delay_ops, &loss_ops, &tap_ops,
+	&bottleneck_ops, &delay_ops, &loss_ops, &policer_ops, &tap_ops,
 };
 
 const struct stage_ops *find_stage_ops(const char *name)

@@ -7,6 +7,7 @@ from cellbench.link.bottleneck import MAHIMAHI_QUEUES, Bottleneck, Buffer, Queue
 from cellbench.link.delay import Delay
 from cellbench.link.direction import Direction
 from cellbench.link.loss import Bursts, Loss, Outages
+from cellbench.link.policer import Policer
 from cellbench.link.sizes import PACKET_BYTES
 from cellbench.link.stage import Stage
 from cellbench.model.algorithm import Algorithm
@@ -30,6 +31,7 @@ SUPPORTED: dict[type, str] = {
     Loss: "loss_pct bursts outages",
     Bursts: "mean_packets loss_pct",
     Outages: "on_ms off_ms is_random",
+    Policer: "rate_bps burst_bytes",
     Bottleneck: "rate_bps buffer queue",
     Buffer: "bytes packets",
     Queue: "kind target_ms interval_ms",
