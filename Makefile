@@ -1,19 +1,35 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start Python hundreds of times, which is slow unless it may keep its compiled files.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses=auto --dist=worksteal
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run test setup notebook fidelity bench fuzz base-image lock
+.PHONY: run test-quick test test-all lint reference setup notebook fidelity bench fuzz base-image lock
 
 run: setup
 	$(BIN)/cellbench run $(EXPERIMENT)
 
-test: setup
-	tools/install-packages tshark chromium chromium-driver curl iperf3 iputils-ping ngtcp2-client ngtcp2-server openssl \
-		gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+# The tiers of tests, each with all those before it. The first needs no kernel.
+test-quick: .venv/test-tools
+	$(BIN)/cellbench trace fetch mahimahi
+	$(PYTEST) -m 'not guest and not slow and not shipping'
+
+test: lint test-quick setup
+	$(PYTEST) -m 'guest and not slow and not shipping'
+
+test-all: test
+	$(PYTEST) -m 'slow and not shipping'
+	docker image inspect cellbench-base >/dev/null 2>&1 || $(MAKE) base-image
+	BASE_IMAGE=cellbench-base $(BIN)/pytest -m shipping
+
+lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses=auto
+	$(BIN)/lint-imports
+
+reference: .venv/installed
+	$(BIN)/python tools/write_reference.py
 
 setup: .venv/installed
 	$(BIN)/cellbench build
@@ -40,6 +56,11 @@ fuzz: setup
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements/runtime.txt -r requirements/dev.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+.venv/test-tools: .venv/installed
+	tools/install-packages tshark chromium chromium-driver curl iperf3 iputils-ping ngtcp2-client \
+		ngtcp2-server openssl gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	touch $@
 
 base-image:

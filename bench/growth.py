@@ -7,12 +7,10 @@ import time
 from pathlib import Path
 
 import cellbench
-from cellbench.experiment.plan import plan_experiment
-from cellbench.experiment.read import read_experiment
 from cellbench.report.write import write_report
 from cellbench.scheduling.index import index_of
 from cellbench.support.messages import be_quiet
-from measuring import Keys, measure, print_header, print_row
+from measuring import GUEST, Keys, measure, plan_of, print_header, print_row
 
 BASE: Keys = {"traces": "50Mbit/s", "duration": "60s", "flows": 2, "repeats": 2}
 TENFOLD: dict[str, Keys] = {
@@ -42,7 +40,7 @@ def tenfold() -> None:
 def sweep() -> None:
     be_quiet()
     start_s = time.monotonic()
-    runs = len(index_of(plan_experiment(read_experiment(None, SWEEP)))["runs"])
+    runs = len(index_of(plan_of(SWEEP), GUEST)["runs"])
     print(f"\n{runs:,} runs are planned in {time.monotonic() - start_s:.1f} s.", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         start_s = time.monotonic()

@@ -1,4 +1,4 @@
-"""Times a piece of work in a process of its own, and watches its memory."""
+"""Times a piece of work in a process of its own, and samples its memory."""
 
 import os
 import re
@@ -12,16 +12,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cellbench.experiment.plan import Plan, plan_experiment
+from cellbench.experiment.plan import Plan
 from cellbench.experiment.read import read_experiment
+from cellbench.guest.choose import default_guest
 from cellbench.results.store import Store
 from cellbench.results.tables import runs_table
 from cellbench.scheduling.index import index_of
 from cellbench.scheduling.perform import perform, set_up
+from cellbench.scheduling.planning import checked_plan
 from cellbench.support.messages import be_quiet
 
 USUAL = {"rtt": "40ms", "buffer": "2bdp", "algorithms": "bbr2"}
 SAMPLE_S = 0.05
+GUEST = default_guest()
 
 Keys = dict[str, object]
 # Does the plan's runs in a folder, and returns how many packets they sent.
@@ -45,18 +48,22 @@ class Measured:
         return self.wall_s / self.packets * 1e6
 
 
+def plan_of(keys: Keys) -> Plan:
+    return checked_plan(read_experiment(None, keys), GUEST)
+
+
 def as_users_do(plan: Plan, folder: Path, jobs: int) -> float:
-    """From the first boot to the table of runs, with time series and every check."""
+    """Does the runs and makes their table, with time series and every check."""
     store = Store(folder)
-    perform(plan, store, jobs, None)
-    runs = runs_table(store, index_of(plan)["runs"])
+    perform(plan, GUEST, store, jobs, None)
+    runs = runs_table(store, index_of(plan, GUEST)["runs"])
     if failed := set(runs["error"]) - {""}:
         raise RuntimeError(f"a run failed: {failed.pop()}")
     return float(runs["packets_sent"].sum())
 
 
 def _guests_peak_mb() -> float:
-    """Sampled, since the peak that Linux reports for a child begins as its parent's."""
+    """Samples the guests' peak memory. The peak that wait() reports begins as the parent's."""
     peaks_kb = [0]
     for listing in Path("/proc/self/task").glob("*/children"):
         with suppress(OSError):
@@ -69,22 +76,20 @@ def _guests_peak_mb() -> float:
 
 def _measure(keys: Keys, work: Work, jobs: int) -> Measured:
     be_quiet()
-    plan = plan_experiment(read_experiment(None, USUAL | keys))
-    set_up(plan)
+    plan = plan_of(USUAL | keys)
+    set_up(plan, GUEST)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-jobs:])
     peaks_mb, done = [0.0], threading.Event()
 
-    def watch() -> None:
+    def sample_memory() -> None:
         while not done.wait(SAMPLE_S):
             peaks_mb.append(_guests_peak_mb())
 
     with tempfile.TemporaryDirectory() as folder:
         # The first run of a process also pays for imports and checksums.
-        brief = plan_experiment(
-            read_experiment(None, USUAL | {"traces": "12Mbit/s", "duration": "1s"})
-        )
+        brief = plan_of(USUAL | {"traces": "12Mbit/s", "duration": "1s"})
         as_users_do(brief, Path(folder, "first"), 1)
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=sample_memory, daemon=True).start()
         start_s = time.monotonic()
         packets = work(plan, Path(folder), jobs)
         wall_s = time.monotonic() - start_s
@@ -100,7 +105,7 @@ def measure(keys: Keys, work: Work = as_users_do, jobs: int = 1) -> Measured:
 
 
 def print_row(*cells: object) -> None:
-    """As Markdown, which is how docs/speed.md holds it."""
+    """Prints a row in Markdown, which is how docs/speed.md holds it."""
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Runs random valid experiments. Each must balance its books, or fail or be refused with a reason.
+"""Runs random valid experiments. Each must pass its checks, or fail or be refused with a reason.
 
 python fuzz/experiments.py COUNT [FIRST_SEED]
 """
@@ -8,15 +8,15 @@ import random
 import re
 import sys
 import tempfile
-import threading
 import warnings
 from collections import Counter
 from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog
 from cellbench.engines.execute import execute
-from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
+from cellbench.guest.choose import default_guest
+from cellbench.scheduling.planning import checked_plan
 from cellbench.support.errors import BadInput, RunFailed
 from cellbench.support.messages import be_quiet
 
@@ -41,6 +41,7 @@ OF_PATH: list[dict[str, list[object]]] = [
     {"service": ["smooth"], "burst": ["off", "100KB"]},
     {"jitter": ["1ms", "50ms"], "reorder": [False, True]},
     {"outage": ["10ms", "2s"], "outage_gap": ["50ms", "1s"]},
+    {"policer": ["50kbit/s", "3Mbit/s"], "policer_burst": ["1500B", "100KB"]},
     {"pacing": ["fq"]},
     {"initial_window": ["1p", "40p"]},
     {"socket_buffers": ["auto", "64KB"]},
@@ -94,18 +95,18 @@ def random_experiment(seed: int) -> Keys:
 
 
 def outcome(keys: Keys) -> str:
-    """Any other error, and any figure that cannot be, is a fault of ours."""
+    """Says how the experiment ended. Any other error, or an impossible value, is our fault."""
     try:
-        [planned] = plan_experiment(read_experiment(None, keys)).runs
+        [planned] = checked_plan(read_experiment(None, keys), default_guest()).runs
         with tempfile.TemporaryDirectory() as folder:
-            flows = execute(planned.run, planned.watch, Path(folder), threading.Event())
+            flows = execute(planned.run, planned.options, default_guest(), Path(folder))
     except (BadInput, RunFailed) as error:
         if re.match("WARNING|BUG|Kernel panic|the guest (died|hung)", str(error)):
             raise
         return f"{type(error).__name__}: {re.sub(r'[0-9]+', 'N', str(error))}"
-    for name, figure in (item for flow in flows for item in flow.items()):
-        if not isinstance(figure, str) and (figure < 0 or math.isinf(figure)):
-            raise AssertionError(f"{name} is {figure}")
+    for name, value in (item for flow in flows for item in flow.items()):
+        if not isinstance(value, str) and (value < 0 or math.isinf(value)):
+            raise AssertionError(f"{name} is {value}")
     return "ok"
 
 

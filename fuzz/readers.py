@@ -10,8 +10,9 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
+from cellbench.guest.choose import default_guest
+from cellbench.scheduling.planning import checked_plan
 from cellbench.support.errors import BadInput
 from cellbench.traces.formats.detect import read_trace
 from cellbench.traces.reading import Reading
@@ -39,7 +40,7 @@ def damaged(content: bytes, draw: random.Random) -> bytes:
 
 def read(path: Path) -> None:
     if path.suffix == ".toml":
-        plan_experiment(read_experiment(path, {}))
+        checked_plan(read_experiment(path, {}), default_guest())
     else:
         read_trace(Source(path.name, path), Reading())
 

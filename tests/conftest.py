@@ -1,3 +1,5 @@
+"""Fixtures for all tests, and the tiers. docs/architecture.md says what each tier runs."""
+
 import itertools
 import json
 import os
@@ -7,11 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from building import GUEST, plan_of
 from hypothesis import settings
 
 import cellbench
 from cellbench.algorithms.catalog import catalog
-from cellbench.guest.choose import default_guest
+from cellbench.support.paths import cache_folder
 
 COMMAND = Path(sys.executable).with_name("cellbench")
 TEST_DATA = Path(os.environ.get("CELLBENCH_TEST_DATA", os.devnull)).resolve()
@@ -19,6 +22,28 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A background job ignores Ctrl-C, and so would the commands to which tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_itemcollected(item):
+    if {"run", "edited_copy", "guest"} & set(item.fixturenames):
+        item.add_marker("guest")
+
+
+@pytest.fixture(scope="session")
+def cache_without_guest(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    for kind in ("debian", "downloads", "saturatr"):
+        (cache_folder() / kind).mkdir(parents=True, exist_ok=True)
+        (cache / kind).symlink_to(cache_folder() / kind)
+    return cache
+
+
+@pytest.fixture(autouse=True)
+def kernel_only_if_marked(request, monkeypatch, cache_without_guest):
+    """Hides the kernel from the quick tests, so that one which needs it fails on any machine."""
+    if not any(map(request.node.get_closest_marker, ("guest", "shipping"))):
+        monkeypatch.setenv("CELLBENCH_CACHE", str(cache_without_guest))
+        monkeypatch.setenv("CELLBENCH_KERNEL_SOURCE", "none: mark this test with guest")
 
 
 @pytest.fixture(params=["fast", "mahimahi"])
@@ -30,6 +55,17 @@ def each_engine(request):
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def plan(here):
+    """Plans an experiment as `run` would, and boots nothing."""
+
+    def plan(toml="", **keys):
+        (here / "experiment.toml").write_text(toml)
+        return plan_of(here / "experiment.toml", **{"traces": "12Mbit/s", "duration": "5s"} | keys)
+
+    return plan
 
 
 @pytest.fixture
@@ -63,7 +99,11 @@ def one_run(run):
 
 @pytest.fixture
 def command(here):
-    def command(*arguments, **options):
+    """Runs the real command. A report gets its figures only on request, since they take seconds."""
+
+    def command(*arguments, figures=False, **options):
+        if not figures and arguments[0] in ("run", "report"):
+            arguments = (*arguments, "--no-figures")
         return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, **options)
 
     return command
@@ -105,7 +145,7 @@ def edited_copy(here):
     """Writes a built-in algorithm to a file of its own, with one piece of its text replaced."""
 
     def edited_copy(base, name, old, new):
-        code = catalog()[base].code(default_guest().kernel_source)
+        code = catalog()[base].code(GUEST.kernel_source)
         assert code.count(old) == 1, f"{old!r} must stand exactly once in {base}"
         (here / f"{name}.c").write_text(code.replace(old, new))
         return f"{name}.c"

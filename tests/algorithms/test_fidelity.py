@@ -20,6 +20,8 @@ KNOWN_MISSES = {("mahimahi/Verizon-LTE-short", "bbr2plus"): {"queue_delay_mean_m
     ],
     ids=str,
 )
+@pytest.mark.guest
+@pytest.mark.slow
 def test_within_the_bounds_of_the_originals(kind, tmp_path):
     rows = [row for row in compare["read_originals"]() if kind.items() <= row.items()]
     assert rows
@@ -28,7 +30,7 @@ def test_within_the_bounds_of_the_originals(kind, tmp_path):
         assert set(compare["misses"](row, ours)) <= known, (row, ours)
 
 
-def test_a_figure_out_of_bounds_is_a_miss():
+def test_a_metric_out_of_bounds_is_a_miss():
     """The first row is 11.57 Mbit/s and 746.6 ms, so 5% and 15% are 0.58 and 112."""
     row = compare["read_originals"]()[0]
     assert compare["misses"](row, {"goodput_mbps": 11.0, "queue_delay_mean_ms": 858}) == []

@@ -6,30 +6,32 @@ import pytest
 
 import cellbench
 from cellbench.guest.kernel import kernel
-from cellbench.results.tables import MEASURED
+from cellbench.results.columns import MEASURED
 
 ROUGH = {"traces": "mahimahi/Verizon-LTE-short", "loss": "1%", "repeats": 2}
 
 
-def figures(runs, algorithm):
+def metrics(runs, algorithm):
     return runs[runs["algorithm"] == algorithm][list(MEASURED)].fillna(-1).to_numpy().tolist()
 
 
 @pytest.mark.parametrize("engine", ["fast", "mahimahi"])
 @pytest.mark.parametrize("name", ["cubic", "bbr"])
+@pytest.mark.slow
 def test_a_stock_module_under_a_new_name_measures_the_same(run, here, name, engine):
     code = (kernel().tree / f"net/ipv4/tcp_{name}.c").read_text()
     (here / "my_cc.c").write_text(code.replace(f'"{name}"', '"my_cc"'))
     runs = run(algorithms=["my_cc.c", name], engine=engine, duration="3s", **ROUGH).runs
-    assert figures(runs, "my_cc") == figures(runs, name)
+    assert metrics(runs, "my_cc") == metrics(runs, name)
 
 
 @pytest.mark.parametrize("name", ["bbr2", "bbr2plus", "vegas"])
+@pytest.mark.slow
 def test_a_copy_is_a_working_start(command, run, here, name):
     assert command("algorithms", "copy", name, "my_cc").returncode == 0
     runs = run(algorithms=["my_cc.c", name], against=name, **ROUGH).runs
     runs = runs[runs["flow"] == 0]
-    assert figures(runs, "my_cc") == figures(runs, name)
+    assert metrics(runs, "my_cc") == metrics(runs, name)
 
     (here / "my_cc.c").write_text("edited")
     assert command("algorithms", "copy", name, "my_cc").returncode == 2
@@ -47,19 +49,20 @@ def test_an_edit_redoes_only_that_algorithms_runs(run, here, capsys):
         return run(algorithms=["my code/cubic.c", "cubic"], out="out", **ROUGH).runs
 
     before = run_with(717)
-    assert figures(before, "cubic.c") == figures(before, "cubic")
+    assert metrics(before, "cubic.c") == metrics(before, "cubic")
     after = run_with(300)
     assert "2 runs are in out already; 2 to do" in capsys.readouterr().err
-    assert figures(after, "cubic.c") != figures(after, "cubic") == figures(before, "cubic")
+    assert metrics(after, "cubic.c") != metrics(after, "cubic") == metrics(before, "cubic")
 
 
+@pytest.mark.slow
 def test_a_variant_can_have_a_source_and_set_its_parameters(run, here):
     shutil.copy(kernel().tree / "net/ipv4/tcp_cubic.c", here / "mine.c")
     toml = (
         'variant.a = { source = "mine.c", beta = 300 }\nvariant.b = { base = "cubic", beta = 300 }'
     )
     runs = run(toml, algorithms=["a", "b"], **ROUGH).runs
-    assert figures(runs, "a") == figures(runs, "b")
+    assert metrics(runs, "a") == metrics(runs, "b")
 
 
 def test_compiler_errors_show_as_the_compiler_gave_them(run, here):
@@ -77,10 +80,10 @@ def test_compiler_errors_show_as_the_compiler_gave_them(run, here):
     ("fault", "complaint"),
     [
         ("*(volatile int *)8 = 1;", "Kernel panic"),
-        ('panic("gave up");', "gave up"),
+        pytest.param('panic("gave up");', "gave up", marks=pytest.mark.slow),
         ("WARN_ON(1);", "WARNING"),
-        ("for (;;) cpu_relax();", "hung"),
-        ('for (;;) asm volatile("");', "hung"),
+        pytest.param("for (;;) cpu_relax();", "hung", marks=pytest.mark.slow),
+        pytest.param('for (;;) asm volatile("");', "hung", marks=pytest.mark.slow),
     ],
 )
 def test_a_faulty_module_fails_its_own_runs_and_no_others(

@@ -1,16 +1,17 @@
 """The family of algorithms, and variants of them in an experiment file."""
 
 import pytest
+from building import GUEST
 
 import cellbench
 from cellbench.algorithms.catalog import catalog
-from cellbench.algorithms.parameters import parameters_of
-from cellbench.results.tables import MEASURED
+from cellbench.guest.parameters import parameters_of
+from cellbench.results.columns import MEASURED
 
 LOSSY = {"loss": "3%", "duration": "10s"}
 
 
-def figures(runs):
+def metrics(runs):
     return runs[list(MEASURED)].fillna(-1).to_numpy().tolist()
 
 
@@ -40,8 +41,9 @@ def test_dctcp_keeps_the_queue_at_the_marking_threshold(run):
         ("cubic", {"beta": 717}),
     ],
 )
+@pytest.mark.guest
 def test_defaults(name, defaults):
-    parameters = parameters_of(catalog()[name].algorithm())
+    parameters = parameters_of(GUEST, catalog()[name].algorithm())
     assert {key: int(parameters[key].default) for key in defaults} == defaults
 
 
@@ -51,14 +53,14 @@ def test_every_spelling_of_a_variant_measures_the_same(run):
         variant.integer = { base = "BBRv2", loss_thresh = 51, pacing_gain = "320,192,256,256" }
     """
     runs = run(toml, algorithms=["percent", "integer", "BBRv2(20%, 0.3)", "bbr2"], **LOSSY).runs
-    percent, integer, alpha_beta, stock = figures(runs)
+    percent, integer, alpha_beta, stock = metrics(runs)
     assert percent == integer == alpha_beta != stock
     assert runs["parameters"][0] == "bw_probe_base_us=2000000 loss_thresh=51"
 
 
 def test_adaptive_without_its_rule_is_the_unbounded_ablation(run):
     toml = 'variant.plain = { base = "adaptive", adapt_at_refill = false }'
-    plain, unbounded, adaptive = figures(
+    plain, unbounded, adaptive = metrics(
         run(toml, algorithms=["plain", "bbr2-unbounded", "adaptive"], **LOSSY).runs
     )
     assert plain == unbounded != adaptive
@@ -125,16 +127,18 @@ def test_two_variants_of_one_base_compete_each_with_its_own_parameters(run, toml
         ("loss_thresh = 1", "exactly one of"),
     ],
 )
-def test_what_a_module_would_clamp_or_ignore_is_refused(run, settings, complaint):
+@pytest.mark.guest
+def test_what_a_module_would_clamp_or_ignore_is_refused(plan, settings, complaint):
     with pytest.raises(cellbench.BadInput, match=complaint):
-        run(f"variant.v = {{ {settings} }}", algorithms="v")
+        plan(f"variant.v = {{ {settings} }}", algorithms="v")
 
 
-def test_a_variant_cannot_pass_for_a_built_in_algorithm(run):
+def test_a_variant_cannot_pass_for_a_built_in_algorithm(plan):
     with pytest.raises(cellbench.BadInput, match="built-in algorithm has this name"):
-        run('variant.bbr2 = { base = "bbr" }', algorithms="bbr2")
+        plan('variant.bbr2 = { base = "bbr" }', algorithms="bbr2")
 
 
+@pytest.mark.guest
 def test_list_and_show(command):
     listed = command("algorithms", "list").stdout
     assert all(name in listed for name in catalog())

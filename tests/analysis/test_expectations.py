@@ -1,4 +1,4 @@
-"""Expectations, on figures that follow by hand from rates of UDP and steps of capacity."""
+"""Expectations, on values that follow by hand from rates of UDP and steps of capacity."""
 
 import json
 import math
@@ -7,15 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from building import GUEST
 from jsonschema import Draft7Validator
 
 import cellbench
 from cellbench.analysis.expected_metrics import OF_SERIES
 from cellbench.analysis.selections import plan_expectations
 from cellbench.analysis.verdicts import verdicts
-from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
 from cellbench.experiment.schema import experiment_schema
+from cellbench.scheduling.planning import checked_plan
 from cellbench.support.errors import BadInput
 
 # The link counts 4 bytes more for each packet, which is within the 1% allowed here.
@@ -77,17 +78,18 @@ def write(toml):
 
 def planned(toml, cases=(), is_quick=False, **overrides):
     experiment = read_experiment(write(toml), overrides, cases, is_quick=is_quick)
-    return plan_expectations(experiment, plan_experiment(experiment))[0]
+    return plan_expectations(experiment, checked_plan(experiment, GUEST))[0]
 
 
-def test_figures_by_hand_and_a_run_that_failed_or_is_gone_never_holds(here, command):
+@pytest.mark.guest
+def test_metrics_by_hand_and_a_run_that_failed_or_is_gone_never_holds(here, command):
     finished = command("run", write(DATAGRAMS), "--out", "out")
     assert finished.returncode == 0, finished.stderr
     table = (results := cellbench.load("out")).expectations
     for name, wanted in BY_HAND.items():
         rows = table[table["name"] == name]
-        figures = [figure for figure, _ in wanted]
-        assert rows["measured"].tolist() == pytest.approx(figures, 0.01, nan_ok=True), name
+        values = [value for value, _ in wanted]
+        assert rows["measured"].tolist() == pytest.approx(values, 0.01, nan_ok=True), name
         assert rows["held"].tolist() == [held for _, held in wanted], name
     assert "NOT HELD  each: It is slow" in finished.stdout
     assert "held in 1 of 2" in finished.stdout
@@ -106,6 +108,7 @@ def test_figures_by_hand_and_a_run_that_failed_or_is_gone_never_holds(here, comm
     assert not cellbench.load("out").expectations["held"].any()
 
 
+@pytest.mark.guest
 def test_check_makes_a_miss_fail_the_command(here, command):
     toml = 'algorithms = "reno"\ntraces = "12Mbit/s"\nduration = "1s"\ninterval = "off"\n'
     refused = command("run", write(toml), "--check")
@@ -119,7 +122,7 @@ def test_check_makes_a_miss_fail_the_command(here, command):
     assert command("run", write(toml + "bellow = 12"), "--dry-run").returncode == 2
 
 
-def test_figures_of_tcp_flows_agree_with_the_tables(run):
+def test_metrics_of_tcp_flows_agree_with_the_tables(run):
     wanted = {
         "jain": {"column": "jain", "above": 0},
         "harm": {"column": "harm", "flow": "against", "above": 0},
@@ -127,19 +130,19 @@ def test_figures_of_tcp_flows_agree_with_the_tables(run):
     }
     results = run(algorithms=["reno", "bbr"], against="cubic", harm=True, expect=wanted)
     tables = [results.fairness["jain"], results.fairness["harm_against"]]
-    figures = pd.concat([*tables, results.summary["throughput_norm"]])
-    assert results.expectations["measured"].tolist() == pytest.approx(figures.tolist())
+    values = pd.concat([*tables, results.summary["throughput_norm"]])
+    assert results.expectations["measured"].tolist() == pytest.approx(values.tolist())
     series = results.series(results.runs["run"][0]).select_dtypes("number")
     assert set(series) == {"time_s", "flow", *OF_SERIES}
 
-    # The one that failed might have been the best, so the other's figure means nothing.
+    # The one that failed might have been the best, so the other's value means nothing.
     shutil.rmtree(results.run_folder(results.runs["run"][0]))
     table = cellbench.load(results.folder).expectations
     assert table["held"].tolist() == [False, True, False, True, False, False]
 
 
 @pytest.mark.parametrize(
-    ("statistic", "drops", "figure"),
+    ("statistic", "drops", "value"),
     [
         # Repeats, then windows, then recordings
         ("mean", [1, 3, 6, 10], (((1 + 3) / 2 + 6) / 2 + 10) / 2),
@@ -149,14 +152,14 @@ def test_figures_of_tcp_flows_agree_with_the_tables(run):
         ("variation", [0.1, 0.1, 0.1], 0),
     ],
 )
-def test_statistics(statistic, drops, figure):
+def test_statistics(statistic, drops, value):
     runs = pd.DataFrame({"run": [*"wxyz"], "trace": [*"ppqr"], "recording": [*"aaab"]})
     runs = runs[: len(drops)].assign(drops=drops, flow=0, flow_name="tested", status="ok")
     expectation = {
         "figure": {"column": "drops", "flow": None, "during": None, "statistic": statistic},
         "checks": [{"case": "", "of": [0, 1, 2, 3]}],
     } | {"over_figure": None, "combine": None, "bounds": {"above": 0}}
-    assert verdicts([expectation], runs, {}.get)["measured"][0] == pytest.approx(figure, 1e-9, 0)
+    assert verdicts([expectation], runs, {}.get)["measured"][0] == pytest.approx(value, 1e-9, 0)
 
 
 @pytest.mark.parametrize(
@@ -187,7 +190,7 @@ def test_traces_are_judged_apart_unless_per_group(here):
 @pytest.mark.parametrize(
     ("lines", "complaint"),
     [
-        ("at_most = 1", "line 12: expect.it: it names no figure"),
+        ("at_most = 1", "line 12: expect.it: it names no metric"),
         ('column = "drop"\nat_most = 1', "line 13: expect.it.column.*Did you mean drops"),
         ('column = "cwnd"\nat_most = 1', "during"),
         ('column = "drops"', "either `near` and `within`"),
@@ -197,7 +200,7 @@ def test_traces_are_judged_apart_unless_per_group(here):
         ('column = "jain"\nat_most = 1', "needs several flows"),
         ('column = "goodput_alone_mbps"\nat_most = 1', "harm = true"),
         ('column = "cwnd"\nat_most = 1\nduring = "0s.."', "Set `interval`"),
-        (BOUND + "above = 1", "no figure can meet"),
+        (BOUND + "above = 1", "no value can meet"),
         (BOUND + 'during = "2s..1s"', "holds no time"),
         (BOUND + 'algorithm = "reno"', "belongs in `where`"),
         (BOUND + 'flow = "long"', 'no flow is called "long"'),
@@ -215,7 +218,7 @@ def test_traces_are_judged_apart_unless_per_group(here):
         (BOUND + 'over.rtt = ["10ms", "20ms"]', "one divisor"),
     ],
 )
-def test_a_slip_is_refused_before_anything_runs(here, lines, complaint):
+def test_a_mistake_is_refused_before_anything_runs(here, lines, complaint):
     with pytest.raises(BadInput, match=complaint):
         cellbench.run(write(SWEEP + lines))
     assert not Path("results").exists()

@@ -1,20 +1,14 @@
-"""Normalisation and Mahimahi's measures, on tables small enough to work out by hand."""
+"""Normalisation and the cross-check, on tables small enough to work out by hand."""
 
 import math
 
 import numpy as np
 import pandas as pd
-from hypothesis import given
-from hypothesis import strategies as st
 from pytest import approx
 
 from cellbench.analysis.cross_check import agreement, compare_engines
 from cellbench.analysis.normalised import normalise, summarise
-from cellbench.guest.abi import PACKET, Fate
-from cellbench.measure.packet_statistics import PacketStatistics
-from cellbench.model.flow import Flow
-from cellbench.model.run import Run
-from cellbench.results.tables import RUN_COLUMNS
+from cellbench.results.columns import RUN_COLUMNS
 
 
 def table(*rows, **columns):
@@ -26,7 +20,7 @@ def table(*rows, **columns):
         "queue_delay_mean_ms",
         "queue_delay_p95_ms",
     ]
-    runs = pd.DataFrame(rows, columns=names).reindex(columns=RUN_COLUMNS)
+    runs = pd.DataFrame(rows, columns=names).reindex(columns=[each.name for each in RUN_COLUMNS])
     usual = {"flow": 0, "case": "", "setting": "", "group": "g", "resolution": "1s", "run": "r"}
     usual |= {"synthetic": False, "looped": False, "recording": runs["trace"].str[0]}
     status = np.where(runs["throughput_mbps"].isna(), "failed", "ok")
@@ -102,26 +96,3 @@ def test_engines_that_are_far_apart_on_noisy_repeats_are_not_said_to_agree():
         return agreement(compare_engines(table(*rows, **columns))).item()
 
     assert [word(100, 180), word(10, 134), word(70, 74)] == ["yes", "unclear", "NO"]
-
-
-@given(
-    st.lists(st.tuples(st.integers(0, 30), st.integers(1, 40)), min_size=1, max_size=60),
-    st.integers(1, 9),
-)
-def test_the_tally_follows_mahimahis_definitions_in_any_chunks(steps, chunks):
-    arrivals = np.cumsum([gap for gap, _ in steps])
-    ends = np.maximum.accumulate(arrivals + [wait for _, wait in steps])
-    packets = np.array(
-        [(0, a, e, 100, 0, Fate.DEPARTED, 0) for a, e in zip(arrivals, ends, strict=True)], PACKET
-    )
-    tally = PacketStatistics(Run("fast", (Flow(None),), None, None, int(ends[-1])))
-    for chunk in np.array_split(packets, chunks):
-        tally.add(chunk)
-
-    delays = sorted(ends - arrivals)
-    signal = sorted(
-        ends[arrivals >= now].min() - now for now in range(arrivals[0], arrivals[-1] + 1)
-    )
-    assert tally.delays[0].mean_ms == approx(np.mean(delays))
-    assert tally.delays[0].p95_ms == delays[int(0.95 * len(delays))]
-    assert tally.signal_delay_p95_ms(False) == signal[int(0.95 * len(signal))]

@@ -11,7 +11,7 @@ from pytest import approx
 
 from cellbench import BadInput, SetupError, analysis
 from cellbench.analysis.columns import amounts, in_order
-from cellbench.results.tables import RUN_COLUMNS
+from cellbench.results.columns import RUN_COLUMNS
 
 NAN = math.nan
 
@@ -23,7 +23,7 @@ def runs_of(names, *rows, **columns):
     runs = pd.DataFrame(
         [usual | columns | dict(zip(names.split(), row, strict=True)) for row in rows]
     )
-    absent = dict.fromkeys(set(RUN_COLUMNS) - {"tested"} - set(runs), NAN)
+    absent = dict.fromkeys({column.name for column in RUN_COLUMNS} - {"tested"} - set(runs), NAN)
     return runs.assign(**absent | {"recording": runs["trace"].str[0]})
 
 

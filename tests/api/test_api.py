@@ -44,9 +44,9 @@ def test_a_damaged_series_is_named(here):
         results.series(run)
 
 
-def test_tables_can_be_given_as_arguments(here, monkeypatch):
-    monkeypatch.setattr("cellbench.report.write.write_figures", lambda *_: [])
-    keys = {"algorithms": "mine", "duration": "1s"}
+@pytest.mark.guest
+def test_tables_can_be_given_as_arguments(here):
+    keys = {"algorithms": "mine", "duration": "1s", "figures": False}
     keys["case"] = {"slow": {"traces": "6Mbit/s"}, "fast": {"traces": "12Mbit/s"}}
     one, other = (
         cellbench.run(**keys, variant={"mine": {"base": "bbr2", "beta": beta}}) for beta in (1, 2)
@@ -126,8 +126,9 @@ def test_traces_as_tables():
     assert "mahimahi/Verizon-LTE-driving" in set(cellbench.trace_library()["trace"])
 
 
+@pytest.mark.guest
 def test_the_manuals_examples_run(here, monkeypatch):
-    monkeypatch.setattr("cellbench.report.write.write_figures", lambda *_: [])
+    monkeypatch.setattr("cellbench.report.figure_files.write_figures", lambda *_: [])
     manual = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
     names = {}
     exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", manual)), names)

@@ -6,9 +6,9 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from building import plan_of
 
 import cellbench
-from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
 from cellbench.experiment.write import resolved_toml
 
@@ -20,11 +20,13 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.guest
 def test_one_line_is_an_experiment(command, here):
     (here / "my, fast link.down").write_text("1\n1\n")
     finished = command(
         *["run", "--traces", "my, fast link.down,6Mbps", "--algorithms", "CUBIC,BBRv2+"],
         *["--rtt", "20ms,40ms", "--duration", "2s", "--cross-check", "1s", "--out", "o ut"],
+        figures=True,
     )
     assert finished.returncode == 0, finished.stderr
     runs, summary = rows_of("o ut/runs.csv"), rows_of("o ut/summary.csv")
@@ -49,6 +51,7 @@ def test_one_line_is_an_experiment(command, here):
     again = command("run", "../o ut/experiment.toml", "--out", "../o ut", cwd=here / "elsewhere")
     assert "12 runs are in" in again.stderr
     assert rows_of("o ut/runs.csv") == runs
+    assert not list(here.glob("o ut/figures/*"))  # without new figures, no old one stays
 
 
 def test_a_dry_run_lists_the_plan_and_builds_nothing(command, here):
@@ -63,6 +66,7 @@ def test_a_dry_run_lists_the_plan_and_builds_nothing(command, here):
     assert [path.name for path in here.iterdir()] == ["e.toml"]
 
 
+@pytest.mark.guest
 def test_only_new_runs_are_done_and_a_changed_trace_is_new(command, here):
     keys = ["run", "--traces", "t", "--duration", "1s", "--out", "out"]
     (here / "t").write_text("1\n")
@@ -76,6 +80,7 @@ def test_only_new_runs_are_done_and_a_changed_trace_is_new(command, here):
     assert len(list((here / "out/runs").iterdir())) == 3
 
 
+@pytest.mark.guest
 def test_report_makes_the_same_tables_from_stored_runs(command, here):
     command("run", *QUICK)
     summary = (here / "out/summary.csv").read_text()
@@ -84,12 +89,13 @@ def test_report_makes_the_same_tables_from_stored_runs(command, here):
     assert (here / "out/summary.csv").read_text() == summary
 
 
+@pytest.mark.guest
 def test_users_text_stays_text(command, here):
     name = "=[red]$x_1$ $\\frac$ <b>網.down"
     (here / name).write_text("1\n")
     (here / "e.toml").write_text('[variant."=[red]$\\\\frac$"]\nbase = "reno"')
     keys = ["--traces", name, "--algorithms", "=[red]$\\frac$", "--duration", "1s", "--out", "out"]
-    finished = command("run", "e.toml", *keys)
+    finished = command("run", "e.toml", *keys, figures=True)
     assert finished.returncode == 0, finished.stderr
     assert "=[red]$\\frac$" in finished.stdout
     assert rows_of("out/runs.csv")[0]["trace"] == f"'{name}"
@@ -141,5 +147,5 @@ def test_the_resolved_experiment_finds_the_files_that_flags_named(here):
 def test_what_was_assumed_names_its_trace(here):
     for name in ("a.log", "b.log"):
         (here / name).write_text("0 5\n1 6\n2 7\n")
-    plan = plan_experiment(read_experiment(None, {"traces": ["12Mbit/s", "a.log", "b.log"]}))
+    plan = plan_of(**{"traces": ["12Mbit/s", "a.log", "b.log"]})
     assert next(iter(plan.notes)).startswith("a.log and 1 more: Rates are taken as Mbit/s")

@@ -93,9 +93,11 @@ def test_completion_is_installed_for_new_shells(here):
     assert finished.stdout.decode().endswith("-F _cellbench_completion cellbench\n")
 
 
+@pytest.mark.guest
 def test_json_is_all_that_is_printed_and_quiet_keeps_only_warnings(command, here, trace_file):
     trace = trace_file(down={"delay_ms": {1: 10}})
     keys = ["--traces", trace, "--rtt", "40ms", "--duration", "1s", "--out", "out", "--pcap"]
+    keys += ["--no-figures"]
     finished = command("--quiet", "run", *keys, "--algorithms", "cubic,reno", "--json")
     assert finished.stderr == "trace.json: `rtt` replaces the trace's own rtt.\n"
     shown = json.loads(finished.stdout)
@@ -107,8 +109,7 @@ def test_json_is_all_that_is_printed_and_quiet_keeps_only_warnings(command, here
     ]
 
 
-def test_plain_progress_comes_by_cost_so_that_long_first_runs_are_not_silent(capsys, monkeypatch):
-    monkeypatch.setattr("cellbench.support.terminal._is_quiet", False)
+def test_plain_progress_comes_by_cost_so_that_long_first_runs_are_not_silent(capsys):
     costs = [300] * 3 + [1] * 100
     with ProgressMeter("Runs", len(costs), sum(costs)) as counter:
         for cost in costs:
@@ -153,6 +154,7 @@ def test_a_bad_trace_is_refused_before_the_drawing_libraries_load(command):
     assert (finished.returncode, "pandas" in loaded, "matplotlib" in loaded) == (2, True, False)
 
 
+@pytest.mark.guest
 def test_lists_and_parameters_come_as_json_too(command):
     traces = json.loads(command("trace", "list", "akamai", "--json").stdout)
     assert {trace["group"] for trace in traces} == {"akamai"}

@@ -2,16 +2,16 @@
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from building import plan_of
 
 from cellbench.experiment.keys import FLOW_KEYS, KEYS
-from cellbench.experiment.plan import plan_experiment
-from cellbench.experiment.read import read_experiment
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.saving import save
 
@@ -51,6 +51,8 @@ def lay_out_a_users_files(page, folder):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
+@pytest.mark.guest
+@pytest.mark.slow
 def test_each_command_works(page, here):
     lay_out_a_users_files(page, here)
     environment = os.environ | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
@@ -69,9 +71,10 @@ def test_each_command_works(page, here):
 @pytest.mark.parametrize(
     "text", [text for page in PAGES for text in blocks(page, "toml")], ids=lambda text: text[:30]
 )
+@pytest.mark.guest
 def test_each_experiment_can_be_planned(text, here):
     (here / "e.toml").write_text(text)
-    assert plan_experiment(read_experiment(here / "e.toml", {})).runs
+    assert plan_of(here / "e.toml").runs
 
 
 @each_page
@@ -84,6 +87,8 @@ def test_each_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_every_key_is_described():
-    manual = (ROOT / "docs/experiments.md").read_text() + (ROOT / "docs/flows.md").read_text()
-    assert [key for key in KEYS | FLOW_KEYS if f"`{key}" not in manual] == []
+def test_every_key_and_column_is_described_as_it_is_declared():
+    pages = runpy.run_path(str(ROOT / "tools/write_reference.py"))["pages"]()
+    for name, text in pages.items():
+        assert (ROOT / "docs" / name).read_text() == text, "To write it anew: make reference"
+    assert [key for key in KEYS | FLOW_KEYS if f"| `{key}` |" not in pages["keys.md"]] == []

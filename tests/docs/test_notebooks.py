@@ -30,6 +30,8 @@ def test_there_are_five_and_none_holds_output():
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.guest
+@pytest.mark.slow
 def test_with_no_results_a_notebook_makes_its_own(path, here):
     outputs = executed(nbformat.read(path, 4), here)
     assert shown(outputs, "image/png")
@@ -43,6 +45,7 @@ def test_with_no_results_a_notebook_makes_its_own(path, here):
         assert bounds["bbr2"] < bounds["adaptive"] / 2
 
 
+@pytest.mark.slow
 def test_the_newest_results_that_suit_are_opened(run, here):
     keys = {"algorithms": ["bbr2", "adaptive"], "duration": "3s"}
     run(**keys, against="cubic", loss=["2%", "3%"], out="results/suits")

@@ -7,6 +7,7 @@ from cellbench.analysis.cross_check import compare_engines
 
 @pytest.mark.parametrize("loss", ["0%", "1%"])
 @pytest.mark.parametrize("algorithm", ["cubic", "bbr", "bbr2", "adaptive", "bbr2plus"])
+@pytest.mark.slow
 def test_engines_agree(run, algorithm, loss):
     results = run(
         algorithms=algorithm,

@@ -62,7 +62,7 @@ def test_udp_takes_its_rate_and_tcp_the_rest(run, each_engine):
 
 
 @pytest.mark.parametrize("keys", [{}, {"queue": "fq_codel", "pacing": "fq", "service": "smooth"}])
-def test_the_books_balance_for_each_of_100_flows(run, keys):
+def test_the_conservation_checks_pass_for_each_of_100_flows(run, keys):
     """A run gives numbers only if each flow's packets add up; here many are dropped and lost."""
     toml = 'flow.a = {}\nflow.b = { algorithm = "cubic", rtt = "25ms" }'
     link = {"traces": "100Mbit/s", "buffer": "200p", "loss": "0.5%"}
@@ -124,7 +124,7 @@ def test_the_resolved_experiment_runs_the_same(run):
     first = run(toml, algorithms="cubic", duration="1s", quick=True)
     assert first.runs["flow_name"].tolist() == ["a", "b"] * 2
     assert first.runs["swept_flow.a.rtt"].tolist() == ["10ms", "10ms", "20ms", "20ms"]
-    again = cellbench.run(first.folder / "experiment.toml", out="again")
+    again = cellbench.run(first.folder / "experiment.toml", out="again", figures=False)
     assert again.runs.equals(first.runs)
 
 
@@ -154,7 +154,8 @@ def test_the_resolved_experiment_runs_the_same(run):
         ('engine = "mahimahi"\nuplink = "1Mbit/s"\ndirection = "up"', "mahimahi engine.*direction"),
     ],
 )
-def test_what_cannot_be_done_is_refused_by_name(run, here, toml, complaint):
+def test_what_cannot_be_done_is_refused_by_name(here, toml, complaint):
+    (here / "e.toml").write_text(toml)
     with pytest.raises(cellbench.BadInput, match=complaint):
-        run(toml)
-    assert not (here / "out0").exists()
+        cellbench.run("e.toml", traces="12Mbit/s", duration="5s", out="out")
+    assert not (here / "out").exists()

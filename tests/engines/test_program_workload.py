@@ -63,8 +63,8 @@ def test_a_long_download_measures_like_our_own_flow_of_each_algorithm(run, here)
     runs = results.runs.set_index(["algorithm", "trace"])
     for algorithm in ("cubic", "bbr"):
         theirs, ours = runs.loc[f"web({algorithm})"], runs.loc[algorithm]
-        for figure, share in (("throughput_mbps", 0.02), ("queue_delay_mean_ms", 0.15)):
-            assert theirs[figure].tolist() == approx(ours[figure].tolist(), rel=share)
+        for metric, share in (("throughput_mbps", 0.02), ("queue_delay_mean_ms", 0.15)):
+            assert theirs[metric].tolist() == approx(ours[metric].tolist(), rel=share)
     first = results.runs.iloc[0]
     series = results.series(first["run"])
     assert series["throughput_mbps"].mean() == approx(first["throughput_mbps"])
@@ -101,10 +101,11 @@ def test_a_changed_program_is_never_served_from_old_results(run, here):
         assert row.packets_sent == count
         assert f"{count} received" in (folder / "client.log").read_text()
         assert [file.name for file in (folder / "files").iterdir()] == [str(count)]
-    again = cellbench.run(here / "out/experiment.toml", out=here / "again")
+    again = cellbench.run(here / "out/experiment.toml", out=here / "again", figures=False)
     assert again.runs[["run", "packets_sent"]].values.tolist() == [[row.run, 3]]
 
 
+@pytest.mark.guest
 def test_the_command_shows_cautions(command, here):
     (here / "script").write_text("count=1")
     (here / "ping.toml").write_text(PING)
@@ -143,7 +144,8 @@ def test_a_program_that_fails_gives_no_number(run):
         ("[workload]\nclient = 'x'", "[workload.NAME]"),
     ],
 )
-def test_a_bad_workload_is_refused_before_anything_runs(run, here, toml, complaint):
+def test_a_bad_workload_is_refused_before_anything_runs(here, toml, complaint):
+    (here / "e.toml").write_text(toml)
     with pytest.raises(BadInput, match=re.escape(complaint)):
-        run(toml)
-    assert not (here / "out0").exists()
+        cellbench.run("e.toml", traces="12Mbit/s", out="out")
+    assert not (here / "out").exists()

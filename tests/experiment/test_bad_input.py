@@ -1,4 +1,4 @@
-"""Bad input is refused with its place and its mend, before anything boots."""
+"""Bad input is refused with its place and its fix, before anything boots."""
 
 import gzip
 import os
@@ -121,6 +121,7 @@ def bomb(line):
     ],
     ids=["rows", "zeros", "timestamp", "repeats", "sweep"],
 )
+@pytest.mark.slow
 def test_what_is_past_a_limit_is_refused_within_a_cap(command, here, make, flags, complaint):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (1500 * 2**20,) * 2)

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import pytest
+from building import GUEST
 
 from cellbench.analysis.selections import plan_expectations
-from cellbench.experiment.plan import plan_experiment
 from cellbench.experiment.read import read_experiment
 from cellbench.scheduling.cost import SECONDS_PER_COST, cost
+from cellbench.scheduling.planning import checked_plan
 from cellbench.support.paths import data_folder
 from cellbench.traces import library
 from cellbench.traces.stand_ins import PREFIX
@@ -30,7 +31,7 @@ def without_downloads(monkeypatch):
 
 def planned(study, is_quick):
     experiment = read_experiment(PAPERS / f"{study}.toml", {}, is_quick=is_quick)
-    plan = plan_experiment(experiment)
+    plan = checked_plan(experiment, GUEST)
     return plan, plan_expectations(experiment, plan)[0]
 
 

@@ -5,6 +5,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+from building import plan_of
 from pandas.testing import assert_frame_equal
 
 
@@ -19,7 +20,10 @@ def busy_host():
             spinner.wait()
 
 
-@pytest.mark.parametrize(("engine", "duration"), [("fast", "20s"), ("mahimahi", "4s")])
+@pytest.mark.parametrize(
+    ("engine", "duration"),
+    [("fast", "20s"), pytest.param("mahimahi", "4s", marks=pytest.mark.slow)],
+)
 def test_same_seed_same_measurements(run, engine, duration):
     keys = {"algorithms": ["cubic", "bbr2plus"], "traces": "mahimahi/Verizon-LTE-short"}
     keys |= {"loss": "1%", "repeats": 2, "engine": engine, "duration": duration}
@@ -46,7 +50,7 @@ def test_repeats_start_at_other_places_alike_for_every_algorithm(run):
     assert offsets["cubic"].tolist() == offsets["reno"].tolist()
     assert offsets["cubic"][0] == 0
     assert offsets["cubic"].nunique() == 3
-    assert (run(**keys, offset="0s").runs["offset_s"] == 0).all()
+    assert [each.run.offset_ms for each in plan_of(**keys, offset="0s").runs] == [0] * 6
 
 
 def test_a_row_can_be_run_again_from_its_own_columns(run):

@@ -4,18 +4,18 @@ import random
 from dataclasses import replace
 
 import pytest
+from building import GUEST, job_of, plain_run
 
-from cellbench.engines.execute import ENGINES
 from cellbench.engines.link_log import base_ms
 from cellbench.engines.mahimahi import LEAD_IN_MS
-from cellbench.guest.abi import Fate, read_packets
-from cellbench.guest.boot import boot, guest_root
-from cellbench.link.direction import Buffer, Direction, Queue
+from cellbench.guest.abi import Fate
+from cellbench.guest.interface import guest_root
+from cellbench.link.bottleneck import Buffer, Queue
+from cellbench.measure.packet_log import read_packets
 from cellbench.model.flow import Datagrams, Flow
-from cellbench.model.run import RecordingOptions, Run
 from cellbench.traces.library import Lookup, find_traces
-from cellbench.traces.model import Steps
 
+pytestmark = pytest.mark.guest
 DELAY_MS, DURATION_MS = 5, 4000
 # It loops 13 times. Its leading 0 falls on the last entry of the lap before.
 TRACE = [0, 0, 1, 2, 2, 2, 9, 30, 31, 31, *range(40, 140, 2), 250, 250, 250, 250, 299, 307]
@@ -29,12 +29,10 @@ def bursts_of_mixed_sizes():
 
 def send(run, schedule, root, mahimahi_trace=None):
     """Runs the engine's own job, with datagrams on a schedule."""
-    job = ENGINES[run.engine].prepare(run, RecordingOptions(), root)
-    job = [f"{line} schedule=/schedule" if line.startswith("flow ") else line for line in job]
-    (root / "schedule").write_text("".join(f"{time} {size}\n" for time, size in schedule))
+    job = job_of(run, root, udp_schedule=tuple(schedule), memory_mb=256)
     if mahimahi_trace:
         (root / "down.trace").write_text(mahimahi_trace)
-    boot(root, job, run.seed, 256)
+    GUEST.run(job, root)
 
 
 def logged_events(log):
@@ -59,12 +57,9 @@ def test_same_arrivals_give_the_same_departures(buffer, queue, least_drops, tmp_
     text = "".join(f"{time}\n" for time in TRACE)
     (tmp_path / "looping").write_text(text)
     [trace] = find_traces("looping", Lookup(tmp_path))
-    delay, no_loss = Steps.constant(DELAY_MS), Steps.constant(0)
-    down, up = (
-        Direction(trace.rate_bps, delay, no_loss, buffer, queue),
-        Direction(None, delay, no_loss, Buffer()),
-    )
-    run = Run("mahimahi", (Flow(None, Datagrams(1)),), down, up, DURATION_MS, LEAD_IN_MS)
+    window = {"duration_ms": DURATION_MS, "offset_ms": LEAD_IN_MS}
+    flow = Flow(None, Datagrams(1))
+    run = plain_run("mahimahi", flow, trace.rate_bps, DELAY_MS, buffer, queue, **window)
 
     # mm-link gets the file itself, so that it does its own looping.
     with guest_root() as root:

@@ -4,16 +4,18 @@ from collections import deque
 from decimal import Decimal
 
 import numpy as np
+import pytest
+from building import plain_run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_link_rules import send
 
 from cellbench.experiment.keys import FLOW_KEYS, KEYS
-from cellbench.guest.abi import Fate, read_packets
-from cellbench.guest.boot import guest_root
-from cellbench.link.direction import Buffer, Direction, Queue
+from cellbench.guest.abi import Fate
+from cellbench.guest.interface import guest_root
+from cellbench.link.bottleneck import Buffer, Queue
+from cellbench.measure.packet_log import read_packets
 from cellbench.model.flow import Datagrams, Flow
-from cellbench.model.run import Run
 from cellbench.support.errors import BadInput
 from cellbench.support.units import format_ms, parse_bps, parse_ms
 from cellbench.traces.model import Steps, opportunities, opportunities_before
@@ -37,11 +39,11 @@ def test_a_quantity_is_the_same_in_every_unit(number):
     | st.integers(),
 )
 @settings(max_examples=1000)
-def test_a_key_takes_a_value_or_says_how_to_mend_it(key, value):
+def test_a_key_takes_a_value_or_says_how_to_fix_it(key, value):
     try:
         assert key.parse(value) == key.parse(value)
     except BadInput as error:
-        assert any(mend in str(error) for mend in ("Give", "Write", "Choose", "Did you mean"))
+        assert any(fix in str(error) for fix in ("Give", "Write", "Choose", "Did you mean"))
 
 
 @given(rates, st.integers(-500, 500), st.integers(1, 500), st.sampled_from([1, 32]))
@@ -55,7 +57,7 @@ def test_no_fraction_of_a_packet_is_lost_wherever_a_trace_is_cut(rate_bps, start
 
 
 def by_the_written_rules(arrivals, budgets, limit_bytes, kind):
-    """Those of kernel/link/link.h, told again as plainly as can be."""
+    """The departures by the rules of kernel/link/stages/bottleneck.c, as plainly as can be."""
     queue, in_transit, unpaid, departures = deque(), None, 0, []
     for now, budget in enumerate(budgets):
         while budget and (in_transit or queue):
@@ -80,11 +82,12 @@ def by_the_written_rules(arrivals, budgets, limit_bytes, kind):
     st.sampled_from(["droptail", "drophead"]),
 )
 @settings(max_examples=25)
+@pytest.mark.guest
 def test_the_module_serves_any_arrivals_by_the_rules(counts, schedule, limit_bytes, kind):
     rate_bps = Steps.of(range(1, len(counts) + 1), np.multiply(counts, 12e6))
-    none, schedule = Steps.constant(0), sorted(schedule, key=lambda each: each[0])
-    down = Direction(rate_bps, none, none, Buffer(bytes=limit_bytes), Queue(kind))
-    run = Run("fast", (Flow(None, Datagrams(1)),), down, Direction(None, none, none, Buffer()), 100)
+    flow, schedule = Flow(None, Datagrams(1)), sorted(schedule, key=lambda each: each[0])
+    buffer = Buffer(bytes=limit_bytes)
+    run = plain_run("fast", flow, rate_bps, 0, buffer, Queue(kind), duration_ms=100)
     with guest_root() as root:
         send(run, schedule, root)
         [packets] = read_packets(root / "down.packets")

@@ -167,6 +167,7 @@ def test_akamai_shapes_both_directions(one_run, public_traces, engine):
     assert row.random_drops > 0
 
 
+@pytest.mark.guest
 def test_stand_ins_are_marked_everywhere(command, here):
     environment = os.environ | {"CELLBENCH_MIRROR": str(here / "empty")}
     environment["CELLBENCH_CACHE"] = str(cache_without_downloads(here))

@@ -54,6 +54,7 @@ def test_clear_removes_the_named_parts_and_nothing_of_the_users(elsewhere, here)
     assert all(file.exists() for file in theirs)
 
 
+@pytest.mark.slow
 def test_an_imported_guest_gives_the_same_numbers_without_a_compiler(
     command, elsewhere, here, run, edited_copy
 ):
@@ -85,12 +86,15 @@ def archive(file, members=None, **changes):
     return file
 
 
+@pytest.mark.guest
 def test_traces_come_with_a_guest(elsewhere, here):
     name = f"downloads/{hashlib.sha256(b'1').hexdigest()}"
     assert elsewhere("guest", "import", archive(here / "g.zip", {name: b"1"})).returncode == 0
     assert (here / "cache" / name).read_bytes() == b"1"
 
 
+@pytest.mark.guest
+@pytest.mark.slow
 def test_an_export_with_traces_serves_them_without_a_network(command, elsewhere, here):
     fetch("mahimahi")
     assert command("guest", "export", "guest.zip", "--with-traces").returncode == 0
@@ -128,6 +132,7 @@ def damaged(file):
         (lambda file: archive(file, format_version=2), "of another cellbench"),
     ],
 )
+@pytest.mark.guest
 def test_a_bad_file_leaves_no_guest(elsewhere, here, make, complaint):
     make(here / "g.zip")
     finished = elsewhere("guest", "import", "g.zip")
@@ -136,12 +141,14 @@ def test_a_bad_file_leaves_no_guest(elsewhere, here, make, complaint):
     assert not (here / "stray").exists()
 
 
+@pytest.mark.guest
 def test_a_file_that_unpacks_to_too_much_is_refused(here, monkeypatch):
     monkeypatch.setattr(prebuilt, "MAX_UNPACKED_BYTES", 10)
     with pytest.raises(cellbench.BadInput, match="unpacks to over"):
         prebuilt.import_guest(archive(here / "g.zip"))
 
 
+@pytest.mark.guest
 def test_an_import_does_not_pass_for_done_beside_another_build(elsewhere, here):
     cache_with_guest(here / "cache")
     finished = elsewhere("guest", "import", archive(here / "g.zip", kernel_id="another"))

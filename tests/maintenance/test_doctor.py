@@ -17,6 +17,7 @@ from cellbench.guest.kernel import kernel
 from cellbench.guest.programs import programs
 from cellbench.maintenance.doctor import findings
 
+pytestmark = pytest.mark.guest
 DOCTOR = "cellbench doctor --json"
 
 
@@ -115,7 +116,7 @@ def test_a_temporary_folder_that_forbids_programs_is_avoided(here):
         ("ro", {"disk": "Cannot write to the cache"}),
     ],
 )
-def test_an_unfit_disk(here, options, complaints):
+def test_an_unsuitable_disk(here, options, complaints):
     script = f"""mkdir disk && mount -t tmpfs -o {options} none disk
         TMPDIR=$PWD/disk CELLBENCH_CACHE=disk/cache {DOCTOR}"""
     found = verdicts(with_own_mounts(script))
@@ -140,13 +141,13 @@ def test_missing_packages_are_named_in_one_command(here):
     assert found["mahimahi"].endswith(f"apt-get install {packages}")
 
 
-def test_a_library_that_mahimahi_lacks(here):
+def test_a_library_that_mahimahi_needs(here):
     linked = subprocess.check_output(["ldd", mahimahi_programs() / "mm-link"], text=True)
     folder = Path(re.search(r"=> (\S+libxcb-present\S+)", linked)[1]).resolve().parent
     script = f"""mkdir all && mount --bind {folder} all && cp -as $PWD/all fewer
         rm fewer/libxcb-present* && mount --bind fewer {folder} && {DOCTOR}"""
     found = verdicts(with_own_mounts(script))
-    assert found["mahimahi"].startswith("failed: mm-link lacks libraries")
+    assert found["mahimahi"].startswith("failed: mm-link needs libraries that are missing")
     assert found["mahimahi"].endswith("apt-get install libpangocairo-1.0-0 libxcb-present0")
 
 

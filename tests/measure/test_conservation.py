@@ -1,127 +1,134 @@
-"""Each check fires. The books are those of real guests, with one entry falsified."""
+"""Each check fires. The counters are those of real guests, with one of them falsified."""
 
-import copy
 import shutil
 from dataclasses import replace
 
 import pytest
+from building import GUEST, job_of, plain_run
 
 from cellbench.algorithms.catalog import catalog
-from cellbench.engines import execute
-from cellbench.guest.boot import boot, guest_root
-from cellbench.link.direction import Buffer, Direction
-from cellbench.measure.conservation import check_conservation, read_counters_of_run
+from cellbench.engines.execute import ENGINES
+from cellbench.guest.interface import guest_root
+from cellbench.link.bottleneck import Buffer
+from cellbench.measure.conservation import check_conservation
+from cellbench.measure.counters import read_counters
 from cellbench.measure.packet_statistics import PacketStatistics
 from cellbench.model.flow import Flow
-from cellbench.model.run import RecordingOptions, Run
 from cellbench.support.errors import RunFailed
 from cellbench.traces.model import Steps
 
-
-def make_run(engine):
-    delay, no_loss = Steps.constant(20), Steps.constant(0)
-    down = Direction(Steps.constant(12e6), delay, no_loss, Buffer(packets=20))
-    cubic = replace(catalog()["cubic"].algorithm(), parameters=(("beta", 700),))
-    return Run(engine, (Flow(cubic),), down, Direction(None, delay, no_loss, Buffer()), 1500)
+pytestmark = pytest.mark.guest
 
 
 @pytest.fixture(scope="module", params=["fast", "mahimahi"])
 def finished(request):
-    run = make_run(request.param)
+    cubic = Flow(replace(catalog()["cubic"].algorithm(), parameters=(("beta", 700),)))
+    rate_bps, buffer = Steps.constant(12e6), Buffer(packets=20)
+    run = plain_run(request.param, cubic, rate_bps, 20, buffer, duration_ms=1500)
     with guest_root() as root:
-        boot(
-            root, execute.ENGINES[run.engine].prepare(run, RecordingOptions(), root), run.seed, 200
-        )
-        yield run, root
+        job = job_of(run, root, memory_mb=200)
+        GUEST.run(job, root)
+        yield run, job, root
 
 
+only_fast = pytest.mark.parametrize("finished", ["fast"], indirect=True)
 only_mahimahi = pytest.mark.parametrize("finished", ["mahimahi"], indirect=True)
 
 
-def audit(run, books, root, falsify_tally=lambda tally: None):
-    tally = PacketStatistics(run)
-    for packets in execute.ENGINES[run.engine].packets(run, books, root):
-        tally.add(packets)
-    falsify_tally(tally)
-    check_conservation(run, books, tally)
+def check(run, counters, root, falsify_statistics=lambda statistics: None):
+    statistics = PacketStatistics(run)
+    for packets in ENGINES[run.engine].packets(run, counters, root):
+        statistics.add(packets)
+    falsify_statistics(statistics)
+    check_conservation(run, counters, statistics)
 
 
-def falsified(root, section, key, name, amount):
-    books = copy.deepcopy(read_counters_of_run(root))
-    getattr(books, section)[key][name] += amount
-    return books
+def check_falsified(finished, change):
+    """Checks the run after a statement about its counters, such as "up.whole.strays += 1"."""
+    run, job, root = finished
+    counters = read_counters(job, root)
+    exec(change, counters.paths | vars(counters) | {"sockets": counters.ended[0]})
+    check(run, counters, root)
 
 
-def test_true_books_pass(finished):
-    run, root = finished
-    books = read_counters_of_run(root)
-    assert books.paths["down"]["entered"] > 1000
-    audit(run, books, root)
+def test_true_counters_pass(finished):
+    run, job, root = finished
+    counters = read_counters(job, root)
+    assert counters.paths["down"].entered > 1000
+    check(run, counters, root)
 
 
 @pytest.mark.parametrize(
-    ("entry", "complaint"),
+    ("change", "complaint"),
     [
-        (("paths", "down", "inside", 1), "packets into down.*out, dropped or inside"),
-        (("paths", "up", "lost", 1), "packets into up"),
-        (("flows", 0, "data_segments", 1), "segments sent by TCP"),
-        (("paths", "up", "strays", 1), "outside the modelled link: strays"),
-        (("paths", "up", "longest_wait_ms", 2), "generated uplink was a bottleneck"),
-        (("counters", "client", "path.rx_packets", -1), "packets out of down"),
-        (("counters", "server", "path.rx_packets", -1), "packets out of up"),
-        (
-            ("counters", "client", "path.rx_dropped", 1),
-            "outside the modelled link: path.rx_dropped",
-        ),
-        (("counters", "server", "TcpExt.TCPBacklogDrop", 1), "outside the modelled link"),
-        (("counters", "client", "TcpExt.TCPMemoryPressures", 1), "memory limit"),
-        (("flows", 0, "receiver_limited_ms", 1), "socket limit.*receiver"),
-        (("flows", 0, "sender_limited_ms", 1), "socket limit.*sender"),
-        (("flows", 0, "socket_closed", 1), "was closed"),
-        (("flows", 0, "received_bytes", 200_000), "goodput .* above throughput"),
-        (("parameters", "cubic", "beta", "0"), "has beta=7000, not 700"),
+        ("down.stages[0].held += 1", "packets into down.*out, dropped or held"),
+        ("up.stages[-1].dropped += 1", "packets into up"),
+        ("down.stages[-1].entered += 1", "packets into down.*passed to it"),
+        ("up.whole.left += 1", "packets out of up.*its last stage"),
+        ("sockets.data_segments += 1", "segments sent by TCP"),
+        ("up.whole.strays += 1", "outside the modelled link: strays"),
+        ("up.whole.longest_wait_ms += 2", "generated uplink was a bottleneck"),
+        ("namespaces['client']['path.rx_packets'] -= 1", "packets out of down"),
+        ("namespaces['server']['path.rx_packets'] -= 1", "packets out of up"),
+        ("namespaces['client']['path.rx_dropped'] += 1", "modelled link: path.rx_dropped"),
+        ("namespaces['server']['TcpExt.TCPBacklogDrop'] += 1", "outside the modelled link"),
+        ("namespaces['client']['TcpExt.TCPMemoryPressures'] += 1", "memory limit"),
+        ("sockets.receiver_limited_ms += 1", "socket limit.*receiver"),
+        ("sockets.sender_limited_ms += 1", "socket limit.*sender"),
+        ("sockets.socket_closed += 1", "was closed"),
+        ("sockets.received_bytes += 200_000", "goodput .* above throughput"),
+        ("sockets.algorithm = b'reno'", "ran reno, not cubic"),
+        ("parameters['cubic']['beta'] += '0'", "has beta=7000, not 700"),
     ],
 )
-def test_a_false_entry_fails_the_run(finished, entry, complaint):
-    run, root = finished
+def test_a_false_counter_fails_the_run(finished, change, complaint):
     with pytest.raises(RunFailed, match=complaint):
-        audit(run, falsified(root, *entry), root)
+        check_falsified(finished, change)
 
 
-def test_another_algorithm_on_the_socket_fails_the_run(finished):
-    run, root = finished
-    with pytest.raises(RunFailed, match="ran reno, not cubic"):
-        audit(run, replace(read_counters_of_run(root), algorithms=["reno"]), root)
+@only_fast
+def test_a_link_that_offered_other_than_the_trace_fails_the_run(finished):
+    with pytest.raises(RunFailed, match="bytes offered by the link"):
+        check_falsified(finished, "down.stages[-1].offered_bytes += 1")
 
 
-def test_a_false_tally_fails_the_run(finished):
-    def inflate(tally):
-        tally.departed_bytes *= 2
+@only_fast
+def test_a_drop_behind_the_measured_stage_fails_the_run(finished):
+    """Such packets would have been logged as delivered."""
+    run, job, root = finished
+    counters = read_counters(job, root)
+    counters.paths["down"].job = replace(job.paths[0], measured=0)
+    with pytest.raises(RunFailed, match="bottleneck dropped packets that were logged as delivered"):
+        check(run, counters, root)
 
-    def mislay(tally):
-        tally.logged[0, 0, 0] -= 1
 
-    run, root = finished
+def test_false_packet_statistics_fail_the_run(finished):
+    def inflate(statistics):
+        statistics.departed_bytes *= 2
+
+    def mislay(statistics):
+        statistics.logged[0, 0, 0] -= 1
+
+    run, job, root = finished
     with pytest.raises(RunFailed, match="above the capacity"):
-        audit(run, read_counters_of_run(root), root, inflate)
+        check(run, read_counters(job, root), root, inflate)
     with pytest.raises(RunFailed, match="with a known fate"):
-        audit(run, read_counters_of_run(root), root, mislay)
+        check(run, read_counters(job, root), root, mislay)
 
 
 @only_mahimahi
 @pytest.mark.parametrize(
-    ("entry", "complaint"),
+    ("change", "complaint"),
     [
-        (("mm-delay", "ingress.rx_packets", -1), "into mm-delay"),
-        (("mm-loss", "ingress.rx_packets", -1), "into mm-loss"),
-        (("mm-link", "ingress.rx_packets", -1), "departures from mm-link"),
-        (("mm-loss", "link.tx_dropped", 1), "outside the modelled link"),
+        ("namespaces['mm-delay']['ingress.rx_packets'] -= 1", "into mm-delay"),
+        ("namespaces['mm-loss']['ingress.rx_packets'] -= 1", "into mm-loss"),
+        ("namespaces['mm-link']['ingress.rx_packets'] -= 1", "departures from mm-link"),
+        ("namespaces['mm-loss']['link.tx_dropped'] += 1", "outside the modelled link"),
     ],
 )
-def test_a_packet_lost_between_shells_fails_the_run(finished, entry, complaint):
-    run, root = finished
+def test_a_packet_lost_between_shells_fails_the_run(finished, change, complaint):
     with pytest.raises(RunFailed, match=complaint):
-        audit(run, falsified(root, "counters", *entry), root)
+        check_falsified(finished, change)
 
 
 @only_mahimahi
@@ -133,24 +140,24 @@ def test_a_packet_lost_between_shells_fails_the_run(finished, entry, complaint):
     ],
 )
 def test_a_false_link_log_fails_the_run(finished, tmp_path, old, new, complaint):
-    run, root = finished
+    run, job, root = finished
     for name in ("down.log", "down.packets", "tap.packets", "received.flows"):
         shutil.copy(root / name, tmp_path)
     (tmp_path / "down.log").write_text((root / "down.log").read_text().replace(old, new, 1))
     with pytest.raises(RunFailed, match=complaint):
-        audit(run, read_counters_of_run(root), tmp_path)
+        check(run, read_counters(job, root), tmp_path)
 
 
 @only_mahimahi
 def test_a_drop_from_a_queue_with_room_fails_the_run(finished):
-    run, root = finished
-    roomier = replace(run, down=replace(run.down, buffer=Buffer(packets=30)))
+    run, job, root = finished
+    roomier = run.down.with_stage(replace(run.down.bottleneck, buffer=Buffer(packets=30)))
     with pytest.raises(RunFailed, match="its queue had room"):
-        audit(roomier, read_counters_of_run(root), root)
+        check(replace(run, down=roomier), read_counters(job, root), root)
 
 
 def test_a_guest_out_of_memory_fails_its_run(run, monkeypatch):
-    monkeypatch.setattr(execute, "memory_mb", lambda _: 48)
+    monkeypatch.setattr("cellbench.engines.job.memory_mb", lambda _: 48)
     keys = {"traces": "200Mbit/s", "buffer": "unlimited", "rtt": "2s", "duration": "60s"}
     [row] = run(algorithms="reno", may_fail=True, **keys).runs.itertuples()
     assert row.status == "failed"

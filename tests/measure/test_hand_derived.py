@@ -36,14 +36,17 @@ def test_the_base_rtt_never_shows_in_the_queuing_delay(run, engine):
     assert runs["added_stage"].tolist() == [False, engine == "mahimahi"]  # an odd RTT
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ["fast", pytest.param("mahimahi", marks=pytest.mark.slow)])
 def test_nothing_is_retransmitted_without_a_limit_or_loss(run, engine):
     duration = {"fast": "60s", "mahimahi": "3s"}[engine]
     runs = run(algorithms=FIVE, buffer="unlimited", engine=engine, duration=duration).runs
     assert runs["retransmit_pct"].tolist() == runs["drops"].tolist() == [0] * 5
 
 
-@pytest.mark.parametrize(("engine", "duration"), [("fast", "120s"), ("mahimahi", "15s")])
+@pytest.mark.parametrize(
+    ("engine", "duration"),
+    [("fast", "120s"), pytest.param("mahimahi", "15s", marks=pytest.mark.slow)],
+)
 def test_2_percent_loss_drops_2_percent(one_run, engine, duration):
     """Within 3.5 deviations of a binomial count; and every loss is sent again."""
     row, _ = one_run(algorithms="bbr", loss="2%", engine=engine, duration=duration)
@@ -53,11 +56,11 @@ def test_2_percent_loss_drops_2_percent(one_run, engine, duration):
     assert row.retransmit_pct == approx(100 * row.drops / sent, abs=0.05)
 
 
-def test_a_bdp_is_the_mean_rate_times_the_rtt(run):
+def test_a_bdp_is_the_mean_rate_times_the_rtt(plan):
     """24 Mbit/s for 50 ms is 150,000 bytes."""
     traces = "16Mbit/s:1s 32Mbit/s:1s"
-    runs = run(algorithms="cubic", traces=traces, rtt="50ms", buffer=["2bdp", "10KiB"]).runs
-    assert runs["buffer_bytes"].tolist() == [300_000, 10_240]
+    runs = plan(algorithms="cubic", traces=traces, rtt="50ms", buffer=["2bdp", "10KiB"]).runs
+    assert [each.labels["buffer_bytes"] for each in runs] == [300_000, 10_240]
 
 
 @pytest.mark.parametrize(("rate", "mbps"), [("14.7Mbit/s", 14.7), ("50kbit/s", 0.05)])

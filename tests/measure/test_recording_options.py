@@ -12,19 +12,19 @@ ROUGH |= {"algorithms": "bbr2plus", "duration": "6s"}
 
 
 @pytest.fixture(params=["fast", "mahimahi"])
-def watched(run, request):
+def recorded(run, request):
     results = run(**ROUGH, engine=request.param, interval="7ms", pcap=True, link_log=True)
     [row] = results.runs.itertuples()
     return results, row
 
 
-def test_watching_changes_nothing(run, watched):
-    results, row = watched
+def test_recording_changes_nothing(run, recorded):
+    results, row = recorded
     assert run(**ROUGH, engine=row.engine, interval="off").runs.equals(results.runs)
 
 
-def test_the_series_adds_up_to_the_totals(watched):
-    results, row = watched
+def test_the_series_adds_up_to_the_totals(recorded):
+    results, row = recorded
     series = results.series(row.run)
     shares = series["time_s"].diff().fillna(0.007) / 6
     for column in ("capacity_mbps", "throughput_mbps", "goodput_mbps"):
@@ -36,10 +36,10 @@ def test_the_series_adds_up_to_the_totals(watched):
     assert series["rtt_ms"].mean() == approx(row.rtt_mean_ms, rel=0.01)
 
 
-def test_mahimahis_own_script_prints_our_figures(watched):
-    results, row = watched
+def test_mahimahis_own_script_prints_our_metrics(recorded):
+    results, row = recorded
     command = ["perl", mahimahi_programs() / "mm-throughput-graph", "500"]
-    # It prints its figures, and then draws with gnuplot, which need not be there.
+    # It prints its numbers, and then draws with gnuplot, which need not be there.
     printed = subprocess.run(
         [*command, results.run_folder(row.run) / "mm-link.log"], capture_output=True, text=True
     ).stderr
@@ -49,8 +49,8 @@ def test_mahimahis_own_script_prints_our_figures(watched):
     assert f"signal delay: {row.signal_delay_p95_ms:.0f} ms" in printed
 
 
-def test_tshark_reads_the_capture(watched):
-    results, row = watched
+def test_tshark_reads_the_capture(recorded):
+    results, row = recorded
     command = ["tshark", "-r", results.run_folder(row.run) / "server.pcap", "-T", "fields"]
     command += ["-Y", "ip.src == 10.9.0.1", "-e", "tcp.seq", "-e", "tcp.len"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()

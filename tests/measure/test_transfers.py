@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from cellbench.measure.transfers import Transfer, video_figures
+from cellbench.measure.transfers import Playback, Transfer, playback
 from cellbench.model.flow import Video
 
 LADDER = "1Mbit/s 2Mbit/s 4Mbit/s 8Mbit/s"
@@ -87,15 +87,10 @@ def test_a_video_stalls_in_an_outage_longer_than_its_buffer(run):
     assert (row.video_stalls, row.video_stall_s) == (1, approx(21, abs=1.1))
 
 
-def test_video_figures_by_hand():
+def test_playback_by_hand():
     """Segments of 2 s come at 1, 2 and 7 s: play 1 to 5, stall to 7, play to 9, stall to 10."""
     got = [(1, 0), (2, 1), (7, 1), (math.nan, 0)]
     segments = [Transfer(0, 0, end_s, 1, quality) for end_s, quality in got]
-    assert video_figures(segments, Video((10**6, 4 * 10**6), 2000, 30_000), 0, 0, 10) == {
-        "video_startup_s": 1,
-        "video_stalls": 2,
-        "video_stall_s": 3,
-        "video_quality": approx(2 / 3),
-        "video_mbps": 3,
-        "video_switches": 1,
-    }
+    assert playback(segments, Video((10**6, 4 * 10**6), 2000, 30_000), 0, 0, 10) == Playback(
+        startup_s=1, stalls=2, stall_s=3, quality=approx(2 / 3), mbps=3, switches=1
+    )

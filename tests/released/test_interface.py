@@ -105,7 +105,7 @@ def describe_interface():
     printed = {line: printed_json(*line.split(), "--json") for line in JSON_COMMANDS}
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(FOLDER, Path(folder, "results"))
-        printed["report"] = printed_json("report", str(copy), "--json")
+        printed["report"] = printed_json("report", str(copy), "--json", "--no-figures")
     groups = cellbench.trace_library().groupby("group")["trace"]
     return {
         "python": python_names(results),

@@ -72,6 +72,7 @@ def assert_within_bounds(flows, stored_flows):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.guest
 def test_a_seeded_run_measures_what_is_stored(case, tmp_path):
     stored = json.loads(STORED.read_text())
     build, measured = measure(case, tmp_path)

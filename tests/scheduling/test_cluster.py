@@ -6,6 +6,7 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
+from building import GUEST, plan_of
 from processes import (
     BIN,
     cache_with_guest,
@@ -17,15 +18,13 @@ from processes import (
     wait_for,
 )
 
-from cellbench.experiment.plan import plan_experiment
-from cellbench.experiment.read import read_experiment
 from cellbench.guest.kernel import kernel
 from cellbench.scheduling.cluster.blobs import Packer
 
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 TRACE = "".join(f"{time_ms}\n" for time_ms in range(1, 20_000) if time_ms % 7)
 SWEEP = ["run", "--traces", "my.down", "--algorithms", "cubic,bbr2", "--repeats", "6"]
-SWEEP += ["--duration", "20s"]
+SWEEP += ["--duration", "20s", "--no-figures"]
 CUBIC = ["run", "--algorithms", "cubic", "--out", "out"]
 ONE_RUN = [*CUBIC, "--traces", "12Mbit/s"]
 
@@ -68,6 +67,7 @@ def cluster(tmp_path_factory):
         yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
 
 
+@pytest.mark.guest
 def test_workers_that_die_or_differ_change_no_table(command, here, cluster):
     (here / "my.down").write_text(TRACE)
     assert command(*SWEEP, "--out", "local").returncode == 0
@@ -88,7 +88,9 @@ def test_workers_that_die_or_differ_change_no_table(command, here, cluster):
     assert not (cluster.folder / "foreign/received").exists()
 
 
-def test_a_sweep_waits_for_a_worker_and_stops_if_none_is_fit(here, cluster):
+@pytest.mark.guest
+@pytest.mark.slow
+def test_a_sweep_waits_for_a_worker_and_stops_if_none_matches(here, cluster):
     with started("cellbench", *ONE_RUN, "--scheduler", cluster.address) as runner:
         assert any("Waiting for one" in line for line in runner.stderr)
         cluster.worker("foreign", kernel_id="another")
@@ -99,6 +101,8 @@ def test_a_sweep_waits_for_a_worker_and_stops_if_none_is_fit(here, cluster):
     assert not stored_runs(here / "out")
 
 
+@pytest.mark.guest
+@pytest.mark.slow
 def test_a_killed_runner_stops_its_guests_and_a_lost_scheduler_is_told(here, cluster):
     cluster.worker("worker")
     endless = [
@@ -121,13 +125,14 @@ def test_a_killed_runner_stops_its_guests_and_a_lost_scheduler_is_told(here, clu
     assert (runner.returncode, "was lost" in said, "Traceback" in said) == (1, True, False)
 
 
-def test_an_order_names_its_trace_and_source_and_does_not_hold_them(here):
+@pytest.mark.guest
+def test_a_task_names_its_trace_and_source_and_does_not_hold_them(here):
     (here / "my.down").write_text(TRACE)
-    plan = plan_experiment(read_experiment(None, {"traces": "my.down", "algorithms": "bbr2"}))
-    packed = (packer := Packer()).pack(plan.runs[0].run)
+    plan = plan_of(**{"traces": "my.down", "algorithms": "bbr2"})
+    packed = (packer := Packer(GUEST)).pack(plan.runs[0].run)
     assert len(packed.pickled) < 3000
-    assert sorted(parcel.kind for parcel in packed.parcels) == ["modules", "received", "received"]
-    assert all(len(packer.content(parcel)) > 10_000 for parcel in packed.parcels)
+    assert sorted(blob.kind for blob in packed.blobs) == ["modules", "received", "received"]
+    assert all(len(packer.content(blob)) > 10_000 for blob in packed.blobs)
 
 
 @pytest.mark.parametrize(

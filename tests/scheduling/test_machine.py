@@ -6,13 +6,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from building import GUEST, plan_of
 from processes import cache_with_guest
 
-from cellbench.experiment.plan import plan_experiment
-from cellbench.experiment.read import read_experiment
 from cellbench.results.store import Store
 from cellbench.scheduling import estimate, local, resource_pool
-from cellbench.scheduling.cost import Pace
+from cellbench.scheduling.cost import Timings
 from cellbench.support import machine
 
 MB = 2**20
@@ -82,38 +81,39 @@ def test_guests_together_never_exceed_memory(run, monkeypatch, capsys, free_mb, 
 
 def test_each_run_has_a_core_of_its_own():
     cores, shared = os.sched_getaffinity(0), resource_pool.ResourcePool()
-    all_seated = threading.Barrier(len(cores), timeout=60)
+    all_pinned = threading.Barrier(len(cores), timeout=60)
 
-    def sit(_):
-        with shared.seat(0, threading.Event()):
-            all_seated.wait()
+    def pin(_):
+        with shared.reserve(0, threading.Event()):
+            all_pinned.wait()
             return tuple(os.sched_getaffinity(0))
 
     with ThreadPoolExecutor(len(cores)) as pool:
-        assert sorted(pool.map(sit, cores)) == [(core,) for core in sorted(cores)]
+        assert sorted(pool.map(pin, cores)) == [(core,) for core in sorted(cores)]
 
 
 def test_the_time_estimate_follows_finished_runs_cores_and_memory(here, monkeypatch):
     monkeypatch.setenv("CELLBENCH_CACHE", str(here))
     monkeypatch.setattr(estimate, "usable_cores", lambda: 4)
     keys = {"traces": "12Mbit/s", "algorithms": "cubic", "repeats": 8}
-    plan = plan_experiment(read_experiment(None, keys))
+    plan = plan_of(**keys)
 
     def time_s(jobs=None, free_mb=10_000):
         monkeypatch.setattr(estimate, "free_memory_mb", lambda: free_mb)
-        return estimate.estimate(plan, Store(here / "out"), jobs).time_s
+        return estimate.estimate(plan, GUEST, Store(here / "out"), jobs).time_s
 
-    pace = Pace()
-    pace.learn(plan.runs[0].run, 2)
-    pace.learn(plan.runs[0].run, 4)
-    pace.save()
+    timings = Timings()
+    timings.learn(plan.runs[0].run, 2)
+    timings.learn(plan.runs[0].run, 4)
+    timings.save()
     # Eight runs of 3 s; 400 MB hold two of them.
     assert [time_s(), time_s(jobs=1), time_s(jobs=99), time_s(free_mb=400)] == [6, 24, 6, 12]
     for file in (here / "timings").iterdir():
         file.write_text('{"fast": [1')
-    assert not Pace().knows("fast")
+    assert not Timings().knows("fast")
 
 
+@pytest.mark.guest
 def test_a_dry_run_foresees_the_disk_and_counts_only_what_is_missing(command, here):
     environment = os.environ | {"CELLBENCH_CACHE": str(cache_with_guest(here / "cache"))}
     keys = ["run", "--traces", "12Mbit/s", "--algorithms", "reno", "--duration", "10s", "--pcap"]

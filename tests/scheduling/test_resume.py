@@ -20,9 +20,10 @@ from processes import (
 
 import cellbench
 
+pytestmark = pytest.mark.guest
 RUNS = 12
 SWEEP = "run --traces 12Mbit/s --algorithms cubic,bbr2 --loss 0.1% --repeats 6 --duration 20s"
-SWEEP = [*SWEEP.split(), "--jobs", "1", "--out", "out"]
+SWEEP = [*SWEEP.split(), "--jobs", "1", "--no-figures", "--out", "out"]
 
 
 @pytest.fixture(scope="module")

@@ -17,6 +17,7 @@ from pytest import approx
 
 from cellbench.support.paths import cache_folder
 
+pytestmark = pytest.mark.guest
 COMMAND = Path(sys.executable).with_name("cellbench")
 BOTH_ENGINES = pytest.mark.parametrize("engine", ["fast", "mahimahi"])
 # 3 Mbit/s is 250 packets a second, each with 1448 bytes of TCP payload.

@@ -8,6 +8,10 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from building import GUEST
+
+from cellbench.maintenance.prebuilt import export_guest
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
@@ -39,20 +43,25 @@ class Compose:
 
 
 @contextmanager
-def composed(parent):
+def composed(parent, takes_our_guest=True):
+    """With this machine's guest exported into it, the image need not compile the kernel again."""
+
     def left_out(at, names):
         litter = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__")(at, names)
         return litter | ({"results"} if at == str(CHECKOUT) else set())
 
     compose = Compose(shutil.copytree(CHECKOUT, parent / "project", True, left_out))
     (compose.folder / "results").mkdir()
+    (exported := compose.folder / "containers/guest.zip").unlink(missing_ok=True)
+    if takes_our_guest:
+        export_guest(GUEST, exported, with_traces=False)
     try:
         yield compose
     finally:
         profiles = compose("config", "--profiles").split()
         chosen = [word for profile in profiles for word in ("--profile", profile)]
         compose(*chosen, "down", "--volumes", "--timeout", "1")
-        # Compose's own --rmi would take the layers too, and each test would compile the kernel.
+        # Compose's own --rmi would take the layers too, and each test would build them again.
         names = ["docker", "images", "--format", "{{.Repository}}", f"{compose.name}*"]
         if images := output(*names).split():
             output("docker", "rmi", "--no-prune", *images)

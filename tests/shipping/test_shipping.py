@@ -11,21 +11,21 @@ from composing import CHECKOUT, composed, inspect, output
 import cellbench
 from cellbench.guest.kernel import kernel
 
-pytestmark = pytest.mark.shipping
+pytestmark = [pytest.mark.shipping, pytest.mark.timeout(1800)]
 SHORT = """
 algorithms = ["cubic", "bbr2plus"]
 traces = "mahimahi/Verizon-LTE-driving"
 duration = "5s"
 cross_check = "2s"
 """
-FIGURES = ["goodput_mbps", "queue_delay_mean_ms", "packets_sent"]
+METRICS = ["goodput_mbps", "queue_delay_mean_ms", "packets_sent"]
 
 
 @pytest.fixture(scope="module")
 def native(tmp_path_factory):
     folder = tmp_path_factory.mktemp("native")
     (folder / "short.toml").write_text(SHORT)
-    return cellbench.run(folder / "short.toml", out=folder / "out")
+    return cellbench.run(folder / "short.toml", out=folder / "out", figures=False)
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,10 @@ def test_a_wheel_works_outside_the_checkout(here, native):
     )
 
 
-@pytest.mark.parametrize("owner", [0, 1000, 1234])
+@pytest.mark.parametrize(
+    "owner",
+    [os.getuid() or 1000, *(pytest.param(each, marks=pytest.mark.slow) for each in (0, 1234))],
+)
 def test_compose_up_gives_the_results_to_the_owner_of_their_folder(compose, native, owner):
     if os.getuid() not in (0, owner):
         pytest.skip("only root can give a folder to another user")
@@ -60,8 +63,18 @@ def test_compose_up_gives_the_results_to_the_owner_of_their_folder(compose, nati
     compose("up", "--force-recreate", "--exit-code-from", "experiment", EXPERIMENT="short.toml")
     assert {path.stat().st_uid for path in results.rglob("*")} == {owner}
     contained = cellbench.load(results / "short")
-    assert contained.runs[FIGURES].equals(native.runs[FIGURES])
-    assert contained.cross_check_runs[FIGURES].equals(native.cross_check_runs[FIGURES])
+    assert contained.runs[METRICS].equals(native.runs[METRICS])
+    assert contained.cross_check_runs[METRICS].equals(native.cross_check_runs[METRICS])
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(3600)
+def test_without_an_exported_guest_the_image_builds_its_own(tmp_path, native):
+    with composed(tmp_path, takes_our_guest=False) as compose:
+        (compose.folder / "short.toml").write_text(SHORT)
+        compose("up", "--exit-code-from", "experiment", EXPERIMENT="short.toml")
+        contained = cellbench.load(compose.folder / "results/short")
+    assert contained.runs[METRICS].equals(native.runs[METRICS])
 
 
 def test_the_container_has_no_privilege_and_no_network(compose):
@@ -74,14 +87,16 @@ def test_the_container_has_no_privilege_and_no_network(compose):
     assert {name.removeprefix("CAP_") for name in settings["CapAdd"]} == {"SETUID", "SETGID"}
 
 
+@pytest.mark.slow
 def test_compose_builds_and_runs_a_users_algorithm(compose):
     shutil.copy(kernel().tree / "net/ipv4/tcp_htcp.c", compose.folder / "my_cc.c")
     keys = ["--algorithms", "my_cc.c,htcp", "--traces", "12Mbit/s", "--duration", "3s"]
     compose("run", "--rm", "experiment", "run", *keys, "--out", "results/mine")
-    mine, original = cellbench.load(compose.folder / "results/mine").runs[FIGURES].itertuples(False)
+    mine, original = cellbench.load(compose.folder / "results/mine").runs[METRICS].itertuples(False)
     assert mine == original
 
 
+@pytest.mark.slow
 def test_compose_mounts_a_mirror_and_otherwise_marks_its_stand_ins(compose, public_traces):
     def is_synthetic(name, **environment):
         keys = ["--traces", "stationary@first=1,akamai/loss_based-good", "--stand-ins"]
@@ -93,6 +108,7 @@ def test_compose_mounts_a_mirror_and_otherwise_marks_its_stand_ins(compose, publ
     assert is_synthetic("mirrored", CELLBENCH_MIRROR=str(public_traces / "mirror")) == [False] * 2
 
 
+@pytest.mark.slow
 def test_compose_fetches_for_runs_that_have_no_network(compose, public_traces):
     command = [sys.executable, "-um", "http.server", "0", "-b", "127.0.0.1", "-d", public_traces]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:

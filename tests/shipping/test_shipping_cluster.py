@@ -6,7 +6,7 @@ import pytest
 from composing import composed, inspect, output
 from processes import stored_runs, tables, wait_for
 
-pytestmark = pytest.mark.shipping
+pytestmark = [pytest.mark.shipping, pytest.mark.slow, pytest.mark.timeout(1800)]
 
 SWEEP = ["run", "--traces", "my.down", "--algorithms", "cubic,bbr2", "--repeats", "20"]
 

@@ -11,7 +11,7 @@ from composing import composed
 
 import cellbench
 
-pytestmark = pytest.mark.shipping
+pytestmark = [pytest.mark.shipping, pytest.mark.slow, pytest.mark.timeout(1800)]
 OWNER = os.getuid() or 1234  # root proves more by not owning results/
 RUN = "cellbench.run(traces='12Mbit/s', algorithms='reno', duration='1s', out='results/mine')"
 

@@ -20,6 +20,7 @@ from cellbench.report.saved_figures import Saved
 from cellbench.report.styles import styles_of
 from cellbench.report.timelines import timelines
 from cellbench.report.words import counted, listed, title_of
+from cellbench.results.columns import STAGE_SETTINGS
 from cellbench.support.round_robin import round_robin
 
 TIMELINE_BYTES = 4_000_000  # the figures and tables have limits of their own, and stay under 5 MB
@@ -99,6 +100,7 @@ def _overview(results: Measured) -> str:
         "rtt_ms": "RTT {:.4g} ms",
         "buffer_bytes": "buffer {:,.0f} bytes",
         "loss_pct": "loss {:.3g}%",
+        **{each.name: f"{each.label.lower()} {{:,.10g}} {each.unit}" for each in STAGE_SETTINGS},
         "engine": "{} engine",
     }
     for name, shape in shared.items():

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cellbench.support.digest import digest
+from cellbench.support.paths import PACKAGE
 
-PACKAGE = Path(__file__).resolve().parents[1]
 _C_TOKEN = re.compile(
     r"""/\*.*?\*/ | //[^\n]* | ( "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | \w+ | \S )""",
     re.DOTALL | re.VERBOSE,

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import platformdirs
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def data_folder(name: str) -> Path:
     """A top-level folder such as kernel or traces: the checkout's, or else the wheel's."""
-    checkout = _PACKAGE.parent.parent
-    in_checkout = _PACKAGE.parent.name == "runner" and (checkout / "kernel").is_dir()
-    return (checkout if in_checkout else _PACKAGE / "data") / name
+    checkout = PACKAGE.parent.parent
+    in_checkout = PACKAGE.parent.name == "runner" and (checkout / "kernel").is_dir()
+    return (checkout if in_checkout else PACKAGE / "data") / name
 
 
 def cache_folder() -> Path:

@@ -3,11 +3,9 @@
 import threading
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 from distributed import Worker, get_worker
 
-import cellbench
 from cellbench.engines.execute import ENGINES, run_id
 from cellbench.guest.interface import Guest, Stopped
 from cellbench.model.run import RecordingOptions
@@ -17,6 +15,7 @@ from cellbench.scheduling.cluster.blobs import Packed, missing_blobs, unpack
 from cellbench.scheduling.resource_pool import ResourcePool, needed_mb
 from cellbench.support.digest import digest_files
 from cellbench.support.errors import CellbenchError, SetupError
+from cellbench.support.paths import PACKAGE
 from cellbench.support.scratch import temporary_folder
 
 SAME_GUEST = "Give it ours: `cellbench guest export` here, `cellbench guest import` there."
@@ -53,7 +52,7 @@ class WorkerMismatch:
 
 @cache
 def code_id() -> str:
-    return digest_files(Path(cellbench.__file__).parent.rglob("*.py"))
+    return digest_files(PACKAGE.rglob("*.py"))
 
 
 class _Cancelled(threading.Event):

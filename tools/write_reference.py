@@ -1,0 +1,79 @@
+"""Writes docs/keys.md and docs/columns.md from the declarations in the code."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from cellbench.declarations.column import Column, Scope
+from cellbench.declarations.key import Key, Role
+from cellbench.experiment.keys import FLOW_KEYS, KEYS
+from cellbench.model.columns import DERIVED, SERIES
+from cellbench.results.columns import RUN_COLUMNS
+
+NOTICE = "<!-- `make reference` writes this page from the declarations in the code. -->"
+KEYS_OPENING = """\
+Each key of an [experiment](experiments.md) is also a flag, as in `--ack-loss 1%`, and an argument
+of `cellbench.run`. A list sweeps any key of the first four tables, and any key of a flow."""
+FLOW_OPENING = "These stand in a [`[flow.NAME]`](flows.md#flows). So can {}, for that flow alone."
+COLUMNS_OPENING = """\
+The link counts a packet as its IP length plus 4, as Mahimahi does. So a trace of `12Mbit/s` has a
+capacity of 12.03 Mbit/s and carries at most 11.58 Mbit/s of payload. Metrics leave out the
+`warm_up`. A cell is empty where there is nothing to measure: a flow that delivered nothing has no
+delay, not a delay of 0."""
+DERIVED_OPENING = """\
+[Normalised metrics](results.md#normalised-metrics) are in `traces.csv` and `summary.csv`, and
+those of [fairness](report.md#fairness) in `fairness.csv`."""
+SERIES_OPENING = """\
+`series.parquet` has a row for each flow and `interval`. Rates and counts cover the interval that
+ends at `time_s`, and the rest is the state at that moment."""
+
+
+def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (headings, *rows)]
+    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
+
+
+def _code(values: Iterable[object]) -> str:
+    return ", ".join(
+        f"`{str(each).lower() if isinstance(each, bool) else each}`" for each in values
+    )
+
+
+def _key_row(key: Key) -> tuple[str, ...]:
+    defaults = key.default if isinstance(key.default, list) else [key.default]
+    choices = f"One of {_code(key.choices)}." if key.choices else ""
+    needs = f"It needs {key.needs.advice}." if key.needs else ""
+    meaning = " ".join(filter(None, (key.help, choices, key.details, needs)))
+    return f"`{key.name}`", "" if key.default is None else _code(defaults), meaning
+
+
+def _keys(keys: Iterable[Key]) -> str:
+    return _table(("Key", "Default", "Meaning"), map(_key_row, keys))
+
+
+def _columns(columns: Iterable[Column]) -> str:
+    rows = ((f"`{column.name}`", column.unit, column.meaning) for column in columns)
+    return _table(("Column", "Unit", "Meaning"), rows)
+
+
+def pages() -> dict[str, str]:
+    """The text of each page, by its file's name."""
+    keys = ["# Keys", NOTICE, KEYS_OPENING]
+    for role in Role:
+        keys += [f"## {role.value}", _keys(key for key in KEYS.values() if key.role is role)]
+    keys += ["## Keys of a flow", FLOW_OPENING.format(_code(n for n in FLOW_KEYS if n in KEYS))]
+    keys += [_keys(key for key in FLOW_KEYS.values() if key.name not in KEYS)]
+    columns = [
+        *("# Columns", NOTICE, COLUMNS_OPENING),
+        "## Metrics in runs.csv",
+        _columns(column for column in RUN_COLUMNS if column.scope is not Scope.SETTING),
+        "## Settings in runs.csv",
+        _columns(column for column in RUN_COLUMNS if column.scope is Scope.SETTING),
+        *("## Derived metrics", DERIVED_OPENING, _columns(DERIVED)),
+        *("## Time series", SERIES_OPENING, _columns(SERIES)),
+    ]
+    return {"keys.md": "\n\n".join(keys) + "\n", "columns.md": "\n\n".join(columns) + "\n"}
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        (Path(__file__).parents[1] / "docs" / name).write_text(text, "utf-8")
