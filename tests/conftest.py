@@ -14,6 +14,7 @@ from hypothesis import settings
 
 import cellbench
 from cellbench.algorithms.catalog import catalog
+from cellbench.cli.main import main
 from cellbench.support.paths import cache_folder
 
 COMMAND = Path(sys.executable).with_name("cellbench")
@@ -107,6 +108,22 @@ def command(here):
         return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, **options)
 
     return command
+
+
+@pytest.fixture
+def refusal(here, monkeypatch, capsys):
+    """Runs the command in this process, which is seconds quicker, and expects it to exit with 2."""
+
+    def refusal(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cellbench", *arguments])
+        monkeypatch.setattr(signal, "signal", lambda *_: None)  # the handlers are pytest's
+        with pytest.raises(SystemExit) as ended:
+            main()
+        said = capsys.readouterr()
+        assert (ended.value.code, said.out) == (2, ""), said.err
+        return said.err
+
+    return refusal
 
 
 @pytest.fixture

@@ -110,11 +110,10 @@ def test_users_text_stays_text(command, here):
         ("results.json", '{"format_version": 2}', "format version 2"),
     ],
 )
-def test_a_folder_that_is_not_ours_is_left_alone(command, here, name, text, complaint):
+def test_a_folder_that_is_not_ours_is_left_alone(refusal, here, name, text, complaint):
     (here / "out").mkdir()
     (here / "out" / name).write_text(text)
-    finished = command("run", *QUICK)
-    assert (finished.returncode, complaint in finished.stderr) == (2, True)
+    assert complaint in refusal("run", *QUICK)
     assert [path.read_text() for path in (here / "out").iterdir()] == [text]
 
 

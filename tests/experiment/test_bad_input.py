@@ -21,14 +21,14 @@ from cellbench.experiment.read import read_experiment
         (["missing.toml"], ["missing.toml", "No such file"]),
     ],
 )
-def test_the_command_exits_with_2(command, here, arguments, words):
+def test_the_command_exits_with_2(refusal, here, monkeypatch, arguments, words):
     (here / "back.down").write_text("1\n9\n5\n")
     (here / "bad.toml").write_text('traces = "12Mbit/s"\nbufer = "1MB"\n')
     traces = [] if "--traces" in arguments else ["--traces", "12Mbit/s"]
-    finished = command("run", *arguments, *traces, env={"CELLBENCH_CACHE": str(here / "cache")})
-    assert finished.returncode == 2
-    assert all(word in finished.stderr for word in words), finished.stderr
-    assert "Traceback" not in finished.stderr
+    monkeypatch.setenv("CELLBENCH_CACHE", str(here / "cache"))
+    said = refusal("run", *arguments, *traces)
+    assert all(word in said for word in words), said
+    assert "Traceback" not in said
     assert sorted(path.name for path in here.iterdir()) == ["back.down", "bad.toml"]
 
 

@@ -1,5 +1,6 @@
 """Every study plans, at its full and its quick setting, and each claim finds its runs."""
 
+import tomllib
 from dataclasses import replace
 
 import pytest
@@ -35,7 +36,15 @@ def planned(study, is_quick):
     return plan, plan_expectations(experiment, plan)[0]
 
 
-@pytest.mark.parametrize("study", STUDIES)
+def tunes_a_module(study):
+    """Planning such a study asks the guest for the module's parameters."""
+    return bool(tomllib.loads((PAPERS / f"{study}.toml").read_text()).get("variant"))
+
+
+@pytest.mark.parametrize(
+    "study",
+    [pytest.param(each, marks=[pytest.mark.guest] * tunes_a_module(each)) for each in STUDIES],
+)
 def test_a_study_plans_and_its_claims_are_in_the_docs(study):
     (full, claims), (quick, _) = planned(study, False), planned(study, True)
     assert 0 < len(quick.runs) < len(full.runs)
@@ -44,6 +53,7 @@ def test_a_study_plans_and_its_claims_are_in_the_docs(study):
     assert [claim["claim"] for claim in claims if f"| {claim['claim']} |" not in docs] == []
 
 
+@pytest.mark.guest
 def test_the_quick_settings_are_estimated_well_within_an_hour():
     assert sorted(file.stem for file in PAPERS.iterdir()) == sorted(STUDIES)
     runs = [each.run for study in STUDIES for each in planned(study, True)[0].runs]

@@ -142,10 +142,9 @@ def test_a_task_names_its_trace_and_source_and_does_not_hold_them(here):
         ("[workload.w]\nclient = 'true'", "127.0.0.1:1", "Run it without --scheduler"),
     ],
 )
-def test_what_cannot_be_sent_is_refused_first(command, here, toml, address, complaint):
+def test_what_cannot_be_sent_is_refused_first(refusal, here, toml, address, complaint):
     (here / "e.toml").write_text(toml)
-    finished = command("run", "e.toml", "--traces", "12Mbit/s", "--scheduler", address)
-    assert (finished.returncode, complaint in finished.stderr) == (2, True)
+    assert complaint in refusal("run", "e.toml", "--traces", "12Mbit/s", "--scheduler", address)
     assert not (here / "results").exists()
 
 

@@ -78,8 +78,7 @@ def test_the_queue_and_the_policer_decide_which_of_a_burst_come_back(command, fl
         ("--interval 1ms --duration 4h", "--interval: that is over 10,000,000 samples"),
     ],
 )
-def test_what_cannot_work_is_refused_and_nothing_is_replaced(command, here, flags, complaint):
+def test_what_cannot_work_is_refused_and_nothing_is_replaced(refusal, here, flags, complaint):
     (here / "mm-link.log").write_text("mine")
-    finished = command("shell", *flags.split(), "--", "true")
-    assert (finished.returncode, complaint in finished.stderr) == (2, True), finished.stderr
+    assert complaint in refusal("shell", *flags.split(), "--", "true")
     assert [file.read_text() for file in here.iterdir()] == ["mine"]

@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
-NOTE = "Rates are taken as Mbit/s"
+import cellbench
+
+NOTE = "100%s.log: Rates are taken as Mbit/s"
 
 
 @pytest.mark.parametrize(
@@ -19,15 +21,22 @@ NOTE = "Rates are taken as Mbit/s"
     ],
 )
 def test_a_caller_routes_the_messages(here, set_up, on_stderr, in_file):
-    (here / "100%s.log").write_text("0 5\n1 6\n2 7\n")
     (here / "log").touch()
-    program = f"import logging, cellbench\n{set_up}\ncellbench.trace_series('100%s.log')"
+    lines = "import logging", set_up, "from cellbench.support.messages import log"
+    program = "\n".join([*lines, f"log.warning({NOTE!r})"])
     finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
     assert (finished.stderr.count(NOTE), (here / "log").read_text().count(NOTE)) == (
         on_stderr,
         in_file,
     )
+
+
+def test_what_is_assumed_about_a_trace_is_a_warning(here, caplog):
+    (here / "100%s.log").write_text("0 5\n1 6\n2 7\n")
+    cellbench.trace_series("100%s.log")
+    assert ("cellbench", "WARNING") in [(each.name, each.levelname) for each in caplog.records]
+    assert NOTE in caplog.text
 
 
 @pytest.mark.guest

@@ -10,7 +10,6 @@ from cellbench.experiment.write import resolved_toml
 from cellbench.guest.choose import default_guest
 from cellbench.report.console import describe_plan
 from cellbench.report.presented import Results
-from cellbench.report.write import write_report
 from cellbench.results.store import store_for
 from cellbench.scheduling.index import index_of
 from cellbench.scheduling.perform import check_scheduling, perform, set_up
@@ -55,6 +54,8 @@ def run_experiment(
         store.write_index(index)
         write_atomically(store.folder / "experiment.toml", resolved_toml(experiment))
         perform(plan, guest, store, jobs, scheduler)
+        from cellbench.report.write import write_report  # slow to load; bad input need not wait
+
         results = Results(store.folder)
         write_report(results, figures=figures)
     return results

@@ -63,6 +63,6 @@ class Policer(Stage):
 
     def notes(self) -> list[str]:
         return [
-            "A policer drops data before the queue. Capacity, utilisation and a bdp are still "
-            "those of the trace. What a policer costs shows as retransmissions, not as delay."
+            "A policer drops data before the queue, so a low queuing delay can hide heavy loss: "
+            "see retransmit_pct. Capacity, utilisation and a bdp are still those of the trace."
         ]

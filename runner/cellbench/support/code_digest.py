@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from cellbench.support.digest import digest
@@ -32,7 +32,8 @@ def python_digest(modules: Iterable[str], package: Path = PACKAGE) -> str:
         file = package.parent / f"{name.replace('.', '/')}.py"
         if name not in digests and file.is_file():
             syntax = _Syntax(package.name)
-            digests[name] = digest(" ".join(syntax.words(ast.parse(file.read_bytes()))))
+            syntax.add(ast.parse(file.read_bytes()))
+            digests[name] = digest(" ".join(syntax.words))
             waiting += syntax.imported
     return digest(*sorted(digests.values()))
 
@@ -42,25 +43,26 @@ class _Syntax:
 
     def __init__(self, package_name: str) -> None:
         self._prefix = f"{package_name}."
+        self.words: list[str] = []
         self.imported: list[str] = []  # the names that may be modules of the package
 
-    def words(self, node: object) -> Iterator[str]:
-        match node:
-            case ast.ImportFrom(module=str(module)) if module.startswith(self._prefix):
-                self.imported += [module, *(f"{module}.{each.name}" for each in node.names)]
-            case ast.Expr(value=ast.Constant()):  # a docstring
-                pass
-            case ast.AST():
-                if isinstance(node, ast.Import):
-                    self.imported += [each.name for each in node.names]
-                yield type(node).__name__
-                for name, value in ast.iter_fields(node):
-                    if value is not None and value != []:
-                        yield name
-                        yield from self.words(value)
-                yield "end"
-            case list():
-                for item in node:
-                    yield from self.words(item)
-            case _:
-                yield repr(node)
+    def add(self, node: object) -> None:
+        if isinstance(node, list):
+            for item in node:
+                self.add(item)
+        elif not isinstance(node, ast.AST):
+            self.words.append(repr(node))
+        elif isinstance(node, ast.ImportFrom) and str(node.module).startswith(self._prefix):
+            self.imported += [f"{node.module}", *(f"{node.module}.{a.name}" for a in node.names)]
+        elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):  # docstring
+            self._add_fields(node)
+
+    def _add_fields(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Import):
+            self.imported += [each.name for each in node.names]
+        self.words.append(type(node).__name__)
+        for name in node._fields:
+            if (value := getattr(node, name, None)) is not None and value != []:
+                self.words.append(name)
+                self.add(value)
+        self.words.append("end")
