@@ -17,7 +17,7 @@ NAN = math.nan
 
 
 def runs_of(names, *rows, **columns):
-    """A trace's first letter is its recording."""
+    """Builds a table of runs. A trace's first letter is its recording."""
     usual = {"flow": 0, "case": "", "setting": "", "group": "g", "trace": "x", "seed": 1}
     usual |= {"status": "ok", "run": "r", "duration_s": 10.0, "capacity_mbps": 10.0}
     runs = pd.DataFrame(
@@ -135,7 +135,7 @@ def test_fairness_leaves_out_udp_and_the_other_direction():
     assert (row.harm_mine, row.harm_others) == (0.5, 0.75)
 
 
-def test_flows_that_take_turns_do_not_add_up_to_twice_the_link():
+def test_flows_that_run_one_after_another_do_not_add_up_to_twice_the_link():
     """After a warm-up of 2 s, one has 9 Mbit/s for 2 s and the other 5 for 6 s."""
     rows = [(0, "a", 0, 4, 9), (1, "a", 4, 10, 5)]
     runs = runs_of("flow algorithm start_s stop_s goodput_mbps", *rows, warm_up_s=2)

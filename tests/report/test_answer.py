@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import cellbench
-from cellbench.report.answer import tallies
+from cellbench.report.answer import lead_counts
 
 NAN = math.nan
 STORED = cellbench.load(Path(__file__).parents[1] / "fixtures/format-1")
@@ -17,17 +17,17 @@ def rows_of(mbps, ms, unit="trace", **columns):
     """Each algorithm has a list of values, one for each recording or repeat."""
     usual = STORED.runs.iloc[0].to_dict() | {"group": "g"}
     for name in mbps:
-        for place, (rate, delay) in enumerate(zip(mbps[name], ms[name], strict=True)):
+        for index, (rate, delay) in enumerate(zip(mbps[name], ms[name], strict=True)):
             about = (
-                {"seed": place}
+                {"seed": index}
                 if unit == "seed"
-                else dict.fromkeys(("trace", "recording"), f"t{place}")
+                else dict.fromkeys(("trace", "recording"), f"t{index}")
             )
-            about |= {"algorithm": name, "tested": name, "run": f"{name}{place}"}
+            about |= {"algorithm": name, "tested": name, "run": f"{name}{index}"}
             about["status"] = "failed" if math.isnan(rate) else "ok"
-            figures = {"throughput_mbps": rate, "goodput_mbps": rate, "queue_delay_mean_ms": delay}
+            metrics = {"throughput_mbps": rate, "goodput_mbps": rate, "queue_delay_mean_ms": delay}
             own = {key: v[name] if isinstance(v, dict) else v for key, v in columns.items()}
-            yield usual | about | figures | own
+            yield usual | about | metrics | own
 
 
 def answers_to(*rows):
@@ -54,7 +54,7 @@ def test_a_trade_off_in_full():
     assert answer.sentences == [
         "a has the most throughput, 43.3 Mbit/s: 4.2% more than b (95% interval +1.5% to +6.9%).",
         "b has the least queuing delay, 20.0 ms: 50% less than c (95% interval −56% to −43%).",
-        "Beaten on both: c (by b).",
+        "Dominated in throughput and delay: c (by b).",
         "Within 5% of the most throughput, the least delay is that of b: against a, it has 75% "
         "less delay (95% interval −87% to −53%) for 4.0% less throughput "
         "(95% interval −6.5% to −1.5%).",
@@ -68,7 +68,7 @@ def test_noise_is_no_clear_difference():
     assert answer.headline == "There is no clear difference between the algorithms."
     assert all("No clear difference from b" in sentence for sentence in answer.sentences[:2])
     assert "every time" not in str(answer)
-    assert answer.sentences[2] == "None is clearly beaten on both."
+    assert answer.sentences[2] == "No algorithm is clearly dominated."
 
 
 def test_a_steady_lead_of_under_one_percent_is_none():
@@ -96,7 +96,7 @@ def test_one_run_claims_no_interval():
 def test_identical_repeats_are_no_new_evidence():
     answer = answer_to({"a": [10] * 3, "b": [8] * 3}, {"a": [5] * 3, "b": [20] * 3}, "seed")
     assert "95%" not in str(answer)
-    assert answer.basis == "All 3 repeats came out alike, so they give no interval."
+    assert answer.basis == "All 3 repeats were identical, so they give no interval."
 
 
 def test_what_failed_is_said():
@@ -143,8 +143,8 @@ def test_beside_another_flow_the_greediest_is_not_the_choice():
 )
 def test_transfers_are_ranked_by_time_only_if_most_finished(unfinished, headline, sentence):
     both = {"a": [5], "b": [5]}
-    figures = {"completion_mean_s": {"a": 4, "b": 1}, "transfers_done": 20}
-    answer = answer_to(both, both, **figures, transfers_unfinished={"a": 0, "b": unfinished})
+    metrics = {"completion_mean_s": {"a": 4, "b": 1}, "transfers_done": 20}
+    answer = answer_to(both, both, **metrics, transfers_unfinished={"a": 0, "b": unfinished})
     assert headline in answer.headline
     assert answer.sentences[0].endswith(sentence)
 
@@ -158,7 +158,7 @@ def test_video_is_ranked_by_bitrate_with_its_stalls_beside_it():
     ]
 
 
-def test_the_first_of_many_alike_is_not_ranked_by_its_luck():
+def test_the_first_of_many_identical_flows_is_not_ranked_by_throughput():
     delays = {"a": [5], "b": [10]}
     first, second = (
         rows_of({"a": [9], "b": [5]}, delays),
@@ -169,13 +169,13 @@ def test_the_first_of_many_alike_is_not_ranked_by_its_luck():
     assert "choose b for fairness" in answer.headline
 
 
-def test_a_sweep_is_tallied():
+def test_leads_are_counted_over_a_sweep():
     rows = [
         row
         for setting, mbps in enumerate([5, 6, 10, 20])
         for row in rows_of({"a": [10], "b": [mbps]}, {"a": [2], "b": [1]}, setting=str(setting))
     ]
-    assert tallies(answers_to(*rows)) == [
+    assert lead_counts(answers_to(*rows)) == [
         "Most throughput: a in 2 of 4 settings, b in 1 and no clear leader in 1.",
         "Least queuing delay: b in 4 of 4 settings.",
     ]

@@ -324,18 +324,18 @@ def test_a_figure_draws_on_given_axes_with_units_and_no_label_on_another(awkward
     assert [words for words, box in boxes if box.x0 < 0 or box.x1 > figure.bbox.x1] == []
 
 
-def test_an_algorithm_keeps_its_look_in_any_part_of_the_results(plain):
-    def looks(results):
+def test_an_algorithm_keeps_its_style_in_any_part_of_the_results(plain):
+    def styles(results):
         results.plot.throughput_delay(axes := Figure().subplots())
         keys = zip(axes.get_legend().texts, axes.get_legend().legend_handles, strict=True)
         return {text.get_text(): (key.get_color(), key.get_marker()) for text, key in keys}
 
-    every = looks(plain)
-    assert looks(plain.where(algorithm="vegas")) == {"Vegas": every["Vegas"]}
+    every = styles(plain)
+    assert styles(plain.where(algorithm="vegas")) == {"Vegas": every["Vegas"]}
     assert [len(set(each)) for each in zip(*every.values(), strict=True)] == [4, 4]
 
 
-def test_a_figure_never_averages_over_settings_in_silence(awkward):
+def test_a_figure_never_silently_averages_over_settings(awkward):
     with pytest.raises(cellbench.BadInput, match=r'results.where\(loss="0%"\)'):
         awkward.plot.sweep("buffer", ax=Figure().subplots())
 

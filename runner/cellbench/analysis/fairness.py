@@ -10,21 +10,24 @@ from pandas.api.typing import DataFrameGroupBy
 
 from cellbench.analysis.columns import COMPARISON, swept_columns, with_flow_columns
 
-# One run can stand in two cases, so its id alone does not tell its rows apart.
+# One run can belong to two cases, so its id alone does not tell its rows apart.
 RUN = [*COMPARISON, "trace", "recording", "seed", "run", "tested"]
 
 Amount = TypeVar("Amount", float, "pd.Series[float]")
 
 
 def jain(rates: ArrayLike) -> float:
-    """(Σx)² ÷ (n Σx²): 1 if all are equal, 1/n if one has all, and NaN if none has any."""
+    """Jain's index, (Σx)² ÷ (n Σx²).
+
+    It is 1 if all rates are equal, 1/n if one flow has everything, and NaN if all are 0.
+    """
     values = np.asarray(rates, float)
     squares = float(values @ values)
     return float(values.sum() ** 2 / (len(values) * squares)) if squares else math.nan
 
 
 def harm(alone: Amount, beside: Amount) -> Amount:
-    """The part of its goodput alone that a flow loses beside others."""
+    """The fraction of its solo goodput that a flow loses when it competes with others."""
     if isinstance(alone, pd.Series):
         return (alone - beside) / alone.where(alone > 0)
     return (alone - beside) / alone if alone > 0 else math.nan
@@ -34,16 +37,16 @@ def _flows(runs: pd.DataFrame) -> pd.DataFrame:
     """The flows of the completed runs that have several."""
     flows = with_flow_columns(runs[runs["status"] == "ok"])
     flows = flows[flows.groupby(RUN)["flow"].transform("size") > 1]
-    # Goodput is over a flow's own lifetime, so those of flows that take turns do not add up.
+    # Goodput is over a flow's own lifetime, so it is scaled to the whole run before it is summed.
     lifetime_s = flows["stop_s"] - np.maximum(flows["start_s"], flows["warm_up_s"])
     part = lifetime_s.clip(lower=0) / (flows["duration_s"] - flows["warm_up_s"])
-    if "transfers_unfinished" in flows:  # one that finished ended early, and the table lacks when
+    if "transfers_unfinished" in flows:  # a finished flow ended early, at an unknown time
         part = part.mask(flows["transfers_unfinished"] == 0)
     return flows.assign(run_goodput_mbps=flows["goodput_mbps"] * part)
 
 
 def _total(groups: "DataFrameGroupBy[Any, Any]", column: str) -> "pd.Series[float]":
-    """NaN if any part is: a goodput that is not known is not a goodput of 0."""
+    """Sums a column in each group. The sum is NaN if any value is, since unknown is not 0."""
     return groups[column].sum().where(groups[column].count() == groups.size())
 
 
@@ -54,17 +57,17 @@ def shares(runs: pd.DataFrame) -> pd.DataFrame:
     throughput in their direction. `harm` is NaN without solo runs.
     """
     flows = _flows(runs)
-    parties = flows.groupby([*RUN, "flow_name"], sort=False)
-    table = parties.agg(
+    by_name = flows.groupby([*RUN, "flow_name"], sort=False)
+    table = by_name.agg(
         **{name: (name, "first") for name in [*swept_columns(runs), "algorithm", "direction"]},
         flows=("flow", "size"),
         throughput_mbps=("throughput_mbps", "sum"),
     )
     total_mbps = table.groupby([*RUN, "direction"])["throughput_mbps"].transform("sum")
     return table.assign(
-        goodput_mbps=_total(parties, "run_goodput_mbps"),
+        goodput_mbps=_total(by_name, "run_goodput_mbps"),
         share=table["throughput_mbps"] / total_mbps.where(total_mbps > 0),
-        harm=harm(_total(parties, "goodput_alone_mbps"), _total(parties, "goodput_mbps")),
+        harm=harm(_total(by_name, "goodput_alone_mbps"), _total(by_name, "goodput_mbps")),
     ).reset_index()
 
 
@@ -85,10 +88,10 @@ def fairness(runs: pd.DataFrame) -> pd.DataFrame:
     capacity_mbps = each["capacity_mbps"].first()
     table["utilisation"] = each["throughput_mbps"].sum() / capacity_mbps.where(capacity_mbps > 0)
 
-    parties = shares(runs).set_index(RUN)
+    by_name = shares(runs).set_index(RUN)
     columns = {
-        f"{figure}_{name}": rows[figure].reindex(table.index)
-        for figure in ("share", "harm")
-        for name, rows in parties.groupby("flow_name", sort=False)
+        f"{metric}_{name}": rows[metric].reindex(table.index)
+        for metric in ("share", "harm")
+        for name, rows in by_name.groupby("flow_name", sort=False)
     }
     return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1).reset_index()

@@ -1,7 +1,8 @@
-"""95% intervals from independent units, such as recordings.
+"""95% confidence intervals from independent units, such as recordings.
 
-Each is the percentile bootstrap's, widened to Student's where that reaches further. Alone, the
-bootstrap is far too sure of a handful of units: from two it calls half of all noise a finding.
+Each is the percentile bootstrap's, widened to Student's where that reaches further. The bootstrap
+alone is far too narrow for a handful of units: with two, it finds a difference in pure noise half
+of the time.
 """
 
 import math
@@ -19,7 +20,7 @@ Values = NDArray[np.float64]
 
 
 class Interval(NamedTuple):
-    """The bounds are NaN where there is no spread to go by: one unit, or copies of one."""
+    """An estimate and its 95% bounds. The bounds are NaN if there is one unit, or all are equal."""
 
     estimate: float
     low: float = math.nan
@@ -28,7 +29,10 @@ class Interval(NamedTuple):
 
 @lru_cache(maxsize=4)
 def _weights(units: int) -> Values:
-    """A row for each resample. The seed is fixed, so the same runs give the same report."""
+    """Returns bootstrap weights, a row for each resample.
+
+    The seed is fixed, so the same runs give the same report.
+    """
     draws = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), RESAMPLES)
     return draws / units
 
@@ -44,7 +48,10 @@ def _widened(estimate: float, resampled: Values, low: float, high: float) -> Int
 
 
 def mean_interval(values: ArrayLike) -> Interval:
-    """The mean of one value for each unit. For a paired difference, pass the differences."""
+    """The mean of one value for each unit, with its interval.
+
+    For a paired difference, pass the differences.
+    """
     units = np.asarray(values, float)
     mean = float(units.mean())
     if not np.ptp(units) > 0:
@@ -54,7 +61,10 @@ def mean_interval(values: ArrayLike) -> Interval:
 
 
 def ratio_interval(values: ArrayLike, baseline: ArrayLike) -> Interval:
-    """The ratio of two means. Both have a value for each unit, and are resampled together."""
+    """The ratio of two means, with its interval.
+
+    Both arguments have a value for each unit, and are resampled together.
+    """
     top, bottom = np.asarray(values, float), np.asarray(baseline, float)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         ratio = float(top.mean() / bottom.mean())

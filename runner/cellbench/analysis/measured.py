@@ -1,4 +1,4 @@
-"""A result folder, opened. This needs no guest, and so works on any system."""
+"""Reads a result folder into tables. This needs no guest, and so works on any system."""
 
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +29,7 @@ from cellbench.support.errors import BadInput, suggest
 
 
 def completed(runs: pd.DataFrame) -> pd.DataFrame:
-    """Flow 0's rows of the completed runs, of which there must be some."""
+    """Returns flow 0's rows of the completed runs, and raises BadInput if there are none."""
     done = done_under_test(runs)
     if done.empty:
         raise BadInput("None of these runs was completed. See `failures`.")
@@ -63,14 +63,14 @@ class Measured:
             raise BadInput(
                 f"{folder / INDEX} or a run's record is damaged. Run the experiment again."
             ) from None
-        # Of the whole experiment, so that an algorithm keeps its look in any part of it
+        # Those of the whole experiment, so that an algorithm keeps its style in any subset.
         self.algorithms = algorithms_of(self.runs)
 
     def with_runs(self, runs: pd.DataFrame) -> Self:
         """The same results with other rows of `runs`; every table is made anew from them."""
         other = object.__new__(type(self))
         vars(other).update({k: v for k, v in vars(self).items() if not hasattr(type(self), k)})
-        # Expectations name runs by their place in the whole table, and would now judge others.
+        # Expectations name runs by their row in the whole table, so they no longer apply.
         other.index = self.index | {"expectations": []}
         other.runs = runs.reset_index(drop=True)
         return other
@@ -78,7 +78,7 @@ class Measured:
     def where(self, **wanted: object) -> Self:
         """The runs with these values, such as `where(loss="2%", algorithm=["bbr", "bbr2"])`.
 
-        A name is a column of `runs` or a swept key. Normalised figures are then relative to the
+        A name is a column of `runs` or a swept key. Normalised metrics are then relative to the
         best of the algorithms that are left.
         """
         runs = self.runs
@@ -143,7 +143,7 @@ class Measured:
         return f"<Results in {where}: {len(runs)} runs, {len(self.failures)} failed>"
 
     def table_with(self, column: str, flow: Flow = 0) -> pd.DataFrame:
-        """The table of single runs in which a figure such as "jain" is found."""
+        """The table of single runs in which a metric such as "jain" is found."""
         if flow == 0 and column in NORMALISED + ABSOLUTE:
             return self._normalised_runs
         if column in self.runs:
@@ -154,15 +154,15 @@ class Measured:
         return self.fairness
 
     def means(self, column: str, *, flow: Flow = 0) -> pd.DataFrame:
-        """Any figure's mean and 95% interval, for each group, setting and algorithm."""
+        """Any metric's mean and 95% interval, for each group, setting and algorithm."""
         return means(self.table_with(column, flow), column, flow=flow)
 
     def ratios(self, column: str, baseline: str, *, flow: Flow = 0) -> pd.DataFrame:
-        """Any figure relative to the baseline algorithm's, with a paired 95% interval."""
+        """Any metric relative to the baseline algorithm's, with a paired 95% interval."""
         return ratios(self.table_with(column, flow), column, baseline, flow=flow)
 
     def run_folder(self, run: str) -> Path:
-        """Holds the run's log, time series, and any capture or link log."""
+        """Returns the folder that holds the run's log, time series, and any capture or link log."""
         folders = [Store(folder).run_folder(run) for folder in self.folders]
         return next((each for each in folders if (each / SERIES).exists()), None) or next(
             filter(Path.is_dir, folders), folders[0]
@@ -203,7 +203,10 @@ class Measured:
         return self._labelled(parts, flows)
 
     def transfers(self) -> pd.DataFrame:
-        """Each transfer or video segment begun after the warm-up. Unfinished, it took for ever."""
+        """A row for each transfer or video segment that began after the warm-up.
+
+        The completion time of an unfinished one is infinite.
+        """
         flows = self.runs[
             (self.runs["status"] == "ok") & self.runs["kind"].isin(["transfer", "video"])
         ]

@@ -13,7 +13,10 @@ COUNTS = ["retransmissions", "receiver_limited_ms"]
 
 
 def _starts_s(series: pd.DataFrame) -> "pd.Series[float]":
-    """A series that was cut has lost its first start, which lies one step back."""
+    """Returns the start of each row's interval.
+
+    The first is taken to be as long as the second, since the series may have been cut.
+    """
     ends_s = np.unique(series["time_s"])
     first_s = max(0, 2 * ends_s[0] - ends_s[1]) if len(ends_s) > 1 else 0
     starts_s = np.append(first_s, ends_s[:-1])
@@ -26,7 +29,7 @@ def without_warm_up(series: pd.DataFrame, warm_up_s: float) -> pd.DataFrame:
 
 
 def coarsen(series: pd.DataFrame, most_points: int) -> pd.DataFrame:
-    """Joins neighbouring intervals until no flow has more than so many.
+    """Joins neighbouring intervals until no flow has more than `most_points`.
 
     Rates are averaged over time and queuing delay over the bytes delivered, and counts are summed.
     The sender's state is that at the end of the joined interval.
@@ -62,8 +65,8 @@ def shares_over_time(series: pd.DataFrame, flows: pd.DataFrame) -> pd.DataFrame:
     flows = with_flow_columns(flows).drop_duplicates("flow")
     flows = flows[flows["direction"] == flows["direction"].iloc[0]]
     named = flows[["flow", "flow_name", "algorithm"]].merge(series, on="flow")
-    parties = named.groupby(["flow_name", "algorithm", "time_s"], sort=False, dropna=False)
-    table: pd.DataFrame = parties[["throughput_mbps"]].sum().reset_index()
+    by_name = named.groupby(["flow_name", "algorithm", "time_s"], sort=False, dropna=False)
+    table: pd.DataFrame = by_name[["throughput_mbps"]].sum().reset_index()
     total_mbps = table.groupby("time_s")["throughput_mbps"].transform("sum")
     table["share"] = table["throughput_mbps"] / total_mbps.where(total_mbps > 0)
     return table

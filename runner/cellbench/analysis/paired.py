@@ -1,4 +1,4 @@
-"""Means and ratios of algorithms that met the same conditions, with their intervals."""
+"""Means and ratios of algorithms that ran under the same conditions, with their intervals."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -41,21 +41,22 @@ def _chosen_rows(table: pd.DataFrame, column: str, flow: Flow) -> pd.DataFrame:
         table = table.assign(algorithm=table["tested"])
     is_known = table[column].astype(float).abs() < np.inf
     if "kind" in table and not isinstance(flow, int):
-        # Without a flow that could have a value, such as one that never finished, a mean flatters.
+        # Drop runs in which a flow lacks its value, as one that never finished does: a mean of
+        # the other flows would look too good.
         lacking = ~is_known & table["kind"].isin(table["kind"][is_known])
         is_known &= ~table["run"].isin(table["run"][lacking])
     return table[is_known]
 
 
 def _mean_by(codes: NDArray[np.int64], values: Values) -> Values:
-    _, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    _, inverse, counts = np.unique(codes, return_inverse=True, return_counts=True)
     sums = np.zeros((len(counts), values.shape[1]))
-    np.add.at(sums, places, values)
+    np.add.at(sums, inverse, values)
     return sums / counts[:, None]
 
 
 def _units(codes: NDArray[np.int64], values: Values) -> tuple[Values, str]:
-    """From a row for each recording, trace and seed, to a row for each unit."""
+    """Averages rows of recording, trace and seed into a row for each unit, and names the unit."""
     recordings, traces, seeds = codes.T
     _, firsts = np.unique(traces, return_index=True)
     is_full_grid = len(values) == len(firsts) * len(set(seeds))
@@ -67,9 +68,9 @@ def _units(codes: NDArray[np.int64], values: Values) -> tuple[Values, str]:
 def evidence(
     table: pd.DataFrame, column: str, by: Sequence[str] = (), flow: Flow = 0
 ) -> Iterator[Evidence]:
-    """For each comparison, from the repeats in which every algorithm has a value.
+    """Yields each comparison's evidence, from the repeats in which every algorithm has a value.
 
-    An algorithm with no value at all drops out, rather than taking all with it.
+    An algorithm with no value at all is left out, so that the others can still be compared.
     """
     rows = _chosen_rows(table, column, flow)
     keys = list(
@@ -85,22 +86,24 @@ def evidence(
     for number, about in enumerate(rows[keys].iloc[firsts].to_dict("records")):
         own = comparisons == number
         repeats, row = np.unique(codes[own], axis=0, return_inverse=True)
-        entrants, place = np.unique(algorithms[own], return_inverse=True)
-        sums, counts = np.zeros((2, len(repeats), len(entrants)))
-        np.add.at(sums, (row.ravel(), place), values[own])
-        np.add.at(counts, (row.ravel(), place), 1)
-        if (whole := counts.all(axis=1)).any():
-            units, unit = _units(repeats[whole], sums[whole] / counts[whole])
+        present, position = np.unique(algorithms[own], return_inverse=True)
+        sums, counts = np.zeros((2, len(repeats), len(present)))
+        np.add.at(sums, (row.ravel(), position), values[own])
+        np.add.at(counts, (row.ravel(), position), 1)
+        if (complete := counts.all(axis=1)).any():
+            units, unit = _units(repeats[complete], sums[complete] / counts[complete])
             labels = {str(key): value for key, value in about.items()}
             yield Evidence(
-                labels, dict(zip(names[entrants], units.T, strict=True)), unit, whole.sum()
+                labels, dict(zip(names[present], units.T, strict=True)), unit, complete.sum()
             )
 
 
-def _table(rows: list[dict[str, Any]], figure: str) -> pd.DataFrame:
+def _table(rows: list[dict[str, Any]], statistic: str) -> pd.DataFrame:
     if not rows:
-        return pd.DataFrame(columns=[*COMPARISON, "algorithm", figure, "low", "high", "n", "unit"])
-    return pd.DataFrame(rows).rename(columns={"estimate": figure})
+        return pd.DataFrame(
+            columns=[*COMPARISON, "algorithm", statistic, "low", "high", "n", "unit"]
+        )
+    return pd.DataFrame(rows).rename(columns={"estimate": statistic})
 
 
 def means(

@@ -1,4 +1,4 @@
-"""Who is ahead of whom in one figure, and whether that is more than noise."""
+"""Ranks the algorithms by one metric, and tells which differences are more than noise."""
 
 import math
 from functools import cached_property
@@ -20,14 +20,17 @@ class Ranking:
         return ratio_interval(self.evidence.values[name], self.evidence.values[other])
 
     def lead_pct(self, name: str, other: str) -> float:
-        """In percent of the other's mean, and negative when behind."""
+        """The lead of `name` over `other`, in percent of the other's mean.
+
+        It is negative if `name` is behind.
+        """
         gap = (self.mean[name] - self.mean[other]) * (-1 if self.lowest else 1)
         if self.mean[other]:
             return 100 * gap / abs(self.mean[other])
         return math.copysign(math.inf, gap) if gap else 0
 
     def beats(self, name: str, other: str) -> bool:
-        """Ahead by more than a tie, and throughout the interval if there is one."""
+        """Whether `name` leads by more than a tie, and any interval excludes equality."""
         if self.lead_pct(name, other) < TIE_PCT:
             return False
         if self.mean[name] and self.mean[other]:
@@ -53,15 +56,16 @@ class Ranking:
 
     @property
     def is_open(self) -> bool:
+        """Whether the leader clearly beats no other algorithm."""
         return len(self.level) == len(self.order)
 
 
 def dominated(first: Ranking, second: Ranking) -> dict[str, str]:
-    """Each algorithm that another clearly beats in both, and the first that does."""
+    """Maps each algorithm that is clearly worse in both rankings to the first that dominates it."""
     names = [name for name in first.order if name in second.mean]
-    beaten = {}
-    for place, name in enumerate(names):
-        ahead = (other for other in names[:place] if second.beats(other, name))
+    dominated_by = {}
+    for rank, name in enumerate(names):
+        ahead = (other for other in names[:rank] if second.beats(other, name))
         if winner := next((other for other in ahead if first.beats(other, name)), None):
-            beaten[name] = winner
-    return beaten
+            dominated_by[name] = winner
+    return dominated_by

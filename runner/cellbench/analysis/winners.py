@@ -22,7 +22,7 @@ from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.support.errors import BadInput, SetupError
 
 TIE = "(tie)"
-# What a trace brings with it, unless the key beside it is swept.
+# Columns that describe the path. Each is a feature of the tree, unless its key here is swept.
 PATH = {"capacity_mbps": "", "rtt_ms": "rtt", "loss_pct": "loss", "buffer_bytes": "buffer"}
 
 
@@ -50,7 +50,10 @@ def winners(
 
 @dataclass(frozen=True)
 class _Feature:
-    """A tree sees only the order of the values, so that its rules name values that were run."""
+    """One input of the decision tree.
+
+    The tree sees only the ranks of the values, so that its rules name values that were run.
+    """
 
     name: str
     ranks: "pd.Series[int]"
@@ -82,7 +85,7 @@ def _features(points: pd.DataFrame, columns: Sequence[str]) -> Iterator[_Feature
 def _leaves(
     tree: Any, node: int, features: list[_Feature], spans: dict[int, tuple[int, int]]
 ) -> list[tuple[dict[int, tuple[int, int]], int]]:
-    """Each leaf's span of ranks in each feature, and its class. Like leaves are joined."""
+    """Each leaf's span of ranks in each feature, and its class. Leaves that agree are joined."""
     if tree.children_left[node] < 0:
         return [(spans, int(tree.value[node].argmax()))]
     feature, cut = int(tree.feature[node]), math.floor(tree.threshold[node])
@@ -93,7 +96,7 @@ def _leaves(
 
 
 def _points(runs: pd.DataFrame, won: pd.DataFrame) -> pd.DataFrame:
-    """The winners, beside the path on which each won."""
+    """Joins each winner to the rate, RTT, loss and buffer of the path on which it won."""
     point = [*COMPARISON, "trace"]
     path = under_test(runs).groupby(point)[list(PATH)].mean()
     rounded = path["capacity_mbps"].map(lambda mbps: float(f"{mbps:.3g}"))

@@ -15,7 +15,7 @@ from cellbench.report import sentences
 from cellbench.report.sentences import COMPLETION, DELAY, FAIRNESS, THROUGHPUT, VIDEO, Measure
 from cellbench.report.words import counted, listed, name_and_unit, number, title_of
 
-# With more unfinished than this, the mean of the finished flatters the slow.
+# If a larger fraction of transfers is unfinished, the mean of the rest favours slow algorithms.
 MOST_UNFINISHED = 0.1
 MEASURES = (THROUGHPUT, DELAY, FAIRNESS, COMPLETION, VIDEO)
 NORMALISED = {THROUGHPUT: "throughput_norm", DELAY: "queue_delay_mean_norm"}
@@ -67,7 +67,7 @@ def _gather(results: Measured) -> dict[Key, dict[str, Evidence]]:
 
 
 class _Writer:
-    """Of one comparison's answer."""
+    """Writes the answer for one comparison."""
 
     def __init__(
         self, found: dict[str, Evidence], summary: list[dict[Any, Any]], plan: dict[Any, Any]
@@ -76,15 +76,16 @@ class _Writer:
         self.names = [row["algorithm"] for row in summary]
         self.rankings: dict[Measure, Ranking] = {}
         self.too_many_unfinished = self._has_many_unfinished()
-        # The first of many alike gets what chance gives it, and a workload takes what it needs.
+        # Flow 0's throughput is not ranked if it is one of many identical flows, whose shares are
+        # random, or a workload, which sends only what it needs.
         is_workload = VIDEO.column in found or "transfers_done" in found
         is_one_of_many = plan["flows"] > 1 and plan["flow_names"] == 1
-        unfit = {THROUGHPUT: is_workload or is_one_of_many, COMPLETION: self.too_many_unfinished}
+        skipped = {THROUGHPUT: is_workload or is_one_of_many, COMPLETION: self.too_many_unfinished}
         for measure in MEASURES:
             # On one trace both give the same ratios, and a best of 0 cannot be divided by.
             is_normalised = measure in NORMALISED and self.first["traces"] > 1
             each = found.get(NORMALISED[measure] if is_normalised else measure.column)
-            if each and not unfit.get(measure):
+            if each and not skipped.get(measure):
                 self.rankings[measure] = Ranking(each, measure.lowest)
 
     def _means(self, column: str) -> dict[str, float]:
@@ -116,7 +117,7 @@ class _Writer:
         elif not any(self._means(THROUGHPUT.column).values()):
             return "No algorithm delivered anything."
         elif THROUGHPUT not in self.rankings:
-            return "No answer: in no repeat do all algorithms have the figure that matters here."
+            return "No answer: in no repeat do all algorithms have the metric that matters here."
         elif DELAY in self.rankings:
             words = sentences.choice(self.rankings[THROUGHPUT], self.rankings[DELAY])
         else:
@@ -165,7 +166,7 @@ class _Writer:
             return f"Intervals are paired, over {each.count} recordings.{normalised}"
         ranked = [each, *(ranking.evidence for ranking in self.rankings.values())]
         if all(len(set(values)) == 1 for one in ranked for values in one.values.values()):
-            return f"All {each.count} repeats came out alike, so they give no interval.{normalised}"
+            return f"All {each.count} repeats were identical, so they give no interval.{normalised}"
         return (
             f"Intervals are paired, over {each.count} repeats of one recording, and hold for "
             f"that one only.{normalised}"
@@ -228,8 +229,8 @@ def answers(results: Measured) -> list[Answer]:
     return made
 
 
-def tallies(settings: list[Answer]) -> list[str]:
-    """For a sweep: in how many of its settings each algorithm leads."""
+def lead_counts(settings: list[Answer]) -> list[str]:
+    """Returns a sentence for each measure: in how many settings of a sweep each algorithm leads."""
     leaders: dict[Measure, Counter[str]] = defaultdict(Counter)
     for answer in settings:
         for measure, ranking in answer.rankings.items():

@@ -32,7 +32,7 @@ def _number(value: object, decimals: int) -> str:
 
 
 def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], texts: int) -> None:
-    """The first `texts` columns hold text, and the rest numbers."""
+    """Prints a table. The first `texts` columns hold text, and the rest numbers."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, header in enumerate(headers):
         table.add_column(header, justify="left" if index < texts else "right", overflow="fold")
@@ -90,7 +90,10 @@ def _show_summary(results: Results) -> None:
         about += ["the flow under test only"] if first["against"] else []
         about += ["some looped"] if first["looped"] else []
         cells = [
-            (row["algorithm"], *(_number(row[name], places) for name, places in columns.values()))
+            (
+                row["algorithm"],
+                *(_number(row[name], decimals) for name, decimals in columns.values()),
+            )
             for row in rows.to_dict("records")
         ]
         title = f"{' '.join(filter(None, map(str, names)))} ({'; '.join(about)})"
@@ -105,13 +108,13 @@ def _show_summary(results: Results) -> None:
 
 def _show_fairness(results: Results) -> None:
     table = fairness_means(results)
-    figures = [name for name in table.columns if name not in (*COMPARISON, "algorithm")]
-    headers = ["\n".join(name_and_unit(name)) for name in figures]
+    metrics = [name for name in table.columns if name not in (*COMPARISON, "algorithm")]
+    headers = ["\n".join(name_and_unit(name)) for name in metrics]
     comparisons = list(table.groupby(COMPARISON, sort=False))
     for names, rows in comparisons[:MAX_LISTED]:
-        shown = [index for index, name in enumerate(figures) if rows[name].notna().any()]
+        shown = [index for index, name in enumerate(metrics) if rows[name].notna().any()]
         cells = [
-            (row["algorithm"], *(_number(row[figures[index]], 3) for index in shown))
+            (row["algorithm"], *(_number(row[metrics[index]], 3) for index in shown))
             for row in rows.to_dict("records")
         ]
         title = f"All flows together: {' '.join(filter(None, map(str, names)))}"
@@ -122,8 +125,8 @@ def _show_fairness(results: Results) -> None:
 
 def _show_cross_check(results: Results) -> None:
     columns = {
-        f"{name} {engine}\n{unit}": (f"{figure}_{engine}", places)
-        for name, figure, unit, places in (
+        f"{name} {engine}\n{unit}": (f"{metric}_{engine}", decimals)
+        for name, metric, unit, decimals in (
             ("goodput", "goodput_mbps", "Mbit/s", 2),
             ("delay", "queue_delay_mean_ms", "ms", 1),
         )
@@ -134,7 +137,7 @@ def _show_cross_check(results: Results) -> None:
         cells = [
             (
                 row["algorithm"],
-                *(_number(row[name], places) for name, places in columns.values()),
+                *(_number(row[name], decimals) for name, decimals in columns.values()),
                 row["agree"],
             )
             for row in rows.to_dict("records")

@@ -9,8 +9,8 @@ from cellbench.support.terminal import results_console
 MAX_MISSES_SHOWN = 5
 
 
-def _figure(value: float) -> str:
-    return "no figure" if math.isnan(value) else f"{value:.4g}"
+def _formatted(value: float) -> str:
+    return "no value" if math.isnan(value) else f"{value:.4g}"
 
 
 def show_expectations(table: pd.DataFrame) -> None:
@@ -22,12 +22,12 @@ def show_expectations(table: pd.DataFrame) -> None:
         first, misses = rows.iloc[0], rows[~rows["held"]]
         verdict = "NOT HELD" if len(misses) else "held"
         lines.append(f"{verdict:<9} {name}" + f": {first['claim']}" * bool(first["claim"]))
-        ends = dict.fromkeys(map(_figure, (rows["measured"].min(), rows["measured"].max())))
+        ends = dict.fromkeys(map(_formatted, (rows["measured"].min(), rows["measured"].max())))
         details = [f"expected {first['expected']}", f"measured {' to '.join(ends)}"]
         if len(rows) > 1:
             details[-1] += f"; held in {len(rows) - len(misses)} of {len(rows)}"
             shown = misses.head(MAX_MISSES_SHOWN).to_dict("records")
-            details += [f"  {_figure(row['measured'])} for {row['case']}" for row in shown]
+            details += [f"  {_formatted(row['measured'])} for {row['case']}" for row in shown]
             details += ["  more in expectations.csv"] * (len(misses) > MAX_MISSES_SHOWN)
         lines += [f"{'':<9} {detail}" for detail in details]
     results_console.print("\n".join(lines), soft_wrap=True)

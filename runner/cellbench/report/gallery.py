@@ -15,11 +15,11 @@ from cellbench.report.overviews import rival_names
 from cellbench.report.plots import Plots
 from cellbench.support.round_robin import round_robin
 
-# A figure takes a good part of a second. `Results.plot` draws those beyond these.
+# A figure takes a good part of a second. Beyond these limits, use `Results.plot`.
 MOST = {"throughput-delay": 12, "timeline": 12, "sweep": 16, "fairness": 8, "shares": 5}
 MOST |= {"completion": 4, "video": 4, "spread": 3}
 MOST_SETTINGS = 4  # of one case and group, shown in full
-MOST_OF_A_GROUP = 6  # figures from one way of drawing
+MOST_OF_A_GROUP = 6  # figures of one type for one group
 TRACES_FOR_A_SPREAD = 10
 
 Draw = Callable[[Axes], pd.DataFrame]
@@ -52,13 +52,16 @@ def _has(results: Measured, column: str) -> bool:
 def featured(results: Measured) -> list[tuple[str, ...]]:
     """The comparisons that are shown in full, in the experiment's order."""
     every = results.summary[COMPARISON].drop_duplicates()
-    turn = every.groupby(["case", "group"]).cumcount().sort_values(kind="stable")
-    chosen = turn[turn < MOST_SETTINGS].index[: MOST["throughput-delay"]].sort_values()
+    position = every.groupby(["case", "group"]).cumcount().sort_values(kind="stable")
+    chosen = position[position < MOST_SETTINGS].index[: MOST["throughput-delay"]].sort_values()
     return list(every.loc[chosen].itertuples(index=False, name=None))
 
 
 def sweep_keys(results: Measured) -> list[str]:
-    """What varies in one case and group, the best for an axis first. Constant rates are a sweep."""
+    """Returns the keys that vary in one case and group, the best for an axis first.
+
+    Traces that are constant rates count as a swept key.
+    """
     runs = results.runs
     keys = swept_columns(runs) + ["trace"] * bool(amounts(runs["trace"].unique()))
     values = {key: runs[key].dropna().unique() for key in keys}

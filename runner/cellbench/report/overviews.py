@@ -32,12 +32,12 @@ def rival_names(results: Measured) -> list[str]:
 
 def fairness_means(results: Measured) -> pd.DataFrame:
     names = rival_names(results)[:MOST_FLOW_NAMES]
-    of_flows = [f"{figure}_{name}" for figure in ("share", "harm") for name in names]
+    of_flows = [f"{metric}_{name}" for metric in ("share", "harm") for name in names]
     return means_of(results, ["jain", "total_goodput_mbps", "utilisation", *of_flows])
 
 
 def means_by_flow_name(results: Measured, kind: str, columns: list[str]) -> pd.DataFrame:
-    """Of the flows of one kind, with a row for each of their names."""
+    """Returns the means for the flows of one kind, with a row for each flow name."""
     names = results.runs["flow_name"][results.runs["kind"] == kind].unique()
     parts = [means_of(results, columns, name).assign(flow_name=name) for name in names]
     if not parts:

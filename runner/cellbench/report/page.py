@@ -15,7 +15,7 @@ from PIL import Image
 from cellbench.analysis.columns import under_test
 from cellbench.analysis.measured import Measured
 from cellbench.report import page_tables
-from cellbench.report.answer import Answer, tallies
+from cellbench.report.answer import Answer, lead_counts
 from cellbench.report.figure_files import Saved
 from cellbench.report.styles import styles_of
 from cellbench.report.timelines import timelines
@@ -64,7 +64,7 @@ def _groups(answers: list[Answer], most: int) -> list[dict[str, Any]]:
         {
             "title": "; ".join(filter(None, (settings[0].case, settings[0].traces))),
             "count": len(settings),
-            "tallies": tallies(settings),
+            "lead_counts": lead_counts(settings),
             "is_one_sample": any(
                 each.evidence.count == 1 for answer in settings for each in answer.rankings.values()
             ),
@@ -146,7 +146,7 @@ def render_page(results: Measured, answers: list[Answer], figures: list[Saved], 
         elif saved.kind != "timeline":  # the page draws its own
             pictures[saved.kind].append(_picture(saved))
     lines = timelines(results, TIMELINE_BYTES)
-    lines["looks"] = [
+    lines["styles"] = [
         {"algorithm": name, "title": title_of(name), **look._asdict()}
         for name, look in styles_of(results.algorithms).items()
     ]

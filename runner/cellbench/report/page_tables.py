@@ -31,7 +31,7 @@ class Column:
 @dataclass(frozen=True)
 class Table:
     columns: list[Column]
-    rows: list[tuple[list[str], bool]]  # the cells, and whether the row is bad news
+    rows: list[tuple[list[str], bool]]  # the cells, and whether the row is highlighted as bad
     note: str = ""
 
     def __bool__(self) -> bool:
@@ -44,7 +44,10 @@ def table_of(
     is_bad: "pd.Series[bool] | None" = None,
     most: int = MOST_ROWS,
 ) -> Table:
-    """Columns that say nothing are left out, and bad news is never among the rest."""
+    """Formats a DataFrame for the page.
+
+    Empty columns are left out. Bad rows come first, so that the row limit cuts the others.
+    """
     frame = frame.assign(is_bad=False if is_bad is None else is_bad)
     shown = frame.sort_values("is_bad", ascending=False, kind="stable")[:most]
     columns, cells = [], []
@@ -74,7 +77,7 @@ def absolute(results: Measured, comparison: tuple[str, ...]) -> Table:
 
 
 def tree(results: Measured) -> Table:
-    """For each case with more dimensions than a heatmap has."""
+    """Returns the decision tree's rules for each case with more dimensions than a heatmap has."""
     trees = []
     for case, runs in results.runs.groupby("case", sort=False):
         keys = [name for name in (*swept_columns(runs), "trace") if runs[name].nunique() > 1]
@@ -101,7 +104,7 @@ def _expectations(results: Measured) -> Table:
 
 def _cross_check(results: Measured) -> Table:
     table = results.cross_check
-    figures = [name for name in table.columns if name.endswith(("_fast", "_mahimahi"))]
+    metrics = [name for name in table.columns if name.endswith(("_fast", "_mahimahi"))]
     about = [
         "duration_s",
         "repeats",
@@ -109,7 +112,7 @@ def _cross_check(results: Measured) -> Table:
         "trace",
         *["synthetic"] * bool(table["synthetic"].any()),
     ]
-    shown = table[["algorithm", "agree", *figures, *about]].astype({"duration_s": str})
+    shown = table[["algorithm", "agree", *metrics, *about]].astype({"duration_s": str})
     shown = shown.assign(agree=agreement(table))
     return table_of(shown, "cross_check.csv", ~table["within_bounds"])
 

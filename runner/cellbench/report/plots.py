@@ -43,12 +43,12 @@ def _require_any(table: pd.DataFrame, what: str) -> pd.DataFrame:
 class Plots:
     """Each method draws on `ax`, or on a new figure, and returns the numbers that it drew.
 
-    None averages over settings in silence: narrow the results with `where` first.
+    No method silently averages over settings: narrow the results with `where` first.
     """
 
     def __init__(self, results: Measured) -> None:
         self._results, self._runs = results, under_test(results.runs)
-        self._looks = styles_of(results.algorithms)
+        self._styles = styles_of(results.algorithms)
 
     def _require_one(self, *columns: str, apart_from: tuple[str, ...] = ()) -> None:
         """Refuses runs that differ in more than the figure shows."""
@@ -63,7 +63,7 @@ class Plots:
                 )
 
     def _title(self, column: str, flow: Flow = 0, runs: pd.DataFrame | None = None) -> str:
-        """Says so where the figure is of only some of the flows."""
+        """Returns the figure's title, which names the flow if only some of the flows are drawn."""
         scope = scope_of(self._runs if runs is None else runs)
         if flow is None or not self._results.runs["flow"].any() or column in self._results.fairness:
             return scope
@@ -92,7 +92,7 @@ class Plots:
         means = _require_any(self._results.summary, "throughput").assign(recording="")
         points = pd.concat([means, by_recording(self._results.traces)], ignore_index=True)
         points = points[[*COMPARISON, "algorithm", "recording", *NORMALISED]]
-        trade_off.draw_trade_off(ax := _or_new(ax), points, self._looks)
+        trade_off.draw_trade_off(ax := _or_new(ax), points, self._styles)
         labels = label_of("queue_delay_ms", OF_BEST_DELAY), label_of("throughput_norm")
         finish(ax, self._title("throughput_norm", runs=self._results.traces), *labels)
         return points
@@ -114,7 +114,7 @@ class Plots:
             kept = dict.fromkeys(["algorithm", "time_s", column_of(series, column), *shaded])
             lines.append(series.assign(algorithm=algorithm)[list(kept)])
         table = pd.concat(lines, ignore_index=True)
-        over_time.draw_timeline(ax := _or_new(ax), table, column, self._looks)
+        over_time.draw_timeline(ax := _or_new(ax), table, column, self._styles)
         finish(ax, self._title(column, runs=runs), "Time (s)", label_of(column))
         return table
 
@@ -126,7 +126,7 @@ class Plots:
         series = analysis.coarsen(self._results.series(run), points)
         flows = self._results.runs[self._results.runs["run"] == run]
         table = analysis.shares_over_time(series, flows)
-        over_time.draw_shares(ax := _or_new(ax), table, self._looks)
+        over_time.draw_shares(ax := _or_new(ax), table, self._styles)
         finish(ax, scope_of(first), "Time (s)", "Share of throughput (× total)")
         return table
 
@@ -141,8 +141,8 @@ class Plots:
     ) -> pd.DataFrame:
         """Each algorithm's mean, or ratio to a baseline, over a swept key, "trace" or "case"."""
         [key] = keys = self._keys(key)
-        table, figure, label = self._means(column, keys, baseline, flow)
-        x_label = sweeps.draw_sweep(ax := _or_new(ax), table, key, figure, self._looks)
+        table, statistic, label = self._means(column, keys, baseline, flow)
+        x_label = sweeps.draw_sweep(ax := _or_new(ax), table, key, statistic, self._styles)
         finish(ax, self._title(column, flow), x_label, label)
         return table
 
@@ -159,9 +159,9 @@ class Plots:
     ) -> pd.DataFrame:
         """One algorithm's mean, or ratio to a baseline, over two keys."""
         x, y = keys = self._keys(x, y)
-        table, figure, label = self._means(column, keys, baseline, flow)
+        table, statistic, label = self._means(column, keys, baseline, flow)
         table = _require_any(table[table["algorithm"] == algorithm], f"{column} for {algorithm}")
-        labels = sweeps.draw_heatmap(ax := _or_new(ax), table, x, y, figure, label)
+        labels = sweeps.draw_heatmap(ax := _or_new(ax), table, x, y, statistic, label)
         finish(ax, f"{title_of(algorithm)}; {self._title(column, flow)}", *labels)
         return table
 
@@ -172,7 +172,7 @@ class Plots:
         x, y = keys = self._keys(x, y)
         table = analysis.winners(self._results.table_with(column), column, by=keys)
         table = _require_any(table, f"{column} for two algorithms")
-        labels = sweeps.draw_winners(ax := _or_new(ax), table, x, y, self._looks)
+        labels = sweeps.draw_winners(ax := _or_new(ax), table, x, y, self._styles)
         finish(ax, f"{name_and_unit(column)[0]}; {self._title(column)}", *labels)
         return table
 
@@ -196,7 +196,7 @@ class Plots:
             curve = steps.iloc[kept.astype(int)].rename("fraction").reset_index()
             curves.append(curve.assign(algorithm=algorithm)[["algorithm", column, "fraction"]])
         drawn = _require_any(pd.concat(curves or [pd.DataFrame()], ignore_index=True), column)
-        distributions.draw_distribution(ax := _or_new(ax), drawn, column, self._looks)
+        distributions.draw_distribution(ax := _or_new(ax), drawn, column, self._styles)
         title = (
             scope_of(self._runs) if "flow" in rows and rows["flow"].any() else self._title(column)
         )

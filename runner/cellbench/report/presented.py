@@ -1,4 +1,4 @@
-"""Results as a program gets them: the tables, and what the report makes of them."""
+"""The `Results` class of the Python API: the tables, with their figures and answers."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING

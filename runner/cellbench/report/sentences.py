@@ -47,7 +47,7 @@ def _signed(ratio: float) -> str:
 
 
 def change(ratio: Interval, measure: Measure, then: str) -> str:
-    """Such as "12% less than BBR (95% interval −15% to −9.1%)"."""
+    """Describes a ratio, as in "12% less than BBR (95% interval −15% to −9.1%)"."""
     word = measure.more if ratio.estimate > 1 else measure.less
     size = "infinitely" if math.isinf(ratio.estimate) else _percent(ratio.estimate)
     if math.isnan(ratio.low):
@@ -75,10 +75,12 @@ def leader_sentence(ranking: Ranking, measure: Measure, absolute: dict[str, floa
 
 
 def trade_off_sentences(throughput: Ranking, delay: Ranking) -> list[str]:
-    beaten, fastest = dominated(throughput, delay), throughput.leader
-    pairs = [f"{title_of(name)} (by {title_of(winner)})" for name, winner in beaten.items()]
+    dominated_by, fastest = dominated(throughput, delay), throughput.leader
+    pairs = [f"{title_of(name)} (by {title_of(winner)})" for name, winner in dominated_by.items()]
     sentences = [
-        f"Beaten on both: {listed(pairs)}." if pairs else "None is clearly beaten on both."
+        f"Dominated in throughput and delay: {listed(pairs)}."
+        if pairs
+        else "No algorithm is clearly dominated."
     ]
     lowest = (1 - NEAR_PCT / 100) * throughput.mean[fastest]
     near = next(name for name in delay.order if throughput.mean[name] >= lowest)
@@ -94,14 +96,17 @@ def trade_off_sentences(throughput: Ranking, delay: Ranking) -> list[str]:
 
 
 def _pick(ranking: Ranking, aim: str, names: list[str] | None = None) -> str:
-    """The leader is the best bet even where noise hides its lead: one that is not clearly
-    behind may still be far behind."""
+    """Names the algorithms to choose for an aim.
+
+    The leader is the best choice even where noise hides its lead: an algorithm that is not clearly
+    behind may still be far behind.
+    """
     doubt = " (no clear lead)" * (ranking.level != ranking.tied)
     return f"{titles(names or ranking.tied, 'or')} for {aim}{doubt}"
 
 
 def choice(throughput: Ranking, delay: Ranking) -> str:
-    """Which to choose, where one bulk flow has the link to itself. It begins in lower case."""
+    """Says which algorithm to choose for a single bulk flow. The text begins in lower case."""
     if throughput.is_open and delay.is_open:
         return "there is no clear difference between the algorithms"
     both = [name for name in delay.tied if name in throughput.tied]

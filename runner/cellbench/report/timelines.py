@@ -23,7 +23,7 @@ BYTES_PER_POINT = 60  # of one run, in all its columns
 
 
 def _packed(values: "pd.Series[float]") -> str:
-    """What is missing or not set is left empty."""
+    """Joins the values with commas. A missing or infinite value is left empty."""
     return ",".join(f"{value:.4g}" if math.isfinite(value) else "" for value in values.tolist())
 
 
@@ -72,16 +72,18 @@ def _scene(results: Measured, runs: pd.DataFrame, points: int) -> dict[str, Any]
 def timelines(results: Measured, budget_bytes: int) -> dict[str, Any]:
     """A scene for each trace in each setting. Every trace gets one before any gets a second."""
     done = done_under_test(results.runs)
-    places = done.groupby([*COMPARISON, "trace"], sort=False).ngroup()
-    firsts = done.assign(place=places).drop_duplicates("place")
-    turns = [rows["place"].tolist() for _, rows in firsts.groupby(["case", "trace"], sort=False)]
-    runs_wanted = len(turns) * min(done["algorithm"].nunique(), MOST_LINES)
+    scene_ids = done.groupby([*COMPARISON, "trace"], sort=False).ngroup()
+    firsts = done.assign(scene_id=scene_ids).drop_duplicates("scene_id")
+    by_trace = [
+        rows["scene_id"].tolist() for _, rows in firsts.groupby(["case", "trace"], sort=False)
+    ]
+    runs_wanted = len(by_trace) * min(done["algorithm"].nunique(), MOST_LINES)
     points = budget_bytes // BYTES_PER_POINT // max(1, min(runs_wanted, MOST_RUNS))
     points = max(FEWEST_POINTS, min(points, MOST_POINTS))
 
     scenes, runs_read = {}, 0
-    for place in round_robin(turns):
-        runs = first_repeat(done[places == place])
+    for scene_id in round_robin(by_trace):
+        runs = first_repeat(done[scene_ids == scene_id])
         runs_read += min(len(runs), MOST_LINES)
         if runs_read > MOST_RUNS:
             break
@@ -89,9 +91,9 @@ def timelines(results: Measured, budget_bytes: int) -> dict[str, Any]:
             scene = _scene(results, runs, points)
             if (budget_bytes := budget_bytes - len(json.dumps(scene))) < 0:
                 break
-            scenes[place] = scene
+            scenes[scene_id] = scene
     return {
-        "scenes": [scenes[place] for place in sorted(scenes)],
+        "scenes": [scenes[scene_id] for scene_id in sorted(scenes)],
         "left_out": len(firsts) - len(scenes),
         "labels": {name: label_of(name) for name in COLUMNS},
         "internals": [*INTERNALS, *BOUNDS],

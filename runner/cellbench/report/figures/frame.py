@@ -19,13 +19,13 @@ MOST_KEYS = 40
 LOG_SPAN = 20  # values further apart than this factor get a logarithmic axis
 
 
-def keys_of(algorithms: Iterable[str], looks: Styles, lines: bool) -> list[tuple[str, Artist]]:
-    styles = {name: looks[name].line() if lines else looks[name].marks() for name in algorithms}
-    return [(title_of(name), Line2D([], [], **style)) for name, style in styles.items()]
+def keys_of(algorithms: Iterable[str], styles: Styles, lines: bool) -> list[tuple[str, Artist]]:
+    options = {name: styles[name].line() if lines else styles[name].marks() for name in algorithms}
+    return [(title_of(name), Line2D([], [], **each)) for name, each in options.items()]
 
 
 def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> None:
-    """Below the axes, where it hides no data."""
+    """Adds a legend below the axes, where it hides no data."""
     if not keys:
         return
     if len(keys) > MOST_KEYS:
@@ -56,7 +56,7 @@ def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> No
 
 
 def use_log_scale(axes: Axes, axis: Axis, span: float) -> None:
-    """With plain numbers as labels, few enough for a column."""
+    """Makes the axis logarithmic, with plain numbers as labels, few enough to fit a column."""
     axes.set(**{"xscale" if axis is axes.xaxis else "yscale": "log"})
     axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if span < 150 else (1,), numticks=7))
     axis.set_major_formatter("{x:.10g}")

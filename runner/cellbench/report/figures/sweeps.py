@@ -1,4 +1,4 @@
-"""A figure over one swept key, and over two."""
+"""Draws a metric over one swept key, or over two."""
 
 import math
 from typing import Any
@@ -23,12 +23,12 @@ TIED = Style("#DDDDDD", "_", ())
 
 
 def _ticks(values: list[Any], letters: int | None = None) -> tuple[list[int], list[str], str]:
-    """Places, labels and unit, for values at equal steps."""
+    """Returns the tick positions, labels and unit for values drawn at equal steps."""
     numbers, unit = amounts(values) or ({}, "")
     labels = [f"{numbers[value]:.5g}" if numbers else str(value) for value in values]
-    places = list(range(0, len(values), math.ceil(len(values) / MAX_TICKS)))
-    width = (letters or AXIS_LETTERS // len(places) - 1) if not numbers else AXIS_LETTERS
-    return places, [literal(labels[place], width) for place in places], unit
+    positions = list(range(0, len(values), math.ceil(len(values) / MAX_TICKS)))
+    width = (letters or AXIS_LETTERS // len(positions) - 1) if not numbers else AXIS_LETTERS
+    return positions, [literal(labels[position], width) for position in positions], unit
 
 
 def _lay_out_x(axes: Axes, values: list[Any]) -> tuple[dict[Any, float], str]:
@@ -37,34 +37,37 @@ def _lay_out_x(axes: Axes, values: list[Any]) -> tuple[dict[Any, float], str]:
         if lowest > 0 and highest / lowest >= LOG_SPAN:
             use_log_scale(axes, axes.xaxis, highest / lowest)
         return found
-    places, labels, _ = _ticks(values)
-    axes.set_xticks(places, labels, fontsize="small")
+    positions, labels, _ = _ticks(values)
+    axes.set_xticks(positions, labels, fontsize="small")
     axes.set_xlim(-0.5, len(values) - 0.5)
-    return {value: place for place, value in enumerate(values)}, ""
+    return {value: position for position, value in enumerate(values)}, ""
 
 
-def draw_sweep(axes: Axes, table: pd.DataFrame, key: str, figure: str, looks: Styles) -> str:
-    """Returns the label of x. Amounts are joined by lines; names stand apart."""
+def draw_sweep(axes: Axes, table: pd.DataFrame, key: str, metric: str, styles: Styles) -> str:
+    """Draws each algorithm's metric over a swept key, and returns the x label.
+
+    Numeric values are joined by lines; named values are separate marks.
+    """
     values = in_order(table[key])
-    places, unit = _lay_out_x(axes, values)
-    lines = list(table.assign(x=table[key].map(places)).groupby("algorithm", sort=False))
+    positions, unit = _lay_out_x(axes, values)
+    lines = list(table.assign(x=table[key].map(positions)).groupby("algorithm", sort=False))
     for index, (name, rows) in enumerate(lines):
-        rows, look = rows.sort_values("x"), looks[str(name)]
+        rows, style = rows.sort_values("x"), styles[str(name)]
         if amounts(values):
-            axes.plot(rows["x"], rows[figure], **look.line())
+            axes.plot(rows["x"], rows[metric], **style.line())
         else:
             rows["x"] += 0.6 * ((index + 0.5) / len(lines) - 0.5)
-            axes.plot(rows["x"], rows[figure], **look.marks())
-        axes.vlines(rows["x"], rows["low"], rows["high"], color=look.colour, lw=0.8, alpha=0.7)
+            axes.plot(rows["x"], rows[metric], **style.marks())
+        axes.vlines(rows["x"], rows["low"], rows["high"], color=style.colour, lw=0.8, alpha=0.7)
 
     # The means set the scale: an interval from two repeats can be far wider than all of them.
-    finite = table[figure][np.isfinite(table[figure])]
+    finite = table[metric][np.isfinite(table[metric])]
     bottom, top = min(finite.min(), 0), max(finite.max(), 0)
     if top > bottom:
         top = min(np.fmax(top, table["high"].max()), top + 0.3 * (top - bottom))
         axes.set_ylim(bottom - 0.03 * (top - bottom), top + 0.05 * (top - bottom))
     note = "Bars: 95% intervals." if table["low"].notna().any() else ""
-    add_legend(axes, keys_of(table["algorithm"], looks, lines=True), note)
+    add_legend(axes, keys_of(table["algorithm"], styles, lines=True), note)
     return label_of(key, unit)
 
 
@@ -74,10 +77,10 @@ def _grid(table: pd.DataFrame, x: str, y: str, column: str) -> pd.DataFrame:
 
 
 def _label_grid(axes: Axes, cells: pd.DataFrame) -> tuple[str, str]:
-    x_places, x_labels, x_unit = _ticks(list(cells.columns))
-    y_places, y_labels, y_unit = _ticks(list(cells.index), 14)
-    axes.set_xticks(np.add(x_places, 0.5), x_labels, rotation=0, fontsize="small")
-    axes.set_yticks(np.add(y_places, 0.5), y_labels, rotation=0, fontsize="small")
+    x_positions, x_labels, x_unit = _ticks(list(cells.columns))
+    y_positions, y_labels, y_unit = _ticks(list(cells.index), 14)
+    axes.set_xticks(np.add(x_positions, 0.5), x_labels, rotation=0, fontsize="small")
+    axes.set_yticks(np.add(y_positions, 0.5), y_labels, rotation=0, fontsize="small")
     axes.set(xlim=(0, cells.shape[1]), ylim=(0, cells.shape[0]))
     axes.grid(False)
     return label_of(str(cells.columns.name), x_unit), label_of(str(cells.index.name), y_unit)
@@ -88,10 +91,10 @@ def _has_room(cells: pd.DataFrame) -> bool:
 
 
 def draw_heatmap(
-    axes: Axes, table: pd.DataFrame, x: str, y: str, figure: str, label: str
+    axes: Axes, table: pd.DataFrame, x: str, y: str, metric: str, label: str
 ) -> tuple[str, str]:
-    """Returns the labels of x and y."""
-    cells = _grid(table, x, y, figure).replace(np.inf, np.nan)
+    """Draws a metric over two keys, and returns the x and y labels."""
+    cells = _grid(table, x, y, metric).replace(np.inf, np.nan)
     sns.heatmap(
         cells,
         cmap="cividis",  # rises evenly in lightness, so it reads in grey
@@ -106,20 +109,22 @@ def draw_heatmap(
     return _label_grid(axes, cells)
 
 
-def draw_winners(axes: Axes, table: pd.DataFrame, x: str, y: str, looks: Styles) -> tuple[str, str]:
-    """Returns the labels of x and y."""
+def draw_winners(
+    axes: Axes, table: pd.DataFrame, x: str, y: str, styles: Styles
+) -> tuple[str, str]:
+    """Draws the winner in each cell of two keys, and returns the x and y labels."""
     cells, leads_pct = _grid(table, x, y, "winner"), _grid(table, x, y, "lead_pct").to_numpy()
-    looks, has_room = {**looks, TIE: TIED}, _has_room(cells)
+    styles, has_room = {**styles, TIE: TIED}, _has_room(cells)
     tints = np.zeros((*cells.shape, 4))
     for name in table["winner"].unique():
         rows, columns = np.nonzero((cells == name).to_numpy())
-        tints[rows, columns] = colors.to_rgba(looks[name].colour, 0.35)
+        tints[rows, columns] = colors.to_rgba(styles[name].colour, 0.35)
         size = min(5.5, 80 / max(cells.shape))
-        axes.plot(columns + 0.5, rows + 0.5 + 0.2 * has_room, **looks[name].marks(ms=size))
+        axes.plot(columns + 0.5, rows + 0.5 + 0.2 * has_room, **styles[name].marks(ms=size))
         for row, column in zip(rows, columns, strict=True) if has_room and name != TIE else ():
             lead = f"{leads_pct[row, column]:.0f}%".replace("inf%", "∞")
             axes.text(column + 0.5, row + 0.27, lead, ha="center", va="center", size="x-small")
     axes.pcolormesh(tints, edgecolor="white", lw=0.5)
-    keys = keys_of([name for name in looks if name in set(table["winner"])], looks, lines=False)
+    keys = keys_of([name for name in styles if name in set(table["winner"])], styles, lines=False)
     add_legend(axes, keys, "Highest mean, and its lead on the next. Under 1% is a tie.")
     return _label_grid(axes, cells)

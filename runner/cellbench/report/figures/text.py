@@ -1,4 +1,4 @@
-"""Users' text in figures: never mathematics, and never an empty box for a letter."""
+"""Prepares users' text for figures, so that it is not read as maths and has no missing glyphs."""
 
 import textwrap
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ def _letters_in(font_file: str) -> frozenset[int]:
 
 @cache
 def _family_with(letter: str) -> str | None:
-    """Empty if the usual font has the letter, and None if no font has."""
+    """Returns a font family that has the letter: "" if the usual font does, None if none does."""
     if letter == "\n" or ord(letter) in _letters_in(font_manager.findfont(FONT)):
         return ""
     if not letter.isprintable():
@@ -49,7 +49,7 @@ def _family_with(letter: str) -> str | None:
 
 @contextmanager
 def slim_font() -> Iterator[list[str]]:
-    """Font families that look like DejaVu Sans, with only its common letters in the first.
+    """Yields a list of font families: a small subset of DejaVu Sans, and then the whole font.
 
     Each PDF embeds a subset of its fonts, and cutting it from the whole took half of all the time.
     """
@@ -69,7 +69,7 @@ def slim_font() -> Iterator[list[str]]:
 
 
 def literal(text: object, width: int = 54) -> str:
-    """The text in lines of at most `width` letters, as Matplotlib must be given it."""
+    """Wraps the text to `width` characters, and escapes it for Matplotlib."""
     spelled = "".join(
         letter if _family_with(letter) is not None else f"[U+{ord(letter):04X}]"
         for letter in str(text)

@@ -24,8 +24,11 @@ def _scale(axes: Axes, points: pd.DataFrame, means: pd.DataFrame) -> None:
     axes.set_ylim(1 - 1.07 * span, 1 + 0.18 * span)
 
 
-def draw_trade_off(axes: Axes, points: pd.DataFrame, looks: Styles) -> None:
-    """`points` has a row for each algorithm's mean, with no `recording`, and for each recording."""
+def draw_trade_off(axes: Axes, points: pd.DataFrame, styles: Styles) -> None:
+    """Draws throughput against delay.
+
+    `points` has a row for each algorithm's mean, with no `recording`, and for each recording.
+    """
     means, each = points[points["recording"] == ""], points[points["recording"] != ""]
     has_several = len(each) > len(means)
     if has_several and len(each := each.dropna(subset=[MEAN, THROUGHPUT])):
@@ -35,8 +38,8 @@ def draw_trade_off(axes: Axes, points: pd.DataFrame, looks: Styles) -> None:
             y=THROUGHPUT,
             hue="algorithm",
             style="algorithm",
-            palette={name: look.colour for name, look in looks.items()},
-            markers={name: look.marker for name, look in looks.items()},
+            palette={name: style.colour for name, style in styles.items()},
+            markers={name: style.marker for name, style in styles.items()},
             s=11,
             alpha=0.4,
             linewidth=0,
@@ -44,14 +47,14 @@ def draw_trade_off(axes: Axes, points: pd.DataFrame, looks: Styles) -> None:
             ax=axes,
         )
     for row in means.to_dict("records"):
-        look, height = looks[row["algorithm"]], row[THROUGHPUT]
+        style, height = styles[row["algorithm"]], row[THROUGHPUT]
         whisker = [row[MEAN], row[P95]], [height, height]
-        axes.plot(*whisker, color=look.colour, lw=1.1, marker="|", markevery=[1], mew=1.1)
-        axes.plot(row[MEAN], height, **look.marks(ms=7), zorder=3)
+        axes.plot(*whisker, color=style.colour, lw=1.1, marker="|", markevery=[1], mew=1.1)
+        axes.plot(row[MEAN], height, **style.marks(ms=7), zorder=3)
     _scale(axes, points, means)
 
     note = "Mark: mean delay. End of line: p95." + " Faint: each recording." * has_several
-    add_legend(axes, keys_of(means["algorithm"], looks, lines=False), note)
+    add_legend(axes, keys_of(means["algorithm"], styles, lines=False), note)
     axes.annotate(
         "better",
         xy=(0.015, 0.985),

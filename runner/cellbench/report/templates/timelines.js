@@ -2,11 +2,11 @@
 "use strict";
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("timeline-data").textContent);
-const looks = new Map(data.looks.map((look) => [look.algorithm, look]));
+const styles = new Map(data.styles.map((style) => [style.algorithm, style]));
 const hidden = new Set();
 const MARGIN = { left: 48, right: 14, top: 24, bottom: 22 };
 const MARKS_PER_LINE = 6;
-// Matplotlib's markers, so that an algorithm looks here as it does in the figures.
+// Matplotlib's markers, so that an algorithm has the same style here as in the figures.
 const MARKERS = {
   s: "M-3.5-3.5h7v7h-7z",
   o: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
@@ -39,15 +39,15 @@ function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(child);
 }
 
-function stroke(svg, look, d) {
-  const dashes = look.dashes.map((length) => 1.6 * length).join(" ") || "none";
-  const line = { fill: "none", stroke: look.colour, "stroke-width": 1.5, "stroke-linejoin": "round" };
+function stroke(svg, style, d) {
+  const dashes = style.dashes.map((length) => 1.6 * length).join(" ") || "none";
+  const line = { fill: "none", stroke: style.colour, "stroke-width": 1.5, "stroke-linejoin": "round" };
   return add(svg, "path", { d, ...line, "stroke-dasharray": dashes });
 }
 
-function mark(svg, look, x, y) {
+function mark(svg, style, x, y) {
   const edge = { stroke: "#000", "stroke-width": 0.6, transform: `translate(${x} ${y})` };
-  add(svg, "path", { d: MARKERS[look.marker], fill: look.colour, ...edge });
+  add(svg, "path", { d: MARKERS[style.marker], fill: style.colour, ...edge });
 }
 
 function roundTicks(highest, most) {
@@ -102,13 +102,13 @@ function drawChart(column, isLast) {
   if (isLast) add(svg, "text", { ...middle, y: height - 4 }, "Time (s)");
   if (!values.length) add(svg, "text", { ...middle, y: floor / 2 }, "No algorithm shown has this.");
 
-  shownLines().forEach((line, place, lines) => {
-    const look = looks.get(line.algorithm);
+  shownLines().forEach((line, index, lines) => {
+    const style = styles.get(line.algorithm);
     const [xs, ys] = [unpack(line.times).map(x), unpack(line.values[column]).map(y)];
-    stroke(svg, look, pathThrough(xs, ys)).classList.add("line");
+    stroke(svg, style, pathThrough(xs, ys)).classList.add("line");
     for (let count = 0; count < MARKS_PER_LINE; count++) {
-      const at = Math.floor((xs.length * (count + (place + 0.5) / lines.length)) / MARKS_PER_LINE);
-      if (ys[at] >= 0) mark(svg, look, xs[at], ys[at]);
+      const at = Math.floor((xs.length * (count + (index + 0.5) / lines.length)) / MARKS_PER_LINE);
+      if (ys[at] >= 0) mark(svg, style, xs[at], ys[at]);
     }
   });
   add(svg, "path", { d: `M0 ${MARGIN.top}V${floor}`, class: "cursor" });
@@ -132,7 +132,7 @@ function showValuesAt(time) {
   for (const line of shownLines()) {
     const at = unpack(line.times).findIndex((each) => each >= time);
     const row = add(byId("readout"), "tr");
-    add(row, "td", {}, looks.get(line.algorithm).title);
+    add(row, "td", {}, styles.get(line.algorithm).title);
     for (const column of columns()) {
       add(row, "td", { class: "number" }, plain(unpack(line.values[column])[at]));
     }
@@ -149,7 +149,7 @@ function drawCharts() {
 function drawScene() {
   byId("keys").replaceChildren();
   for (const { algorithm } of scene().lines) {
-    const [label, look] = [add(byId("keys"), "label"), looks.get(algorithm)];
+    const [label, style] = [add(byId("keys"), "label"), styles.get(algorithm)];
     const box = add(label, "input", { type: "checkbox" });
     box.checked = !hidden.has(algorithm);
     box.onchange = () => {
@@ -157,9 +157,9 @@ function drawScene() {
       drawCharts();
     };
     const sample = add(label, "svg", { width: 38, height: 14 });
-    stroke(sample, look, "M2 7h32");
-    mark(sample, look, 18, 7);
-    label.append(look.title);
+    stroke(sample, style, "M2 7h32");
+    mark(sample, style, 18, 7);
+    label.append(style.title);
   }
   const shade = add(byId("keys"), "span");
   add(add(shade, "svg", { width: 26, height: 14 }), "path", { d: "M0 0h22v14H0z", fill: "#ddd" });
