@@ -42,7 +42,7 @@ def load(here):
 
 
 @dataclass
-class Visit:
+class Outcome:
     output: str
     errors: str
     server: str  # what the server said
@@ -60,32 +60,32 @@ def guest(command, here):
         serve = f"echo $$ > pid; exec {saturatr()} server --out logs {server} 2> server.txt"
         done = command("shell", "--root", *link, "--server", serve, "sh", "-c", prelude + script)
         assert done.returncode == status, done.stderr
-        return Visit(done.stdout, done.stderr, (here / "server.txt").read_text())
+        return Outcome(done.stdout, done.stderr, (here / "server.txt").read_text())
 
     return guest
 
 
 @dataclass
-class Likeness:
+class Similarity:
     start_ms: int  # where in the played trace the recorded one starts
     mean_ratio: float
     correlation: float
 
 
 @pytest.fixture
-def likeness():
-    """Sets a recorded rate beside the played one, from where its notes say that it starts."""
+def similarity():
+    """Compares a recorded rate with the played one, from where its notes say that it starts."""
 
-    def likeness(trace, recorded, played):
+    def similarity(trace, recorded, played):
         start_s = re.search(r"The trace is ([\d.]+) to", " ".join(trace.notes))[1]
         start_ms, length_ms = round(float(start_s) * 1000), recorded.period_ms // 100 * 100
         got, truth = (
             steps.each_ms(first_ms, length_ms).reshape(-1, 100).mean(axis=1)
             for steps, first_ms in ((recorded, 0), (played, start_ms))
         )
-        return Likeness(start_ms, got.mean() / truth.mean(), np.corrcoef(got, truth)[0, 1])
+        return Similarity(start_ms, got.mean() / truth.mean(), np.corrcoef(got, truth)[0, 1])
 
-    return likeness
+    return similarity
 
 
 @pytest.fixture

@@ -38,20 +38,20 @@ def test_after_kill_9_the_log_converts_and_the_uplink_can_be_collected(guest, lo
 
 def test_a_full_disk_at_the_client(guest, load):
     """100 KB hold 4200 packets, which take 3.9 s. The server is told, and stops at once."""
-    visit = guest(
+    outcome = guest(
         "mkdir small; mount -t tmpfs -o size=100k none small; record --out small/r || echo $?;"
         "cp small/* .; sleep 1; cp logs/* r.server.log",
         *STEADY,
     )
-    assert visit.output == "1\n" and "No space left on device" in visit.errors
-    assert "the client is done" in visit.server
+    assert outcome.output == "1\n" and "No space left on device" in outcome.errors
+    assert "the client is done" in outcome.server
     assert_both(load("r.client.log"), 3.6)
 
 
 def test_a_full_disk_at_the_server(guest, load):
-    visit = guest("prlimit --pid $SERVER_PID --fsize=60000; record || echo $?", *STEADY)
-    assert visit.output == "1\n" and "The server has ended the session" in visit.errors
-    assert "File too large" in visit.server
+    outcome = guest("prlimit --pid $SERVER_PID --fsize=60000; record || echo $?", *STEADY)
+    assert outcome.output == "1\n" and "The server has ended the session" in outcome.errors
+    assert "File too large" in outcome.server
     assert_both(load("r.client.log"), 3.8)
 
 

@@ -30,7 +30,7 @@ def served(sent_ms, base_ms=20, each_ms=1.0, outage_ms=(0, 0)):
 
 
 def full(start_ms, end_ms, each_ms=1):
-    """Sendings that keep 300 packets in the queue."""
+    """Send times that keep 300 packets in the queue."""
     return [start_ms] * 300 + list(range(start_ms, end_ms, each_ms))
 
 
@@ -101,7 +101,7 @@ def test_sessions_clock_steps_and_broken_lines(load):
     assert "log was cut short, and is read up to line 2345." in load("log").notes
     for content, problem in (
         (text + text, "line 2347: recv_time goes back by 2299 ms"),
-        (text.replace("seq=5,", "seq=five,"), "line 7: .* is no line of a saturatr log"),
+        (text.replace("seq=5,", "seq=five,"), "line 7: .* is not a line of a saturatr log"),
     ):
         Path("log").write_text(content)
         with pytest.raises(BadInput, match=problem):

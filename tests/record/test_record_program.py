@@ -60,7 +60,7 @@ def test_a_link_faster_than_the_hosts_gives_no_trace(command, here, loopback_ser
 
 
 @pytest.mark.parametrize(
-    ("arguments", "mend"),
+    ("arguments", "fix"),
     [
         ("client 127.0.0.1 --duration 60", "--duration 60: give a time from 3s to 3h, with its"),
         ("client 127.0.0.1 --duration nans", "--duration nans: give a time"),
@@ -78,10 +78,10 @@ def test_a_link_faster_than_the_hosts_gives_no_trace(command, here, loopback_ser
         ("server --interface 127.0.0.1 --out taken.down", "Give a folder for the logs"),
     ],
 )
-def test_bad_input(command, here, arguments, mend):
+def test_bad_input(command, here, arguments, fix):
     (here / "taken.down").write_text("1\n")
     done = command("record", *arguments.split())
-    assert done.returncode == 2 and mend in done.stderr
+    assert done.returncode == 2 and fix in done.stderr
     assert [path.name for path in here.iterdir()] == ["taken.down"]
 
 

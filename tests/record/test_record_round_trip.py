@@ -30,35 +30,35 @@ def assert_steady(rate_bps, mbps):
 
 
 @pytest.mark.parametrize("setup", ["", "add_feedback_link;"], ids=["one link", "separate feedback"])
-def test_a_driving_pair_comes_back(guest, load, likeness, setup):
+def test_a_driving_pair_comes_back(guest, load, similarity, setup):
     guest(f"{setup}record", "--traces", DRIVING, "--uplink", "recorded")
     trace, played = load("r.client.log"), load(DRIVING)
     assert trace.duration_ms == trace.up.rate_bps.period_ms > 58_000
     for got, truth in ((trace.down, played.down), (trace.up, played.up)):
-        alike = likeness(trace, got.rate_bps, truth.rate_bps)
-        print(alike)
-        assert alike.mean_ratio == pytest.approx(1, abs=0.02)
-        assert alike.correlation >= 0.98
+        similar = similarity(trace, got.rate_bps, truth.rate_bps)
+        print(similar)
+        assert similar.mean_ratio == pytest.approx(1, abs=0.02)
+        assert similar.correlation >= 0.98
         assert got.delay_ms.mean == pytest.approx(20, abs=2)
         assert got.loss_pct.mean < 0.01
 
 
-def test_outages_are_in_their_place(guest, load, likeness):
+def test_outages_are_in_their_place(guest, load, similarity):
     """The last is in both directions, and outlasts the server's patience."""
     down = "12Mbit/s:3s 0Mbit/s:2s 20Mbit/s:8s 5Mbit/s:4s 0Mbit/s:7s 12Mbit/s:20s"
     up = "4Mbit/s:8s 0Mbit/s:3s 6Mbit/s:6s 0Mbit/s:7s 3Mbit/s:20s"
-    visit = guest("record --duration 32s", "--traces", down, "--uplink", up)
-    assert "The client is silent" in visit.server and "The client is back" in visit.server
+    outcome = guest("record --duration 32s", "--traces", down, "--uplink", up)
+    assert "The client is silent" in outcome.server and "The client is back" in outcome.server
     trace = load("r.client.log")
     for got, truth in (
         (trace.rate_bps, load(down).rate_bps),
         (trace.up.rate_bps, load(up).rate_bps),
     ):
-        alike = likeness(trace, got, truth)
-        print(alike)
-        assert alike.mean_ratio == pytest.approx(1, abs=0.02)
-        assert alike.correlation >= 0.98
-        assert np.add(outages(got), alike.start_ms) == pytest.approx(
+        similar = similarity(trace, got, truth)
+        print(similar)
+        assert similar.mean_ratio == pytest.approx(1, abs=0.02)
+        assert similar.correlation >= 0.98
+        assert np.add(outages(got), similar.start_ms) == pytest.approx(
             np.array(outages(truth)), abs=10
         )
 
@@ -88,8 +88,10 @@ def test_delay_and_loss_are_recorded_over_time(guest, load, trace_file):
 
 
 def test_a_short_buffer_is_not_flooded_and_its_drops_are_no_loss(guest, load):
-    visit = guest("record --duration 20s --direction down", *STEADY, "--buffer", "60KB")
-    sent, dropped = map(int, re.search(r"(\d+) packets sent, (\d+) dropped", visit.errors).groups())
+    outcome = guest("record --duration 20s --direction down", *STEADY, "--buffer", "60KB")
+    sent, dropped = map(
+        int, re.search(r"(\d+) packets sent, (\d+) dropped", outcome.errors).groups()
+    )
     assert 0 < dropped < 0.05 * sent
     trace = load("r.client.log")
     assert_steady(trace.rate_bps, 12)
@@ -155,8 +157,8 @@ def test_a_busy_host_is_not_low_capacity(guest, load, who):
 
 def test_steps_of_the_wall_clock_leave_no_mark(guest, load):
     steps = "sleep 2; date -s '+1 hour'; sleep 2; date -s '-3 hours'"
-    visit = guest(f"({steps}) & record --duration 6s --delay-every off", *STEADY)
-    assert len(visit.output.splitlines()) == 2
+    outcome = guest(f"({steps}) & record --duration 6s --delay-every off", *STEADY)
+    assert len(outcome.output.splitlines()) == 2
     trace = load("r.client.log")
     assert trace.duration_ms == pytest.approx(5500, abs=300)
     assert_steady(trace.rate_bps, 12)
@@ -164,8 +166,8 @@ def test_steps_of_the_wall_clock_leave_no_mark(guest, load):
 
 
 def test_in_turn_fills_one_direction_at_a_time(guest, load):
-    visit = guest("record --duration 4s --direction in-turn", *STEADY)
-    rates = np.array(re.findall(r"down +([\d.]+) Mbit.* up +([\d.]+) Mbit", visit.errors), float)
+    outcome = guest("record --duration 4s --direction in-turn", *STEADY)
+    rates = np.array(re.findall(r"down +([\d.]+) Mbit.* up +([\d.]+) Mbit", outcome.errors), float)
     assert rates.min(axis=1).max() < 0.5
     assert rates.max(axis=0) == pytest.approx([12, 6], rel=0.02)
     trace = load("r.client.log")
@@ -177,11 +179,11 @@ def test_in_turn_fills_one_direction_at_a_time(guest, load):
 @pytest.mark.parametrize("direction", ["both", "down", "up", "in-turn"])
 def test_the_data_cap_holds_with_the_collecting(guest, load, direction):
     count = "sed -n 's/^ *path://p' /proc/net/dev"
-    visit = guest(f"record --data-cap 12MB --direction {direction}; {count}", *STEADY)
-    counters = [int(number) for number in visit.output.split()]
+    outcome = guest(f"record --data-cap 12MB --direction {direction}; {count}", *STEADY)
+    counters = [int(number) for number in outcome.output.split()]
     ip_bytes = counters[0] + counters[8] - 14 * (counters[1] + counters[9])
     assert 10e6 < ip_bytes <= 12e6
-    assert "within the data cap" in visit.errors
+    assert "within the data cap" in outcome.errors
     assert_steady(load("r.client.log").rate_bps, 6 if direction == "up" else 12)
 
 
@@ -190,8 +192,8 @@ def test_a_change_of_address_is_followed(guest, load):
         "echo 1 > /proc/sys/net/ipv4/conf/path/promote_secondaries; sleep 3;"
         "ip address add 10.9.0.77/8 dev path; ip address del 10.9.0.2/8 dev path"
     )
-    visit = guest(f"({move}) & record --duration 12s", *STEADY)
-    assert "The client has moved to 10.9.0.77" in visit.server
+    outcome = guest(f"({move}) & record --duration 12s", *STEADY)
+    assert "The client has moved to 10.9.0.77" in outcome.server
     trace = load("r.client.log")
     assert_steady(trace.rate_bps, 12)
     assert_steady(trace.up.rate_bps, 6)
@@ -200,9 +202,9 @@ def test_a_change_of_address_is_followed(guest, load):
 
 
 def test_behind_mahimahis_nat(guest, load):
-    visit = guest("ip -o -4 address; record --duration 3s", *STEADY, "--engine", "mahimahi")
-    seen_as = re.search(r"from (\S+) port", visit.server)[1]
-    assert "inet" in visit.output and f" {seen_as}" not in visit.output
+    outcome = guest("ip -o -4 address; record --duration 3s", *STEADY, "--engine", "mahimahi")
+    seen_as = re.search(r"from (\S+) port", outcome.server)[1]
+    assert "inet" in outcome.output and f" {seen_as}" not in outcome.output
     assert load("r.client.log").mean_mbps == pytest.approx(12, rel=0.01)
 
 
@@ -213,8 +215,8 @@ def test_ipv6(guest, load):
         ip address add fd00::2/64 dev path nodad
         far ip address add fd00::1/64 dev path nodad
     """
-    visit = guest(f"{setup}saturatr client fd00::1 --out r --duration 4s", *STEADY)
-    assert "from fd00::2 port" in visit.server
+    outcome = guest(f"{setup}saturatr client fd00::1 --out r --duration 4s", *STEADY)
+    assert "from fd00::2 port" in outcome.server
     trace = load("r.client.log")
     assert_steady(trace.rate_bps, 12)
     assert_steady(trace.up.rate_bps, 6)
@@ -231,10 +233,12 @@ def test_a_server_with_two_addresses_answers_from_the_one_that_was_asked(guest, 
 def test_the_command_after_ctrl_c_writes_traces_that_replay(guest, command, one_run, here):
     labels = "--group tunnel --operator 'Télé 2' --place 'Main St'"
     client = f"{Path(sys.executable).with_name('cellbench')} record client $MAHIMAHI_BASE --out r"
-    visit = guest(
+    outcome = guest(
         f"{client} {labels} & sleep 5; kill -INT $!; wait $!", *STEADY, "--compute-limit", "120s"
     )
-    assert re.search(r"3 s +down +1[12].\d+ Mbit/s, queue +\d+ ms .* used [\d.]+ MB", visit.errors)
+    assert re.search(
+        r"3 s +down +1[12].\d+ Mbit/s, queue +\d+ ms .* used [\d.]+ MB", outcome.errors
+    )
     shown = json.loads(command("trace", "show", "r.json", "--json").stdout)
     assert (shown["group"], shown["operator"], shown["place"]) == ("tunnel", "Télé 2", "Main St")
     assert shown["up"]["mean_mbps"] == pytest.approx(6, rel=0.005)

@@ -83,7 +83,7 @@ def test_convert_sorts_cuts_and_scales():
     assert times_ms("out") == [1, 1, 1, 1, 2, 2]
 
 
-def test_our_own_form_keeps_everything_and_mahimahis_says_what_it_drops(one):
+def test_our_own_format_keeps_everything_and_mahimahis_says_what_it_drops(one):
     name = "stand-in/akamai/loss_based-good"
     trace("convert", name, "out.json.gz")
     before, after = one(name), one("out.json.gz")
@@ -114,7 +114,7 @@ def test_the_uplink_can_be_exported():
         (["convert", "in", "nowhere/out"], "Cannot write"),
         (["convert", "stand-in/akamai", "out"], "is 9 traces"),
         (["fetch", "nyc2019"], "Did you mean nyc-2019"),
-        (["generate", "in", "out"], "no model"),
+        (["generate", "in", "out"], "not a model"),
     ],
 )
 def test_a_refused_command_writes_nothing(arguments, message):

@@ -80,19 +80,21 @@ def test_a_mirror_may_be_a_url(server, home1, monkeypatch):
     assert downloaded() == [SHA256]
 
 
-@pytest.mark.parametrize("place", ["server", "folder", "cache"])
-def test_a_wrong_checksum_is_never_replaced_by_a_stand_in(place, server, home1, monkeypatch, one):
-    if place == "server":
+@pytest.mark.parametrize("location", ["server", "folder", "cache"])
+def test_a_wrong_checksum_is_never_replaced_by_a_stand_in(
+    location, server, home1, monkeypatch, one
+):
+    if location == "server":
         monkeypatch.setenv("CELLBENCH_MIRROR", server.url)
         server.files[f"/{home1}"] = b"2\n"
-    elif place == "folder":
+    elif location == "folder":
         put_in_mirror(home1, b"2\n")
     else:
         (cache_folder() / "downloads").mkdir(parents=True)
         (cache_folder() / "downloads" / SHA256).write_bytes(b"2\n")
     with pytest.raises(SetupError, match="wrong checksum"):
         one("nyc-2019/home1", stand_ins=True)
-    assert place == "cache" or downloaded() == []
+    assert location == "cache" or downloaded() == []
 
 
 def test_a_folder_mirror_is_read_in_place_until_it_is_fetched(home1, one):
@@ -105,9 +107,9 @@ def test_a_folder_mirror_is_read_in_place_until_it_is_fetched(home1, one):
 
 
 @pytest.mark.parametrize(
-    ("name", "mend"),
+    ("name", "fix"),
     [("stationary", "trace fetch nyc-2019"), ("mahimahi", "CELLBENCH_DEBIAN_MIRROR")],
 )
-def test_without_stand_ins_the_error_names_the_mend(name, mend):
-    with pytest.raises(SetupError, match=mend):
+def test_without_stand_ins_the_error_names_the_fix(name, fix):
+    with pytest.raises(SetupError, match=fix):
         find_traces(name, Lookup())

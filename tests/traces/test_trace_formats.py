@@ -209,7 +209,7 @@ def test_a_rate_in_a_file_is_replayed_as_mahimahi_would_with_a_warning(read):
     assert "one packet in 500 s" in trace.notes[0]
 
 
-def test_a_time_of_zero_falls_on_the_end_of_the_lap(read):
+def test_a_time_of_zero_falls_on_the_end_of_the_period(read):
     assert opportunities(read("0\n2\n2\n4\n").rate_bps, 0, 8).tolist() == [0, 2, 0, 2] * 2
 
 
@@ -309,7 +309,7 @@ def test_a_capture_that_saw_each_packet_on_several_interfaces_is_refused(read, c
         read(capture(dpkt.pcap.Writer, 113, bytes(14) + b"\x08\0", copies))
 
 
-def test_packets_that_are_all_alike_are_no_copies(read):
+def test_packets_that_are_all_identical_are_not_copies(read):
     trace = read(capture(dpkt.pcap.Writer, 101, b"", is_numbered=False))
     assert trace.mean_mbps == pytest.approx(6, rel=0.002)
 

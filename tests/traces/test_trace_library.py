@@ -65,7 +65,7 @@ def test_typed_rates_are_delivered(one, text, mbps):
     ],
     ids=lambda each: each[:30],
 )
-def test_mistakes_come_with_their_mend(text, message):
+def test_mistakes_come_with_their_fix(text, message):
     write({"logs/5g.csv": "1\n"})
     with pytest.raises(BadInput, match=re.escape(message)):
         find_traces(text, Lookup())
@@ -134,7 +134,7 @@ def test_what_nobody_labelled_is_in_neither_group():
 
 
 @pytest.mark.parametrize("group", catalog.group_names())
-def test_stand_ins_take_the_places_of_what_cannot_be_had(one, group):
+def test_stand_ins_replace_unavailable_traces(one, group):
     traces = find_traces(group, Lookup(stand_ins=True))
     assert [trace.name for trace in traces] == [f"stand-in/{n}" for n in catalog.members(group)]
     for trace in traces:

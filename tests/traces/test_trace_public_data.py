@@ -1,4 +1,4 @@
-"""Other people's recordings, against figures that were worked out without cellbench."""
+"""Other people's recordings, against values that were worked out without cellbench."""
 
 import csv
 
@@ -18,14 +18,16 @@ def rows(path):
     return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
 
 
-def figures(trace):
+def duration_and_mean(trace):
     return trace.duration_ms / 1000, trace.mean_mbps
 
 
 def test_every_sample_of_a_format(public, one):
     for row in rows(public / "formats/EXPECTED.tsv"):
         expected = float(row["duration_s"]), float(row["mean_mbps"])
-        assert figures(one(public / "formats" / row["file"])) == pytest.approx(expected, 0.005), row
+        assert duration_and_mean(one(public / "formats" / row["file"])) == pytest.approx(
+            expected, 0.005
+        ), row
 
 
 def test_every_file_of_the_mirror(public, one):
@@ -37,7 +39,7 @@ def test_every_file_of_the_mirror(public, one):
             assert leocc.read_delays(raised.value.source).period_ms == 119_990
         else:
             expected = float(row["duration_s"]), float(row["mean_mbps"])
-            assert figures(one(path)) == pytest.approx(expected, 0.005), row
+            assert duration_and_mean(one(path)) == pytest.approx(expected, 0.005), row
 
 
 def test_uneven_steps_and_changing_units(public, one):
@@ -57,11 +59,11 @@ def test_the_catalog_holds_the_mirror_under_its_authors_labels(public):
 
 
 @pytest.mark.parametrize("name", catalog.sets())
-def test_the_catalogs_figures_are_true(name, request):
+def test_the_catalogs_durations_and_means_are_true(name, request):
     request.getfixturevalue("debian_traces" if name == "mahimahi" else "public")
     traces = find_traces(name, Lookup())
     for trace, entry in zip(traces, catalog.sets()[name].recordings, strict=True):
-        assert figures(trace) == pytest.approx((entry.duration_s, entry.mean_mbps), 0.002)
+        assert duration_and_mean(trace) == pytest.approx((entry.duration_s, entry.mean_mbps), 0.002)
         assert (trace.group, trace.synthetic) == (entry.group, False)
         assert bool(trace.up.rate_bps) == (bool(entry.up) or name == "akamai")
 
@@ -84,7 +86,7 @@ def test_endings_choose_the_direction(debian_traces, one):
     assert plain.recording == up.recording
 
 
-def test_what_can_be_had_stays_real(debian_traces):
+def test_available_traces_stay_real(debian_traces):
     traces = find_traces("high-mobility@first=5", Lookup(stand_ins=True))
     assert [trace.synthetic for trace in traces] == [False, True, True, False, True]
 

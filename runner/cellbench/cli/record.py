@@ -56,8 +56,8 @@ def _record(role: str, flags: dict[str, Any]) -> None:
         raise typer.Exit(status)
     from cellbench.record.result import write_traces
 
-    is_whole = write_traces(flags["out"])
-    raise typer.Exit(int(bool(status) or not is_whole))
+    is_complete = write_traces(flags["out"])
+    raise typer.Exit(int(bool(status) or not is_complete))
 
 
 @app.command()

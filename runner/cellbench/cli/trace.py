@@ -24,14 +24,14 @@ app = typer.Typer(help="List, show, convert, fetch and model traces.", no_args_i
 _TRACE_HELP = "A file, folder, glob, library name, group, rate or steps, with any @options."
 Name = Annotated[str, Argument(metavar="TRACE", help=_TRACE_HELP)]
 Out = Annotated[
-    Path, Argument(help="A name ending in .json gets cellbench's form; any other, Mahimahi's.")
+    Path, Argument(help="A name ending in .json gets cellbench's format; any other, Mahimahi's.")
 ]
 RateUnit = Annotated[str | None, Option(help="For a file that names none, such as kbit/s.")]
 TimeUnit = Annotated[str | None, Option(help="For a file that names none, such as ms.")]
 
 
 def _find(text: str, rate_unit: str | None = None, time_unit: str | None = None) -> list["Trace"]:
-    """The traces, after saying once each thing that was assumed about them."""
+    """Finds the traces, and logs each assumption about them once."""
     from cellbench.traces.checks import notes_of
     from cellbench.traces.library import Lookup, find_traces
 
@@ -102,7 +102,7 @@ def convert(
     rate_unit: RateUnit = None,
     time_unit: TimeUnit = None,
 ) -> None:
-    """Write any trace in Mahimahi's form or cellbench's, sorted, cut or scaled."""
+    """Write any trace in Mahimahi's format or cellbench's, sorted, cut or scaled."""
     from cellbench.traces.checks import checked
     from cellbench.traces.edits import reversed_directions
     from cellbench.traces.saving import save

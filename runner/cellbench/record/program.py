@@ -37,13 +37,16 @@ def address_of(host: str, family: socket.AddressFamily = socket.AF_UNSPEC) -> st
         return socket.getnameinfo(found[0][4], socket.NI_NUMERICHOST)[0]
     except (OSError, UnicodeError) as error:
         raise BadInput(
-            f"Cannot find the address of {host}: {getattr(error, 'strerror', 'it is no name')}. "
+            f"Cannot find the address of {host}: {getattr(error, 'strerror', 'not a valid name')}. "
             "Give a name or an address, and a port with --port."
         ) from None
 
 
 def _command(words: list[str], flags: Flags) -> list[str]:
-    """saturatr checks the values, so that it says the same when it is run by itself."""
+    """Builds saturatr's command line.
+
+    saturatr checks the values itself, so its messages are the same when it is run directly.
+    """
     given = {name.replace("_", "-"): value for name, value in flags.items()}
     return [
         str(saturatr()),
@@ -59,7 +62,10 @@ def become_saturatr(words: list[str], flags: Flags) -> None:
 
 
 def run_saturatr(words: list[str], flags: Flags) -> int:
-    """Signals are saturatr's to act on. If we are killed it ends, and spends no more data."""
+    """Runs saturatr, forwards SIGINT and SIGTERM to it, and returns its exit status.
+
+    If this process is killed, saturatr ends too, and uses no more data.
+    """
     command = _command(words, flags)
     if setpriv := shutil.which("setpriv"):
         command = [setpriv, "--pdeathsig", "TERM", *command]

@@ -1,4 +1,4 @@
-"""Makes NAME.json, NAME.down and NAME.up of a recording's logs, and says what they show."""
+"""Makes NAME.json, NAME.down and NAME.up from a recording's logs, and says what they show."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ def _export(rate_bps: Steps, path: Path) -> None:
 
 
 def write_traces(out: str) -> bool:
-    """Returns whether each direction that was asked for has its trace."""
+    """Writes the trace files, and returns whether each requested direction has its trace."""
     client = _source(f"{out}.client.log")
     settings = saturatr.settings_of(client)
     directions = settings["directions"]

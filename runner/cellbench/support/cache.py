@@ -1,4 +1,4 @@
-"""Folders that are made once, named by what they were made from."""
+"""Cached folders, each built once and named by a key of its inputs."""
 
 import fcntl
 import os
@@ -14,7 +14,7 @@ from cellbench.support.paths import cache_folder
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The sole right to make or remove this folder of the cache."""
+    """Holds an exclusive lock for making or removing this folder of the cache."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         lock = folder.with_name(f"{folder.name}.lock").open("w")
@@ -35,7 +35,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
-    """The folder for this key, filled on first use. It appears whole or not at all."""
+    """The folder for this key, filled on first use. It is created atomically."""
     folder = cache_folder() / kind / key
     if folder.is_dir():
         return folder

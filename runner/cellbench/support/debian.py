@@ -39,7 +39,7 @@ def _mirror() -> str:
 
 
 def unpacked_package(pool_path: str, sha256: str) -> Path:
-    """The files of the package at this path of a mirror."""
+    """Downloads and unpacks the package at this path of a mirror, and returns its folder."""
 
     def unpack(folder: Path) -> None:
         try:

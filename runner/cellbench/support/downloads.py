@@ -23,16 +23,16 @@ RETRY_PAUSES_S = (0.2, 1.0)
 
 
 class Unavailable(SetupError):
-    """The file cannot be had from here. A file that arrives with the wrong content is not this."""
+    """The file is unavailable from here. A wrong checksum raises a plain SetupError instead."""
 
 
-def verified(path: Path, sha256: str, mend: str) -> Path:
+def verified(path: Path, sha256: str, fix: str) -> Path:
     try:
         found = pooch.file_hash(str(path))
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
     if found != sha256:
-        raise SetupError(f"{path} has the wrong checksum: {found}, not {sha256}.\n{mend}")
+        raise SetupError(f"{path} has the wrong checksum: {found}, not {sha256}.\n{fix}")
     return path
 
 
@@ -69,7 +69,10 @@ def copy_to_cache(path: Path, sha256: str) -> Path:
 
 @cache
 def _answers(origin: str) -> bool:
-    """Asked once for each server, in a thread, since no timeout covers the look-up of a name."""
+    """Whether the server answers.
+
+    It is asked once, in a thread, since no timeout covers the DNS lookup.
+    """
     answered = threading.Event()
 
     def ask() -> None:
@@ -86,7 +89,10 @@ def _answers(origin: str) -> bool:
 
 
 def _retrieve(url: str, sha256: str, shown: str) -> Path:
-    """One attempt. pooch checks the sum, and only then gives the file its name."""
+    """Makes one attempt to put the file in the cache.
+
+    pooch verifies the checksum before it gives the file its name.
+    """
     pooch.get_logger().setLevel("WARNING")
     folder = cache_folder() / "downloads"
     try:

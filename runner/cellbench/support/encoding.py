@@ -1,4 +1,4 @@
-"""Text as editors and spreadsheets save it, in whichever encoding."""
+"""Detects and decodes the text encodings that editors and spreadsheets save in."""
 
 import codecs
 import re
@@ -12,7 +12,7 @@ _ENCODING_BY_MARK = {
 
 
 def encoding_of(head: bytes) -> str:
-    """From a file's first bytes, which may end within a letter."""
+    """Guesses the encoding from a file's first bytes, which may end within a character."""
     for mark, encoding in _ENCODING_BY_MARK.items():
         if head.startswith(mark):
             return encoding
@@ -27,5 +27,5 @@ def encoding_of(head: bytes) -> str:
 
 
 def decoded(data: bytes) -> str:
-    """With plain newlines."""
+    """Decodes the bytes, and converts every line ending to a plain newline."""
     return re.sub(r"\r\n?", "\n", data.decode(encoding_of(data), "replace"))

@@ -1,4 +1,4 @@
-"""The errors that a user is meant to read. Each says where, what, and how to mend it."""
+"""The errors that a user is meant to read. Each says where, what, and how to fix it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 
 class CellbenchError(Exception):
-    """Shown without a traceback."""
+    """The base of the errors that are shown without a traceback."""
 
     exit_status = 1
 
@@ -27,7 +27,7 @@ class RunFailed(CellbenchError):
 
 @contextmanager
 def at(place: str) -> Iterator[None]:
-    """Prefixes the place to any BadInput raised inside."""
+    """Prefixes the location to the message of any BadInput raised inside."""
     try:
         yield
     except BadInput as error:

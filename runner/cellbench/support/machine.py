@@ -24,12 +24,15 @@ def _words(path: Path) -> list[str]:
         return []
 
 
-def _figure(words: list[str], name: str) -> int:
+def _value_of(words: list[str], name: str) -> int:
     return int(words[words.index(name) + 1]) if name in words else 0
 
 
 def _cgroups(controller: str, root: Path) -> Iterator[Path]:
-    """Ours and all above it, each of which may set a limit. A container sees only some of them."""
+    """Yields our cgroup and all above it, each of which may set a limit.
+
+    A container sees only some of them.
+    """
     listing = root / "proc/self/cgroup"
     for line in listing.read_text().splitlines() if listing.exists() else ():
         _, controllers, path = line.split(":", 2)
@@ -45,7 +48,10 @@ def core_count() -> int:
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """A quota of 1.5 cores counts as 2: one job would leave a third of it unused."""
+    """Returns the cores that affinity and CPU quotas allow.
+
+    A quota of 1.5 cores counts as 2: one job would leave a third of it unused.
+    """
     cores = core_count()
     for group in _cgroups("cpu", root):
         files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
@@ -56,8 +62,8 @@ def usable_cores(root: Path = Path("/")) -> int:
 
 
 def free_memory_mb(root: Path = Path("/")) -> int | None:
-    """None where the system does not tell, as on macOS."""
-    if not (available_kb := _figure(_words(root / "proc/meminfo"), "MemAvailable:")):
+    """Returns the memory available within any cgroup limits, or None if unknown, as on macOS."""
+    if not (available_kb := _value_of(_words(root / "proc/meminfo"), "MemAvailable:")):
         return None
     free_bytes = available_kb * 1024
     for group in _cgroups("memory", root):
@@ -65,7 +71,9 @@ def free_memory_mb(root: Path = Path("/")) -> int | None:
         for limit_file, use_file, cache_line in _MEMORY_FILES:
             match _words(group / limit_file) + _words(group / use_file):
                 case [limit, use] if limit.isdigit():
-                    cached = _figure(stat, cache_line) - _figure(stat, _SHARED_LINES[cache_line])
+                    cached = _value_of(stat, cache_line) - _value_of(
+                        stat, _SHARED_LINES[cache_line]
+                    )
                     free_bytes = min(free_bytes, int(limit) - int(use) + cached)
     return max(0, free_bytes // MB)
 
@@ -83,6 +91,6 @@ def stay_on_this_core() -> int:
 
 
 def free_disk_bytes(folder: Path) -> int:
-    """The folder need not exist yet."""
-    places = (folder, *folder.resolve().parents)
-    return shutil.disk_usage(next(each for each in places if os.access(each, os.F_OK))).free
+    """Returns the free space on the folder's file system. The folder need not exist yet."""
+    paths = (folder, *folder.resolve().parents)
+    return shutil.disk_usage(next(each for each in paths if os.access(each, os.F_OK))).free

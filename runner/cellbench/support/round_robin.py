@@ -1,4 +1,4 @@
-"""A fair order, for what a limit will cut short."""
+"""Round-robin order, for lists that a limit may cut short."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
@@ -8,5 +8,5 @@ Item = TypeVar("Item")
 
 
 def round_robin(lists: Iterable[Iterable[Item]]) -> Iterator[Item]:
-    """The first of each, then the second of each: a limit then leaves none without any."""
+    """Yields the first item of each list, then the second of each, and so on."""
     return (item for item in chain.from_iterable(zip_longest(*lists)) if item is not None)

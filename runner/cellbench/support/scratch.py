@@ -16,7 +16,7 @@ from cellbench.support.paths import cache_folder
 
 PREFIX = ".cellbench-"
 FULL_BYTES = 2**16
-# Reads parent folders until its input closes, which the kernel sees to however we end. It tries
+# Reads parent folders until its input closes, which happens however this process ends. It tries
 # twice, since a guest that is dying with us may still be writing.
 _SWEEP = """
 while IFS= read -r parent; do set -- "$@" "$parent"; done
@@ -56,7 +56,7 @@ _sweeper = _Sweeper()
 
 
 def executable_parent() -> Path:
-    """Where a guest's root can lie: it runs its programs from there."""
+    """Returns a temporary directory that is not mounted noexec, as a guest's root needs."""
     usual, spare = Path(tempfile.gettempdir()), cache_folder() / "tmp"
     if not os.statvfs(usual).f_flag & os.ST_NOEXEC:
         return usual

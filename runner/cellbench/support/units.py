@@ -64,7 +64,7 @@ def parse_bps(text: object) -> int:
 
 
 def parse_percent(text: object) -> Fraction:
-    """A share from 0 to 100, in percent."""
+    """Parses a percentage from 0 to 100."""
     number, unit = split_quantity(text) or (None, None)
     if number is not None and unit == "":
         if number == 0:
@@ -73,7 +73,7 @@ def parse_percent(text: object) -> Fraction:
         raise BadInput(f'"{text}" has no unit. Write it like "{float(number):g}%"{as_fraction}.')
     percent = parse_quantity(text, {"%": 1}, ("%",))
     if percent > 100:
-        raise BadInput(f'{text} is more than all. Give a share from "0%" to "100%".')
+        raise BadInput(f'{text} is more than 100%. Give a percentage from "0%" to "100%".')
     return percent
 
 
@@ -82,7 +82,7 @@ def format_ms(time_ms: int) -> str:
 
 
 def format_seconds(time_s: float) -> str:
-    """Roughly, as befits an estimate."""
+    """Formats a duration roughly, in seconds, minutes or hours, for an estimate."""
     if time_s < 100:
         return f"{math.ceil(time_s)} s"
     return f"{time_s / 60:.0f} min" if time_s < 6000 else f"{time_s / 3600:.1f} h"

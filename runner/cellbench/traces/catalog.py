@@ -87,7 +87,7 @@ def _labelled(trace_set: TraceSet, group: str) -> list[str]:
 
 
 def _windows(name: str) -> list[str]:
-    """Whole windows from the start on. A recording shorter than one is taken as it is."""
+    """Names the recording's first full windows. A recording shorter than one is taken as it is."""
     count = min(int(recordings()[name][1].duration_s * 1000) // WINDOW_MS, WINDOWS_PER_RECORDING)
     return [
         f"{name}@window={start_ms // 1000}s..{format_ms(start_ms + WINDOW_MS)}"

@@ -18,7 +18,10 @@ def _seconds_mbps(trace: Trace) -> NDArray[np.float64]:
 
 
 def statistics(traces: Sequence[Trace]) -> dict[str, float]:
-    """Every trace has the same weight, however long it is."""
+    """Returns summary statistics of a group.
+
+    Every trace has the same weight, however long it is.
+    """
     seconds = [_seconds_mbps(trace) for trace in traces]
     found: dict[str, SupportsFloat] = {"traces": len(traces)}
     found["mean_mbps"] = np.mean([trace.mean_mbps for trace in traces])
@@ -44,10 +47,10 @@ def statistics(traces: Sequence[Trace]) -> dict[str, float]:
 
 
 def distribution_distance(first: Sequence[Trace], second: Sequence[Trace]) -> float:
-    """Kolmogorov and Smirnov's: the widest gap between the two distributions, from 0 to 1."""
+    """The Kolmogorov-Smirnov distance between the two distributions of rates, from 0 to 1."""
     (first_mbps, first_weights), (second_mbps, second_weights) = _pooled(first), _pooled(second)
-    _, places = np.unique(np.r_[first_mbps, second_mbps], return_inverse=True)
-    return float(np.abs(np.bincount(places, np.r_[first_weights, -second_weights]).cumsum()).max())
+    _, inverse = np.unique(np.r_[first_mbps, second_mbps], return_inverse=True)
+    return float(np.abs(np.bincount(inverse, np.r_[first_weights, -second_weights]).cumsum()).max())
 
 
 def _pooled(traces: Sequence[Trace]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -12,7 +12,7 @@ from cellbench.traces.series import check_period, cut, means_between
 
 
 def window(trace: Trace, start_ms: int, end_ms: int | None) -> Trace:
-    """Every series is cut at the same two times, so they stay in step."""
+    """Cuts out a time window. Every series is cut at the same two times, so they stay in step."""
     down = trace.down
     # An Akamai profile's loss runs on for hours after its rates have begun to loop.
     last_ms = max(trace.duration_ms, down.loss_pct.period_ms if down.loss_pct else 0)
@@ -37,7 +37,10 @@ def window(trace: Trace, start_ms: int, end_ms: int | None) -> Trace:
 
 
 def scaled(trace: Trace, mean_bps: int) -> Trace:
-    """A recorded uplink stays as it was; one that is part of the profile is scaled alike."""
+    """Scales the rates to this mean.
+
+    A recorded uplink stays as it was; one that is part of the profile is scaled by the same factor.
+    """
     factor = mean_bps / trace.rate_bps.mean
 
     def scale(channel: Channel) -> Channel:
@@ -50,9 +53,9 @@ def scaled(trace: Trace, mean_bps: int) -> Trace:
 
 
 def averaged(trace: Trace, step_ms: int) -> Trace:
-    """The rates as a log with this interval would hold them. Delay and loss stay as they were."""
+    """Averages the rates over steps of this length. Delay and loss stay as they were."""
     if step_ms < 1:
-        raise BadInput("a step takes time. Write it like @step=1s.")
+        raise BadInput("a step must last 1 ms or more. Write it like @step=1s.")
     if trace.resolution[0].isdigit() and step_ms < parse_ms(trace.resolution):
         raise BadInput(f"it was sampled every {trace.resolution}. Give at least that step.")
 
@@ -67,7 +70,7 @@ def averaged(trace: Trace, step_ms: int) -> Trace:
 
 
 def with_delay(trace: Trace, one_way_ms: Steps) -> Trace:
-    """The same delay in each direction."""
+    """Returns the trace with this one-way delay in both directions."""
     down, up = (replace(channel, delay_ms=one_way_ms) for channel in (trace.down, trace.up))
     return replace(trace, down=down, up=up)
 

@@ -59,7 +59,7 @@ def find_file(text: str, folder: Path) -> Source | None:
 
 
 def find_files(text: str, folder: Path) -> list[str] | None:
-    """The names of the traces in a folder, zip or glob, in order; None if the text is no such."""
+    """The sorted names of the traces in a folder, zip or glob; None if the text names none."""
     path, prefix = path_of(text, folder), text.rstrip("/")
     if path.is_dir():
         inner = [str(file.relative_to(path)) for file in path.rglob("*") if file.is_file()]
@@ -90,14 +90,14 @@ def find_files(text: str, folder: Path) -> list[str] | None:
 
 
 def _is_companion(name: str) -> bool:
-    """Hidden files, and what is kept beside traces: a README, a script, a picture."""
+    """Whether the file is hidden, or one that is kept beside traces, like a README or a script."""
     *folders, last = name.split("/")
     hidden = any(part.startswith((".", "__MACOSX")) for part in folders)
     return hidden or bool(_COMPANIONS.fullmatch(last))
 
 
 def neighbours(text: str, folder: Path) -> list[str]:
-    """The names beside one that was not found, spelt as it was."""
+    """Lists the files beside one that was not found, with the same path prefix, as suggestions."""
     path = path_of(text, folder)
     if inside := _inside_zip(path):
         return [text.removesuffix(inside[1]) + name for name in inside[2]]

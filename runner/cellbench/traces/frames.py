@@ -23,7 +23,7 @@ def trace_series(traces: str, interval: str = "1s", *, stand_ins: bool = False) 
     """The capacity of a trace or a group, as its mean over each interval that ends at `time_s`."""
     with at("interval"):
         if not (interval_ms := parse_ms(interval)):
-            raise BadInput(f'{interval} is no time at all. Give "1ms" or more.')
+            raise BadInput(f'{interval} is too short. Give "1ms" or more.')
     found = find_traces(traces, Lookup(stand_ins=stand_ins))
     for note in notes_of(found):
         log.warning(note)

@@ -1,4 +1,4 @@
-"""From what a user writes under `traces` to the traces themselves."""
+"""Resolves what a user writes under `traces` to the traces themselves."""
 
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -28,7 +28,7 @@ class Lookup:
     """How to find and read traces."""
 
     folder: Path = field(default_factory=Path)  # relative paths start here
-    stand_ins: bool = False  # may a model replace a set that cannot be had?
+    stand_ins: bool = False  # may a model replace a set that is unavailable?
     rate_unit: str | None = None  # for files whose unit is ambiguous
     time_unit: str | None = None
 
@@ -90,7 +90,7 @@ def _one(text: str, lookup: Lookup) -> Trace:
         trace = _one(stand_ins.PREFIX + text, lookup)
         # It takes the place of the real trace, in that one's group.
         trace = replace(trace, group=trace.group.removeprefix(stand_ins.PREFIX))
-        return noted(trace, f"A stand-in replaces the real trace, which cannot be had. {error}")
+        return noted(trace, f"A stand-in replaces the real trace, which is unavailable. {error}")
     with at(text):
         for option in options:
             trace = checked(_apply(option, trace, lookup.folder))
@@ -115,7 +115,9 @@ def _read(base: str, options: list[Option], lookup: Lookup) -> Trace:
         if is_rate(base):
             return checked(rate_trace(base))
         refuse_unknown_option(base)
-    raise BadInput(f'"{base}" is no file, library trace, group or rate. {_nearest(base, lookup)}')
+    raise BadInput(
+        f'"{base}" is not a file, library trace, group or rate. {_nearest(base, lookup)}'
+    )
 
 
 def _apply(option: Option, trace: Trace, folder: Path) -> Trace:
@@ -132,7 +134,7 @@ def _apply(option: Option, trace: Trace, folder: Path) -> Trace:
             if source := files.find_file(option.value, folder):
                 return leocc.attach(trace, source)
             raise BadInput(f"there is no file {option.value} to take the delays from.")
-        case _:  # the others steer the choosing and the reading
+        case _:  # the other options apply when the traces are chosen or read
             return trace
 
 

@@ -24,11 +24,11 @@ def overview() -> list[str]:
 
 
 def rows(name: str | None) -> list[dict[str, Any]]:
-    """The traces of a set or group, or every recording. The figures are of whole recordings."""
+    """The traces of a set or group, or every recording. The values are of whole recordings."""
     names = catalog.members(name) if name else list(catalog.recordings())
     if names is None:
         known = {*catalog.sets(), *catalog.group_names()}
-        raise BadInput(f'"{name}" is no set or group. {suggest(str(name), known)}')
+        raise BadInput(f'"{name}" is not a set or a group. {suggest(str(name), known)}')
     found = {member: catalog.recordings()[split_options(member)[0]] for member in names}
     return [
         {"name": member, "group": recording.group, "resolution": trace_set.resolution}

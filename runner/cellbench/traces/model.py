@@ -68,12 +68,16 @@ class Steps:
 
 
 def _credit_before(rate_bps: Steps, time_ms: int) -> int:
-    """In whole bits per second times milliseconds, so a long trace gathers no rounding error."""
-    laps, into_lap_ms = divmod(time_ms, rate_bps.period_ms)
-    step = int(np.searchsorted(rate_bps.ends_ms, into_lap_ms, side="right"))
-    unused_ms = int(rate_bps.ends_ms[step]) - into_lap_ms
+    """Returns the rate summed over every millisecond up to `time_ms`, looping.
+
+    The sum is in whole bits per second times milliseconds, so a long trace gathers no rounding
+    error.
+    """
+    periods, into_period_ms = divmod(time_ms, rate_bps.period_ms)
+    step = int(np.searchsorted(rate_bps.ends_ms, into_period_ms, side="right"))
+    unused_ms = int(rate_bps.ends_ms[step]) - into_period_ms
     totals, rate = rate_bps.whole_totals, round(float(rate_bps.values[step]))
-    return laps * int(totals[-1]) + int(totals[step]) - rate * unused_ms
+    return periods * int(totals[-1]) + int(totals[step]) - rate * unused_ms
 
 
 def opportunities_before(rate_bps: Steps, time_ms: int, parts: int = 1) -> int:
@@ -115,7 +119,7 @@ class Trace:
     operator: str = ""
     place: str = ""
     citation: str = ""
-    files: tuple[Path, ...] = ()  # the user's, that it was read from
+    files: tuple[Path, ...] = ()  # the user's files that it was read from
     notes: tuple[str, ...] = ()  # what was assumed, and warnings; always shown to the user
 
     @property

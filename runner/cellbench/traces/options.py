@@ -48,7 +48,7 @@ def split_options(text: str) -> tuple[str, list[Option]]:
 def refuse_unknown_option(text: str) -> None:
     if match := re.search(r"@([\w-]*)(=|@|$)", text):
         known = [f"@{key}" for key in EXAMPLES]
-        raise BadInput(f'"@{match[1]}" is no option of a trace. {suggest(f"@{match[1]}", known)}')
+        raise BadInput(f'"@{match[1]}" is not a trace option. {suggest(f"@{match[1]}", known)}')
 
 
 def parse_count(text: str) -> int:
@@ -58,7 +58,7 @@ def parse_count(text: str) -> int:
 
 
 def parse_window(text: str) -> tuple[int, int | None]:
-    """The start and the end; either may be left out."""
+    """Parses START..END into ms. Either may be left out; a missing end is None."""
     start, dots, end = text.partition("..")
     if not dots:
         raise BadInput(f'"{text}" is not a window. Write it like {EXAMPLES["window"]}.')

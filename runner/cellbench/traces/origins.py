@@ -17,7 +17,10 @@ _AUTHORS_HOST = "https://raw.githubusercontent.com"
 
 
 def locate(trace_set: TraceSet, file: File, keep: bool = False) -> Source:
-    """A folder mirror is read in place, unless `keep` asks for a copy in the cache."""
+    """Finds or downloads a file of the catalog.
+
+    A folder mirror is read in in_repository, unless `keep` asks for a copy in the cache.
+    """
     name = file.member or file.path
     if package := trace_set.package:
         assert package.sha256
@@ -58,8 +61,10 @@ def _profile(
     if path := cached(table.sha256):
         return Source(table.path, path)
     try:
-        place = f"{trace_set.repository}/{script.path}"
-        return Source(script.path, _get(mirror or _AUTHORS_HOST, place, script.sha256, keep))
+        in_repository = f"{trace_set.repository}/{script.path}"
+        return Source(
+            script.path, _get(mirror or _AUTHORS_HOST, in_repository, script.sha256, keep)
+        )
     except Unavailable:
         if not mirror:
             raise
@@ -76,4 +81,4 @@ def _get(base: str, path: str, sha256: str, keep: bool) -> Path:
     if in_cache := cached(sha256):
         return in_cache
     missing = next((part for part in reversed(file.parents) if not part.is_dir()), file)
-    raise Unavailable(f"The mirror lacks it: there is no {missing}.")
+    raise Unavailable(f"The file is not in the mirror: there is no {missing}.")

@@ -8,7 +8,7 @@ SILENT_BELOW_BPS = OPPORTUNITY_BPS / 1000
 
 
 def outages(rate_bps: Steps) -> list[tuple[int, int]]:
-    """The start and the end of each, in ms, within one lap."""
+    """Returns the start and the end of each outage, in ms, within one period."""
     silent = merged(Steps.of(rate_bps.ends_ms, rate_bps.values < SILENT_BELOW_BPS))
     long = (silent.values > 0) & (silent.lengths_ms >= MIN_OUTAGE_MS)
     starts_ms = silent.ends_ms - silent.lengths_ms

@@ -17,7 +17,10 @@ _PICTURE_BINS = 1500
 
 
 def terminal_plot(trace: Trace, width: int, unicode: bool) -> list[str]:
-    """Each column is the mean over its stretch of time; only one of 0 is left blank."""
+    """Draws the rate as lines of text.
+
+    Each column is the mean over its stretch of time, and is blank only if that is 0.
+    """
     blocks = " ▁▂▃▄▅▆▇█" if unicode else " .:#"
     grades, columns = len(blocks) - 1, max(20, width - _MARGIN - 2)
     rates_mbps = means_between(trace.rate_bps, np.linspace(0, trace.duration_ms, columns + 1)) / 1e6
@@ -33,11 +36,13 @@ def terminal_plot(trace: Trace, width: int, unicode: bool) -> list[str]:
 
 
 def save_picture(traces: Sequence[Trace], path: Path) -> None:
-    """A panel for each series of each trace's downlink, with the outages shaded."""
+    """Saves a figure with a panel for each series of each downlink, and the outages shaded."""
     from matplotlib.figure import Figure  # slow to load, and seldom needed
 
     if len(traces) > MAX_PICTURE_TRACES:
-        raise BadInput(f"A picture holds few traces. Add @first={MAX_PICTURE_TRACES} to the name.")
+        raise BadInput(
+            f"Too many traces for a picture. Add @first={MAX_PICTURE_TRACES} to the name."
+        )
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise BadInput(f"{path}: a picture's name ends in .png, .svg or .pdf.")
     panels = [

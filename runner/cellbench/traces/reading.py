@@ -27,7 +27,7 @@ MS_PER_TIME_WORD = {
 
 @dataclass(frozen=True)
 class Reading:
-    """Units here count only where the file names none."""
+    """Options for reading a file. The units apply only where the file names none."""
 
     rate_unit: str | None = None
     time_unit: str | None = None  # also the length of a row, in a file without times
@@ -59,7 +59,7 @@ class Reading:
 
 
 def bps_per(text: str, whole: bool = False) -> float | None:
-    """The size of the unit of rate that the text is, or holds. None unless that is certain."""
+    """Returns the bit/s of the unit of rate that the text is, or holds; None if it is uncertain."""
     match = _RATE_UNIT.fullmatch(text) if whole else _RATE_UNIT.search(text)
     if not match:
         return None

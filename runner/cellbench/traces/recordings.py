@@ -11,7 +11,10 @@ from cellbench.traces.reading import Reading
 
 
 def read_recording(name: str, ending: str = "") -> Trace:
-    """With the ending `.up`, the uplink carries the data and the downlink the ACKs."""
+    """Reads a recording of the catalog.
+
+    With the ending `.up`, the uplink carries the data and the downlink the ACKs.
+    """
     trace_set, recording = catalog.recordings()[name]
     down, up = recording.down, recording.up
     if ending == ".up" and up:

@@ -1,4 +1,4 @@
-"""Writing a trace to a file, in cellbench's form or in Mahimahi's."""
+"""Writing a trace to a file, in cellbench's format or in Mahimahi's."""
 
 import gzip
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,10 @@ from cellbench.traces.source import MAX_WHOLE_BYTES
 
 @contextmanager
 def new_file(path: Path) -> Iterator[IO[bytes]]:
-    """Compressed if its name ends in .gz, and then without a date, so that it is repeatable."""
+    """Opens a file for an atomic write.
+
+    If its name ends in .gz it is compressed, without a date, so that the bytes are repeatable.
+    """
     try:
         with atomic_file(path) as file:
             if path.suffix != ".gz":
@@ -33,14 +36,17 @@ def refuse_to_replace(out: Path, sources: Iterable[Path]) -> None:
 
 
 def save(trace: Trace, path: Path) -> list[str]:
-    """A name ending in .json gets cellbench's form, any other Mahimahi's. Says what is lost."""
+    """Saves a trace, and returns messages that say what was written and what was left out.
+
+    A name ending in .json gets cellbench's format, and any other Mahimahi's.
+    """
     refuse_to_replace(path, trace.files)
     with new_file(path) as file:
         if path.name.removesuffix(".gz").endswith(".json"):
             native.write(trace, file)
             if file.tell() > MAX_WHOLE_BYTES:
                 raise BadInput(f"{path} would be too large to read back. Save a --window of it.")
-            return [f"Wrote {path} in cellbench's form."]
+            return [f"Wrote {path} in cellbench's format."]
         notes = mahimahi.write(trace.rate_bps, file)
     lost = [
         what

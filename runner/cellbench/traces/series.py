@@ -36,7 +36,7 @@ def from_lengths(lengths_ms: ArrayLike, values: ArrayLike) -> Steps:
 
 
 def from_impulses(times_ms: NDArray[np.int64], values: ArrayLike) -> Steps:
-    """Each value lasts for the millisecond that ends at its time, with 0 in between."""
+    """Makes steps in which each value lasts for the ms that ends at its time, with 0 between."""
     ends_ms = np.stack([times_ms - 1, times_ms], axis=1).ravel()
     levels = np.zeros(len(ends_ms))
     levels[1::2] = values
@@ -54,15 +54,15 @@ def cut(steps: Steps, start_ms: int, end_ms: int) -> Steps:
     """The part between two times of the looping series."""
     if steps.is_constant:
         return Steps.of([end_ms - start_ms], steps.values[:1])
-    laps = np.arange(start_ms // steps.period_ms, (end_ms - 1) // steps.period_ms + 1)
-    ends_ms = (laps[:, None] * steps.period_ms + steps.ends_ms).ravel()
+    periods = np.arange(start_ms // steps.period_ms, (end_ms - 1) // steps.period_ms + 1)
+    ends_ms = (periods[:, None] * steps.period_ms + steps.ends_ms).ravel()
     first, last = np.searchsorted(ends_ms, [start_ms + 1, end_ms])
     values = steps.values[np.arange(first, last + 1) % len(steps.values)]
     return Steps.of(np.minimum(ends_ms[first : last + 1], end_ms) - start_ms, values)
 
 
 def bin_means(steps: Steps, bin_ms: int) -> Floats:
-    """The mean over each whole bin of one lap, or over the lap if it is shorter than a bin."""
+    """The mean over each whole bin of one period, or over the period if that is shorter."""
     if steps.period_ms < bin_ms:
         return np.array([steps.mean])
     return means_between(steps, np.arange(0.0, steps.period_ms + 1, bin_ms))

@@ -50,5 +50,5 @@ def find_model(text: str) -> list[Part]:
         group = catalog.recordings()[name][1].group
         return [part for part in _group_model(group) if part.recording == name]
     if not Path(text).is_file():
-        raise BadInput(f'"{text}" is no model. {suggest(text, catalog.group_names())}')
+        raise BadInput(f'"{text}" is not a model. {suggest(text, catalog.group_names())}')
     return read_model(Source(text, Path(text)))

@@ -39,7 +39,7 @@ def summarise(trace: Trace) -> dict[str, Any]:
 
 
 def summarise_delays(name: str, one_way_ms: Steps, note: str) -> dict[str, Any]:
-    """For a delay file, which has no rate."""
+    """Summarises a delay file, which has no rate."""
     channel = _channel(Channel(delay_ms=one_way_ms))
     return {
         "name": name,
@@ -61,7 +61,7 @@ def _channel(channel: Channel) -> dict[str, float | None]:
 
 
 def describe(summary: dict[str, Any]) -> list[str]:
-    """The same, as lines for a person."""
+    """Formats a summary as lines for a person to read."""
     facts = {"format": summary["format"], "duration": f"{summary['duration_s']:.10g} s"}
     if summary["mean_mbps"] is not None:
         facts |= {"resolution": summary["resolution"], "group": summary["group"]}

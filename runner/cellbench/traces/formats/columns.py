@@ -75,7 +75,7 @@ class _Log:
         return [column for column in self.unused if wanted(self.headings[column])]
 
     def _take(self, wanted: Callable[[Heading], bool]) -> int | None:
-        """The one column of this kind. Of several, none is chosen."""
+        """Takes the only unused column of this kind. Returns None if there are none or several."""
         if len(found := self._find(wanted)) != 1:
             return None
         self.unused.remove(found[0])
@@ -149,7 +149,7 @@ class _Log:
         )
 
     def _stamps_ms(self) -> Floats | None:
-        """From the first column of times, or from a date and a time of day side by side."""
+        """Reads the first column of times, or a date and a time of day side by side, in ms."""
         found = self._find(lambda h: h.is_time)
         if not found and self.unused == [0] and self.headings[0].is_other_time:
             found = [0]
@@ -182,7 +182,7 @@ class _Log:
     def _at(self, times_ms: Floats, starts: bool) -> _Timing:
         if not self.reading.sort:
             refuse_going_back(self.table, times_ms)
-        distinct_ms, places = np.unique(times_ms, return_inverse=True)
+        distinct_ms, inverse = np.unique(times_ms, return_inverse=True)
         if len(distinct_ms) < 2:
             raise self.table.error("there is only one time, so the trace has no length.", 0)
         if repeats := len(times_ms) - len(distinct_ms):
@@ -190,16 +190,16 @@ class _Log:
         lengths_ms = np.diff(distinct_ms).round(3)
         usual_ms = np.median(lengths_ms)
         if lengths_ms.max() > _GAP_FACTOR * usual_ms:
-            line = self.table.lines[np.argmax(places == lengths_ms.argmax() + 1)]
+            line = self.table.lines[np.argmax(inverse == lengths_ms.argmax() + 1)]
             self.notes.append(
                 f"Warning: there is no row for {lengths_ms.max() / 1000:g} s before line {line}; "
                 "one rate is held for all that time."
             )
         if starts:
             self.notes.append("Each rate starts at its row; the last lasts as long as most do.")
-            return _Timing(np.r_[lengths_ms, usual_ms], places)
+            return _Timing(np.r_[lengths_ms, usual_ms], inverse)
         self.notes.append("Each rate covers the interval that ends at its row.")
-        return _Timing(lengths_ms, places - 1)
+        return _Timing(lengths_ms, inverse - 1)
 
     def _by_direction(self, wanted: Callable[[Heading], bool]) -> tuple[int | None, int | None]:
         up = self._take(lambda h: wanted(h) and h.is_uplink)
@@ -241,12 +241,12 @@ def units_bps(table: Table, column: int) -> Floats:
     if None in sizes:
         row = sizes.index(None)
         cell = table.rows[row][column]
-        raise table.error(f'"{cell[:40]}" is no unit of rate. Write it like Mbits/sec.', row)
+        raise table.error(f'"{cell[:40]}" is not a unit of rate. Write it like Mbits/sec.', row)
     return np.array(sizes, float)
 
 
 def _usual_names(table: Table, reading: Reading) -> list[str]:
-    """What nameless columns are taken to be."""
+    """Returns the names that are assumed for columns without a header."""
     rows, numbered = len(table.rows), table.is_numbered
     if table.width == 2 and numbered and rows > 10 and not reading.rate_unit:
         values = table.numbers(1)
@@ -266,7 +266,10 @@ def _usual_names(table: Table, reading: Reading) -> list[str]:
 
 
 def _second_is_time(table: Table) -> bool:
-    """If it is not, the first column counts seconds, and what the others hold is unknown."""
+    """Whether the second column holds times.
+
+    If it does not, the first column counts seconds, and what the others hold is unknown.
+    """
     if ":" in table.rows[0][1]:
         return True
     steps = np.diff(table.numbers(1))

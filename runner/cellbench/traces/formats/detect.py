@@ -54,7 +54,7 @@ def _read(source: Source, reading: Reading) -> Trace:
         return saturatr.read(source)
     if saturatr_original.matches(source):
         return saturatr_original.read(source, reading)
-    _refuse_what_is_no_trace(source)
+    _refuse_non_traces(source)
     if iperf3.is_text(source):
         return iperf3.read_text(source)
     if re.match(r'\s*((//|#).*\s*)*(\{|\[\s*[\[\]{"\d])', source.head):
@@ -63,7 +63,7 @@ def _read(source: Source, reading: Reading) -> Trace:
         try:
             return _read_one_column(source, reading)
         except BadInput:
-            # With a unit it is a list of rates, unless it is a Mahimahi trace with a slip in it.
+            # With a unit it is a list of rates, unless it is a Mahimahi trace with an error in it.
             if not reading.rate_unit or mahimahi.mostly_rises(source):
                 raise
     table = read_table(source)
@@ -82,7 +82,7 @@ def _read_one_column(source: Source, reading: Reading) -> Trace:
     return mahimahi.read(source, reading)
 
 
-def _refuse_what_is_no_trace(source: Source) -> None:
+def _refuse_non_traces(source: Source) -> None:
     if not source.head.strip() and not source.text().strip():
         raise source.error("the file is empty.", 1)
     if source.head_bytes.startswith(b"PK\x03\x04"):
@@ -90,7 +90,7 @@ def _refuse_what_is_no_trace(source: Source) -> None:
     if source.head_bytes[257:262] == b"ustar":
         raise source.error("this is a tar archive. Unpack it, and name the folder.")
     if re.search("[\x00-\x08]", source.head.rstrip("\x00")) or not source.head.strip("\x00"):
-        raise source.error("this is a binary file, and no capture. Save the trace as text.")
+        raise source.error("this is a binary file, but not a capture. Save the trace as text.")
     for pattern, problem in _NOT_TRACES.items():
         if match := re.match(pattern, source.head, re.IGNORECASE):
             raise source.error(problem, match[0].count("\n") + 1)

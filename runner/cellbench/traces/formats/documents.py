@@ -15,8 +15,8 @@ def validated(source: Source, shape: type[Shape], document: object) -> Shape:
         return TypeAdapter(shape).validate_python(document)
     except ValidationError as error:
         first = error.errors()[0]
-        place = ", ".join(f"entry {p + 1}" if isinstance(p, int) else p for p in first["loc"])
-        raise source.error(f"{place or 'the document'}: {first['msg']}.") from None
+        location = ", ".join(f"entry {p + 1}" if isinstance(p, int) else p for p in first["loc"])
+        raise source.error(f"{location or 'the document'}: {first['msg']}.") from None
 
 
 def refuse_other_version(source: Source, found: object, known: int) -> None:

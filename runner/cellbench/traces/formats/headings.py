@@ -17,7 +17,7 @@ class Heading:
 
     @cached_property
     def _spaced(self) -> str:
-        """With camelCase taken apart, but not the B of kB or KiB."""
+        """The text with camelCase split into words, except at the B of kB or KiB."""
         return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", self.text)
 
     @cached_property
@@ -33,7 +33,7 @@ class Heading:
 
     @property
     def is_scaled(self) -> bool:
-        """As in "rate (100 kbit/s)" or "time x1000": the unit is then not the one named."""
+        """Whether the name scales its unit, as in "rate (100 kbit/s)" or "time x1000"."""
         return bool(re.search(r"(?<![\d.])(10+(?!\d)|1e\d)", self.text))
 
     @property
@@ -67,7 +67,7 @@ class Heading:
 
     @property
     def is_other_time(self) -> bool:
-        """Has a unit of time, and a name that means nothing here, as in "Zeit (s)"."""
+        """Whether the column has a unit of time and an unknown name, as in "Zeit (s)"."""
         known = (
             self.is_round_trip or self.is_one_way or self.says("duration interval length jitter")
         )

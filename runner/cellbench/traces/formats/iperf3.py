@@ -77,7 +77,7 @@ def read_text(source: Source) -> Trace:
             if not re.search("sender|receiver|omitted", row["rest"]):
                 rows.append((line, row))
         elif re.search(_ROW_START, text) and "datagrams" not in text:
-            raise source.error("this interval is cut short or garbled. Mend or remove it.", line)
+            raise source.error("this interval is cut short or garbled. Fix or remove it.", line)
     if any(row["id"] == "SUM" for _, row in rows):
         rows = [(line, row) for line, row in rows if row["id"] == "SUM"]
     if not rows:
@@ -107,7 +107,7 @@ def read_text(source: Source) -> Trace:
 
 def _trace(
     source: Source,
-    form: str,
+    format_name: str,
     lengths_ms: Sequence[float],
     rates_bps: Sequence[float],
     at_sender: bool,
@@ -121,4 +121,4 @@ def _trace(
         )
     down = Channel(from_lengths(lengths_ms, rates_bps))
     resolution = resolution_of(lengths_ms)
-    return Trace(source.name, down, format=form, resolution=resolution, notes=tuple(notes))
+    return Trace(source.name, down, format=format_name, resolution=resolution, notes=tuple(notes))

@@ -20,19 +20,22 @@ _PLAUSIBLE_MS = 2000
 
 
 class DelayOnly(BadInput):
-    """The file looks like delays, which are no trace without a capacity."""
+    """The file looks like delays, which are not a trace without a capacity."""
 
     def __init__(self, source: Source) -> None:
         super().__init__(
-            f"{source.name}: its numbers rise and fall, so it is no Mahimahi trace. If they are "
-            f"LeoCC delays, attach them to a capacity: TRACE@delay={source.name}. If they are "
+            f"{source.name}: its numbers rise and fall, so it is not a Mahimahi trace. If they "
+            f"are LeoCC delays, attach them to a capacity: TRACE@delay={source.name}. If they are "
             "rates, add their unit and the length of a row: @rate-unit=Mbit/s@time-unit=1s."
         )
         self.source = source
 
 
 def matches(source: Source) -> bool:
-    """Many small numbers that often fall, which a Mahimahi trace with a slip in it is not."""
+    """Whether the file holds many small numbers that often fall.
+
+    A Mahimahi trace with an error in it falls only rarely.
+    """
     values = [float(each) for each in re.findall(r"(?m)^\s*(\d{1,9})(?:\.0+)?\s*$", source.head)]
     falls = sum(later < earlier for earlier, later in pairwise(values))
     wanders = len(values) / 20 < falls < len(values) * 0.6 and 2 * len(set(values)) < len(values)

@@ -1,6 +1,6 @@
-"""Mahimahi's format: one line for each chance to deliver a packet, giving its time in ms.
+"""Mahimahi's format: one line for each delivery opportunity, giving its time in ms.
 
-The last time is the period, so a time of 0 coincides with the end of the lap before.
+The last time is the period, so a time of 0 coincides with the end of the previous period.
 """
 
 import re
@@ -45,7 +45,7 @@ def _titles(source: Source) -> list[str]:
 
 
 def matches(source: Source) -> bool:
-    """One number to a line, under no heading that calls it a rate."""
+    """Whether the file has one number on each line, and no heading that calls it a rate."""
     lines = [line for line in source.head.split("\n")[:200] if _STARTS_AS_NUMBER.match(line)]
     headings = [Heading(title) for title in _titles(source) if not re.search(r"\d", title)]
     return (
@@ -122,12 +122,15 @@ def _count_times(source: Source, title_lines: int, sort: bool) -> tuple[Integers
             latest_ms, held = int(block_ms[-1]), held + len(block_ms)
         if held > MAX_BUSY_MS:
             raise source.error(f"holds over {MAX_BUSY_MS} distinct times. Give a part of it.")
-    distinct_ms, places = np.unique(np.concatenate(times), return_inverse=True)
-    return distinct_ms, np.bincount(places, np.concatenate(counts)).astype(np.int64)
+    distinct_ms, inverse = np.unique(np.concatenate(times), return_inverse=True)
+    return distinct_ms, np.bincount(inverse, np.concatenate(counts)).astype(np.int64)
 
 
 def _plain_runs(block: str) -> tuple[Integers, Integers] | None:
-    """The quick way, for a block of bare integers: each run of equal times, and its length."""
+    """Parses a block of bare integers quickly into each run of equal times and its length.
+
+    Returns None if the block holds anything else.
+    """
     data = np.frombuffer(block.encode(), np.uint8)
     width = block.find("\n") + 1
     if width and len(data) % width == 0 and (data[width - 1 :: width] == ord("\n")).all():
@@ -165,7 +168,7 @@ def _in_order(times_ms: Integers, earliest_ms: int) -> bool:
 def _times_by_line(
     source: Source, block: str, first_line: int, latest_ms: int, sort: bool
 ) -> Integers:
-    """The slow way, which knows comments and other spellings, and can name a line."""
+    """Parses a block line by line, which allows comments and lets an error name its line."""
     times_ms = []
     for line, text in enumerate(block.split("\n"), first_line):
         if not text.strip(' \t,;"\x1a') or is_comment(text):
@@ -203,12 +206,12 @@ def _times_by_line(
 
 
 def write(rate_bps: Steps, file: IO[bytes]) -> list[str]:
-    """Writes the rate so that its mean and its period hold, and says what that took."""
-    laps, packets = _whole_packets(rate_bps)
-    period_ms = laps * rate_bps.period_ms
+    """Writes the rate, keeping its mean and its period, and returns notes on any adjustments."""
+    periods, packets = _whole_packets(rate_bps)
+    period_ms = periods * rate_bps.period_ms
     notes = []
-    if laps > 1 and rate_bps.period_ms > 1:
-        notes.append(f"The file holds {laps} laps, so that whole packets give the mean rate.")
+    if periods > 1 and rate_bps.period_ms > 1:
+        notes.append(f"The file holds {periods} periods, so that whole packets give the mean rate.")
     # The last line sets the period, so the end needs a packet: the one that rounding adds, or
     # else the first, which in a loop is then just before where it was.
     at_end = round(packets) - int(packets)
@@ -226,14 +229,16 @@ def write(rate_bps: Steps, file: IO[bytes]) -> list[str]:
 
 
 def _whole_packets(rate_bps: Steps) -> tuple[int, Fraction]:
-    """The fewest laps in which whole packets come near enough to the mean, and their packets."""
+    """Returns the fewest periods in which whole packets match the mean, and their packet count."""
     rates = np.rint(rate_bps.values).astype(np.int64)
-    per_lap = Fraction(int(rates @ rate_bps.lengths_ms), OPPORTUNITY_BPS)
+    per_period = Fraction(int(rates @ rate_bps.lengths_ms), OPPORTUNITY_BPS)
     tolerance = Fraction(1, 100_000 if rate_bps.period_ms == 1 else 1000)
-    for whole in count(1) if per_lap < 1 else (round(per_lap * laps) for laps in count(1)):
-        laps = round(whole / per_lap)
-        if laps * rate_bps.period_ms > MAX_PERIOD_MS:
+    for whole in (
+        count(1) if per_period < 1 else (round(per_period * periods) for periods in count(1))
+    ):
+        periods = round(whole / per_period)
+        if periods * rate_bps.period_ms > MAX_PERIOD_MS:
             break
-        if abs(whole - laps * per_lap) <= tolerance * whole:
-            return laps, laps * per_lap
+        if abs(whole - periods * per_period) <= tolerance * whole:
+            return periods, periods * per_period
     raise BadInput("the rate is too low for whole packets to give it within 24 hours.")

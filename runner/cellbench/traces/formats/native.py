@@ -1,4 +1,4 @@
-"""cellbench's own form: JSON that holds everything a trace is. See docs/trace-formats.md."""
+"""cellbench's own format: JSON that holds every part of a trace. See docs/trace-formats.md."""
 
 import json
 from typing import IO, Annotated, Any

@@ -23,7 +23,7 @@ def read(table: Table) -> Trace:
     clock_ms, sizes, lengths_ms = (table.numbers(n) for n in (_CLOCK, _BYTES, _ELAPSED))
     refuse_going_back(table, clock_ms, sortable=False)
     if (instant := (lengths_ms == 0) & (sizes > 0)).any():
-        raise table.error("bytes arrive in no time. Mend or remove the row.", instant.argmax())
+        raise table.error("bytes arrive in no time. Fix or remove the row.", instant.argmax())
     notes = ["The last two columns are taken as bytes and the ms in which they came."]
     unlogged_ms = clock_ms[-1] - clock_ms[0] - lengths_ms[1:].sum()
     if abs(unlogged_ms) > 0.01 * lengths_ms.sum():

@@ -16,7 +16,7 @@ _MTU_BYTES = 1500
 _ETHERNET, _COOKED, _COOKED_V2 = 1, 113, 276
 # Link types whose header has a fixed size: BSD loopback, and raw IP under its four numbers.
 _HEADER_BYTES = {0: 4, 108: 4, 12: 0, 101: 0, 228: 0, 229: 0}
-# Shares of repeats that come of 2 to 10 copies. Above that, the packets are simply all alike.
+# The fractions of duplicates that 2 to 10 copies give. Above that, all packets are identical.
 _DOUBLED = 0.25, 0.91
 _REMEMBERED_PACKETS = 256  # each interface may be captured a batch at a time
 
@@ -30,9 +30,9 @@ class _Repeats:
         self._recent: deque[int] = deque(maxlen=_REMEMBERED_PACKETS)
         self._counts: Counter[tuple[Hosts, bool]] = Counter()
 
-    def add(self, hosts: Hosts, mark: int) -> None:
-        self._counts[hosts, mark in self._recent] += 1
-        self._recent.append(mark)
+    def add(self, hosts: Hosts, fingerprint: int) -> None:
+        self._counts[hosts, fingerprint in self._recent] += 1
+        self._recent.append(fingerprint)
 
     def share(self, hosts: Hosts) -> float:
         return self._counts[hosts, True] / (self._counts[hosts, True] + self._counts[hosts, False])
@@ -47,10 +47,10 @@ def read(source: Source) -> Trace:
     flows: defaultdict[Hosts, Counter[int]] = defaultdict(Counter)
     oversized: Counter[Hosts] = Counter()
     repeats = _Repeats()
-    for time_us, hosts, size, mark in _packets(source):
+    for time_us, hosts, size, fingerprint in _packets(source):
         flows[hosts][time_us // 1000] += size
         oversized[hosts] += size > _MTU_BYTES
-        repeats.add(hosts, mark)
+        repeats.add(hosts, fingerprint)
     if not flows:
         raise source.error("the capture holds no IP packets.")
     hosts = max(flows, key=lambda each: flows[each].total())
@@ -60,7 +60,8 @@ def read(source: Source) -> Trace:
     if _DOUBLED[0] < (repeated := repeats.share(hosts)) < _DOUBLED[1]:
         raise source.error(
             f"{repeated:.0%} of its packets are there twice or more, which would multiply the "
-            "rate. That comes of capturing on several interfaces, as with -i any. Capture on one."
+            "rate. That comes from capturing on several interfaces, as with -i any. "
+            "Capture on one."
         )
     check_period(times_ms[-1] - times_ms[0] + 1)
     sender, receiver = map(ipaddress.ip_address, hosts)
@@ -109,8 +110,8 @@ def _packets(source: Source) -> Iterator[tuple[int, Hosts, int, int]]:
                             "Capture at the receiver."
                         )
                     hosts = packet.src, packet.dst
-                    mark = hash((hosts, getattr(packet, "id", 0), bytes(packet.data)))
-                    yield round(time_s * 1_000_000), hosts, size, mark
+                    fingerprint = hash((hosts, getattr(packet, "id", 0), bytes(packet.data)))
+                    yield round(time_s * 1_000_000), hosts, size, fingerprint
         except (dpkt.Error, ValueError, IndexError, struct.error):
             raise source.error(
                 f"the capture is damaged or cut short near packet {number + 1}. "

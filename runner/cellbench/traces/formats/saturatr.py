@@ -92,7 +92,7 @@ def _server_log(client: Source, session: str) -> Log | None:
     server = client.sibling(name)
     header = _header(server) if matches(server) else None
     if not header or (header.settings["end"], header.settings["session"]) != ("server", session):
-        raise client.error(f"{name} beside it is not the server's log of it. Move that away.")
+        raise client.error(f"{name} beside it is not the server's log of it. Move that file away.")
     return _log(server, header)
 
 
@@ -126,10 +126,10 @@ def _refuse_damage(source: Source, header: _Header, records: np.ndarray) -> None
     is_damaged |= is_packet & (records["bytes"] > _LARGEST_PACKET_BYTES)
     is_damaged[np.flatnonzero(is_packet)[1:]] |= np.diff(records["time_ns"][is_packet]) < 0
     if is_damaged.any():
-        sound_bytes = header.size_bytes + int(is_damaged.argmax()) * RECORD.itemsize
+        intact_bytes = header.size_bytes + int(is_damaged.argmax()) * RECORD.itemsize
         raise source.error(
-            f"it is damaged after {sound_bytes} bytes. Copy it again, or keep the part before: "
-            f"head -c {sound_bytes} {source.name} > part.log"
+            f"it is damaged after {intact_bytes} bytes. Copy it again, or keep the part before: "
+            f"head -c {intact_bytes} {source.name} > part.log"
         )
 
 
@@ -164,7 +164,11 @@ def _log(source: Source, header: _Header) -> Log:
 
 
 def _departures_ms(packets: np.ndarray, lates: np.ndarray) -> Floats:
-    """A batch that the sending host held up after stamping it was not waiting in the link."""
+    """Returns when each packet left the sender, in ms.
+
+    A batch that the sending host held up after stamping it was not waiting in the link, so that
+    time is added to its stamp.
+    """
     sent_ns = packets["value_ns"]
     if len(lates):
         lates = np.sort(lates, order="time_ns")
@@ -178,7 +182,10 @@ def _departures_ms(packets: np.ndarray, lates: np.ndarray) -> Floats:
 
 
 def _pauses_ms(records: np.ndarray) -> Floats:
-    """A pause is logged just before the packet that told of it."""
+    """Returns how long the sender paused before each packet, in ms.
+
+    A pause is logged just before the packet that reported it.
+    """
     is_packet, is_pause = records["kind"] == Kind.PACKET, records["kind"] == Kind.PAUSE
     count = int(is_packet.sum())
     pauses_ms = records["value_ns"][is_pause] / 1e6

@@ -73,7 +73,8 @@ def _sessions(source: Source) -> tuple[dict[int, "array[int]"], list[str]]:
                 notes.append(f"Line {line} of {source.name} is skipped as a title.")
             else:
                 raise source.error(
-                    f'"{text.strip()[:160]}" is no line of a saturatr log. Mend or remove it.', line
+                    f'"{text.strip()[:160]}" is not a line of a saturatr log. Fix or remove it.',
+                    line,
                 )
     return sessions, notes
 

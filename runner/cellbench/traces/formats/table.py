@@ -65,18 +65,20 @@ class Table:
         return names.index(names[0], 1) - 1 if names[0] in names[1:] else None
 
     def numbers(self, column: int, signed: bool = False) -> NDArray[np.float64]:
-        """A column of amounts, each of which must be there, and be 0 or more unless signed."""
+        """Parses a column of numbers. Each must be present, and 0 or more unless `signed`."""
         return np.array([self._number(row, column, signed) for row in range(len(self.rows))])
 
     def _number(self, row: int, column: int, signed: bool) -> float:
         cell = self.rows[row][column]
-        place = f'column "{self.header[column]}"' if self.header else f"column {column + 1}"
+        location = f'column "{self.header[column]}"' if self.header else f"column {column + 1}"
         text = self._with_decimal_point(cell, row)
         if not _PLAIN.fullmatch(text) or not np.isfinite(number := float(text)):
-            found = f'"{cell[:40]}" in {place} is not a number' if cell else f"{place} is empty"
+            found = (
+                f'"{cell[:40]}" in {location} is not a number' if cell else f"{location} is empty"
+            )
             raise self.error(f"{found}. Give a plain number, or remove the row.", row)
         if number < 0 and not signed:
-            raise self.error(f"{cell} in {place} is negative. Mend it, or remove the row.", row)
+            raise self.error(f"{cell} in {location} is negative. Fix it, or remove the row.", row)
         return number
 
     def _with_decimal_point(self, cell: str, row: int) -> str:
@@ -155,7 +157,7 @@ def read_table(source: Source) -> Table:
     for number, cells in body:
         if len(cells) > width or (len(cells) < width and not header):
             raise source.error(
-                f"this row has {len(cells)} values, and the others {width}. Mend or remove it.",
+                f"this row has {len(cells)} values, and the others {width}. Fix or remove it.",
                 number,
             )
     skipped = [(number, cells) for number, cells in above if number not in header_lines]
@@ -176,7 +178,7 @@ def is_comment(line: str) -> bool:
 
 
 def _delimiter(lines: list[str]) -> str | None:
-    """None stands for any run of blanks."""
+    """Guesses the delimiter of the cells. None stands for any run of blanks."""
     for mark in "\t;|,":
         if 2 * sum(mark in re.sub(r'"[^"]*"', "x", line.strip()) for line in lines) > len(lines):
             decimal_commas = r"\s*\d+(,\d+)?([eE][+-]?\d+)?( +\d+(,\d+)?([eE][+-]?\d+)?)+\s*"
@@ -202,7 +204,10 @@ def _split(source: Source, number: int, line: str, delimiter: str | None) -> lis
 
 
 def _is_data(cells: list[str], width: int, last_row: list[str]) -> bool:
-    """Errs towards data, so that a damaged first row is refused and not skipped as a title."""
+    """Whether a row is data and not a title.
+
+    It errs towards data, so that a damaged first row is refused and not skipped.
+    """
     if not cells or cells == ["", *map(str, range(len(cells) - 1))]:  # pandas' nameless columns
         return False
     numbers = [bool(_NUMBER_OR_TIME.fullmatch(cell) or MISSING.fullmatch(cell)) for cell in cells]
@@ -241,7 +246,7 @@ def _is_unit(cell: str) -> bool:
 
 
 def _refuse_unplaced_units(source: Source, titles: list[tuple[int, list[str]]]) -> None:
-    """Nameless columns are taken as s and Mbit/s, which a title must not contradict."""
+    """Refuses a title that contradicts the s and Mbit/s assumed for columns without a header."""
     for number, cells in titles:
         for cell in cells:
             heading = Heading(cell)

@@ -22,7 +22,7 @@ _DATED = re.compile(rf"(\d{{1,4}})[-/.](\d{{1,2}})[-/.](\d{{1,4}})[ T_,]+{_CLOCK
 def read_times(
     table: Table, column: int, reading: Reading, notes: list[str]
 ) -> NDArray[np.float64]:
-    """The times in ms, from an origin that means nothing. Adds what it assumed to `notes`."""
+    """The times in ms, from an arbitrary origin. Adds what it assumed to `notes`."""
     if ":" in table.rows[0][column]:
         return read_stamps(table, table.cells(column))
     times = table.numbers(column, signed=True)
@@ -67,7 +67,10 @@ def read_stamps(table: Table, cells: list[str]) -> NDArray[np.float64]:
 
 
 def _stamp(cell: str) -> tuple[str, float] | None:
-    """The time in ms, after a day that is kept as text where it cannot be placed for certain."""
+    """Parses a time stamp into a day and a time in ms, or returns None.
+
+    The day is kept as text where it is ambiguous; otherwise it is empty, and the time is from 1970.
+    """
     if match := re.fullmatch(_CLOCK, cell):
         return "a time of day", _clock_ms(*match.groups())
     match = _DATED.fullmatch(cell)
@@ -94,6 +97,6 @@ def refuse_going_back(table: Table, times_ms: NDArray[np.float64], sortable: boo
     if (falls := np.flatnonzero(np.diff(times_ms) < 0)).size:
         row = falls[0] + 1
         command = f"cellbench trace convert --sort {table.source.name} sorted.json"
-        mend = f"To sort the rows: {command}" if sortable else "Give one log, in its own order."
+        fix = f"To sort the rows: {command}" if sortable else "Give one log, in its own order."
         fall_s = (times_ms[row - 1] - times_ms[row]) / 1000
-        raise table.error(f"time goes back by {fall_s:g} s.\n{mend}", row)
+        raise table.error(f"time goes back by {fall_s:g} s.\n{fix}", row)

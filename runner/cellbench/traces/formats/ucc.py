@@ -35,13 +35,13 @@ def read(table: Table, reading: Reading) -> Trace:
     times_ms = read_stamps(table, stamps)
     if not reading.sort:
         refuse_going_back(table, times_ms)
-    seconds, places = np.unique(times_ms // 1000, return_inverse=True)
+    seconds, inverse = np.unique(times_ms // 1000, return_inverse=True)
     if (gaps_s := np.diff(seconds, prepend=seconds[0])).max() > MAX_GAP_S:
         raise table.error(
             f"nothing was logged for {gaps_s.max():g} s before this row. Split the file here.",
-            np.argmax(places == gaps_s.argmax()),
+            np.argmax(inverse == gaps_s.argmax()),
         )
-    rates_bps = 1000 * np.bincount(places, table.numbers(rate_column)) / np.bincount(places)
+    rates_bps = 1000 * np.bincount(inverse, table.numbers(rate_column)) / np.bincount(inverse)
     # Holding a rate through a skipped second would weigh it twice, and move the mean by up to 3%.
     length_ms = (seconds[-1] - seconds[0] + 1) * 1000 / len(seconds)
     note = (

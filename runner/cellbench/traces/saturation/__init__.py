@@ -1,1 +1,1 @@
-"""From the packets that saturatr saw arrive to a trace. docs/recording.md gives the method."""
+"""Turns the packet arrivals that saturatr logged into a trace. docs/recording.md has the method."""

@@ -18,7 +18,10 @@ _HOW = {
 
 
 def assemble(name: str, client: Log | None, server: Log | None, directions: str) -> Trace:
-    """The client's log holds the downlink. An uplink by itself becomes the trace's data path."""
+    """Builds a trace from the logs of the two ends.
+
+    The client's log holds the downlink. An uplink by itself becomes the trace's data path.
+    """
     own, other = (client, server) if client else (server, None)
     assert own is not None
     offset = find_offset(own, other)
@@ -62,7 +65,10 @@ def assemble(name: str, client: Log | None, server: Log | None, directions: str)
 
 
 def _at_the_client(uplink: Log) -> Log:
-    """The radio is beside the client, so it served a packet one base delay before its arrival."""
+    """Shifts the uplink's times back by the base delay.
+
+    The radio is beside the client, so it served each packet that long before its arrival.
+    """
     base_ms = uplink.transit_ms.min() if len(uplink.transit_ms) else 0
     return replace(
         uplink,

@@ -16,8 +16,8 @@ from cellbench.traces.series import Floats, merged
 
 OPPORTUNITY_BYTES = OPPORTUNITY_BPS // 8000
 # A link that serves in bursts keeps packets waiting even when it has room to spare, but its queue
-# then runs empty at every burst. Only a longer spell shows that it was full.
-_SHORTEST_SPELL_MS = 200
+# then runs empty at every burst. Only a longer busy period shows that it was full.
+_SHORTEST_BUSY_MS = 200
 _JITTER_MS = 2, 50  # the least and the most of a delay that is not put down to the queue
 _NEARBY_MS = 100
 _DEAD_MS = 1000  # of lost probes, after which the link is dead although the server then fell silent
@@ -27,13 +27,13 @@ _NEIGHBOURS_MS = 250
 
 @dataclass(frozen=True)
 class Capacity:
-    """Each array has an item for each millisecond from `start_ms`."""
+    """The measured capacity. Each array has an item for each millisecond from `start_ms`."""
 
     start_ms: int
     arrived_bytes: Floats
     is_proved: Mask
     data_span_ms: tuple[int, int]  # from the first data to the last
-    follows_outage: Mask  # for each packet: what was lost before it is no random loss
+    follows_outage: Mask  # for each packet: what was lost before it is not random loss
     inferred_outage_ms: float
 
     @cached_property
@@ -45,18 +45,18 @@ class Capacity:
         return slice(start_ms - self.start_ms, start_ms - self.start_ms + length_ms)
 
     def rate_bps(self, start_ms: int, length_ms: int) -> Steps:
-        """In whole opportunities of 1500 bytes, whatever size the packets had."""
+        """Returns the rate in whole opportunities of 1500 bytes, whatever size the packets had."""
         total_bytes = self._filled_bytes()[self.part(start_ms, length_ms)].cumsum()
         opportunities = np.diff(np.rint(total_bytes / OPPORTUNITY_BYTES), prepend=0)
         return merged(Steps.of(np.arange(1, length_ms + 1), opportunities * OPPORTUNITY_BPS))
 
     def _filled_bytes(self) -> Floats:
-        """Each stretch that is not proved is raised to the rate of the proved time around it."""
+        """Returns the bytes in each ms, with each unproved stretch raised to the rate around it."""
         starts, ends = spans(~self.is_proved)
         proved_bytes = np.r_[0, self.arrived_bytes[self.is_proved].cumsum()]
-        places = np.r_[0, self.is_proved.cumsum()][starts]
-        before = (places - _NEIGHBOURS_MS).clip(0)
-        after = (places + _NEIGHBOURS_MS).clip(max=len(proved_bytes) - 1)
+        positions = np.r_[0, self.is_proved.cumsum()][starts]
+        before = (positions - _NEIGHBOURS_MS).clip(0)
+        after = (positions + _NEIGHBOURS_MS).clip(max=len(proved_bytes) - 1)
         around = (proved_bytes[after] - proved_bytes[before]) / (after - before)
         all_bytes = np.r_[0, self.arrived_bytes.cumsum()]
         within = (all_bytes[ends] - all_bytes[starts]) / (ends - starts)
@@ -87,11 +87,11 @@ def measure_capacity(log: Log, base: BaseDelay) -> Capacity:
     is_dead, inferred_ms = _dead_gaps(log)
     doubted_ms = _doubted_ms(log)
     is_doubted = doubted_ms > 0
-    is_proved = covered(*_waiting_spells(log, base))
+    is_proved = covered(*_busy_periods(log, base))
     is_proved |= covered((log.arrival_ms - log.gaps_ms)[is_dead], log.arrival_ms[is_dead])
     is_proved &= ~covered((log.arrival_ms - doubted_ms)[is_doubted], log.arrival_ms[is_doubted] + 1)
     # A stalled program loses nothing, since the kernel stamps for it. A sleeping machine does.
-    is_long = log.gaps_ms >= _SHORTEST_SPELL_MS / 2
+    is_long = log.gaps_ms >= _SHORTEST_BUSY_MS / 2
     is_silent = covered((log.arrival_ms - log.gaps_ms)[is_long], log.arrival_ms[is_long] + 1)
     is_proved &= ~(is_silent & covered(*log.stalls_ms.reshape(-1, 2).T))
     first, last = into_ms[log.is_data][[0, -1]].tolist()
@@ -110,7 +110,7 @@ def _nearby_least_ms(log: Log) -> Floats:
     return np.asarray(np.minimum(least_ms[bins], least_ms[bins - 1]))
 
 
-def _waiting_spells(log: Log, base: BaseDelay) -> tuple[Floats, Floats]:
+def _busy_periods(log: Log, base: BaseDelay) -> tuple[Floats, Floats]:
     arrival_ms, least_ms = log.arrival_ms[log.is_data], log.transit_ms.min()
     jitter_ms = np.clip((np.median(log.transit_ms[log.is_data]) - least_ms) / 4, *_JITTER_MS)
     base_ms = np.maximum(least_ms + jitter_ms, base.at_most(arrival_ms) + _JITTER_MS[0])
@@ -119,19 +119,19 @@ def _waiting_spells(log: Log, base: BaseDelay) -> tuple[Floats, Floats]:
     due_ms = np.minimum.accumulate((log.sent_ms[log.is_data] + base_ms)[::-1])[::-1]
     firsts = np.flatnonzero(np.r_[True, due_ms[1:] > arrival_ms[:-1]])
     starts_ms, ends_ms = due_ms[firsts], arrival_ms[np.r_[firsts[1:] - 1, -1]]
-    is_long = ends_ms - starts_ms >= _SHORTEST_SPELL_MS
+    is_long = ends_ms - starts_ms >= _SHORTEST_BUSY_MS
     return starts_ms[is_long], ends_ms[is_long]
 
 
 def _dead_gaps(log: Log) -> tuple[Mask, float]:
     """Gaps in which not even probes arrived: outages, whether the link kept or dropped its queue.
 
-    Also how much of them passed after the sender had given up.
+    Also returns how much of that time passed after the sender had given up.
     """
     if log.paused_ms is None:
         return np.zeros(len(log.gaps_ms), bool), 0
     gave_up = (log.lost_before > 0) & (log.gaps_ms - log.paused_ms >= _DEAD_MS)
-    is_dead = (log.gaps_ms >= _SHORTEST_SPELL_MS) & ((log.paused_ms == 0) | gave_up)
+    is_dead = (log.gaps_ms >= _SHORTEST_BUSY_MS) & ((log.paused_ms == 0) | gave_up)
     return is_dead, float(log.paused_ms[is_dead].sum())
 
 

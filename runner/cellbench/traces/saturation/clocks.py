@@ -40,7 +40,10 @@ def _least_by_window(log: Log, transits_ms: Floats) -> Floats:
 
 
 def _fitted(own: Log) -> Offset:
-    """As NTP does, it takes the quickest crossings of the two directions to be equally long."""
+    """Estimates the clock offset and drift from the feedback's transit times.
+
+    As NTP does, it takes the quickest crossings of the two directions to be equally long.
+    """
     inward_ms, outward_ms = (_least_by_window(own, way) for way in (own.inward_ms, own.outward_ms))
     rtts_ms, length_ms = inward_ms + outward_ms, own.end_ms - own.start_ms
     overall_ms = float(outward_ms.min() - inward_ms.min()) / 2
@@ -58,7 +61,10 @@ def _fitted(own: Log) -> Offset:
 
 
 def on_one_clock(log: Log, start_ms: float, offset: Offset, is_own: bool) -> Log:
-    """`is_own` says whether this is the log by whose clock `start_ms` and `offset` go."""
+    """Converts a log's times to ms from the start of the recording.
+
+    `is_own` says whether `start_ms` and `offset` are by this log's clock.
+    """
 
     def own(times_ms: Floats) -> Floats:
         return times_ms - start_ms

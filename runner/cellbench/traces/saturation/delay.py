@@ -42,7 +42,7 @@ class BaseDelay:
 
 
 def base_delay(log: Log) -> BaseDelay:
-    """The least delay of each spell of probes. Without probes, the least of the whole log."""
+    """The least delay of each burst of probes. Without probes, the least of the whole log."""
     quickest = int(log.transit_ms.argmin())
     due_ms = log.sent_ms + log.transit_ms[quickest]
     data_gone_ms = np.maximum.accumulate(np.where(log.is_data, log.arrival_ms, -np.inf))
@@ -50,12 +50,12 @@ def base_delay(log: Log) -> BaseDelay:
     is_clear[quickest] = True
     times_ms, sent_ms = log.arrival_ms[is_clear], log.sent_ms[is_clear]
     transit_ms = log.transit_ms[is_clear]
-    starts_spell = np.diff(times_ms, prepend=-np.inf) > _SAMPLE_MS / 2
-    into_spell_ms = times_ms - np.maximum.accumulate(np.where(starts_spell, times_ms, -np.inf))
-    starts_sample = starts_spell | (np.diff(into_spell_ms // _SAMPLE_MS, prepend=0) != 0)
+    starts_burst = np.diff(times_ms, prepend=-np.inf) > _SAMPLE_MS / 2
+    into_burst_ms = times_ms - np.maximum.accumulate(np.where(starts_burst, times_ms, -np.inf))
+    starts_sample = starts_burst | (np.diff(into_burst_ms // _SAMPLE_MS, prepend=0) != 0)
     starts = np.flatnonzero(starts_sample)
     delays_ms = np.minimum.reduceat(transit_ms, starts)
-    # Probes that wait for the link arrive together, so their delays differ as their sendings do.
+    # Probes that wait for the link arrive together, so their delays differ as their send times do.
     # That wait is in the rate already. A higher base delay shows in probes sent well apart.
     agrees = transit_ms <= delays_ms[starts_sample.cumsum() - 1] + _AGREE_MS
     first_ms = np.minimum.reduceat(np.where(agrees, sent_ms, np.inf), starts)

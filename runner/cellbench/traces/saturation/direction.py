@@ -46,7 +46,9 @@ class Direction:
             notes.append(f"{overflow_pct:.2g}% was lost at a full buffer, and is not counted.")
         delay_ms = self.base.steps(start_ms, length_ms) if has_delay else None
         if has_delay and (blind_ms := self.base.longest_gap_ms(start_ms, length_ms)) > _BLIND_MS:
-            notes.append(f"the base delay has no sample for up to {blind_ms / 1000:.0f} s on end.")
+            notes.append(
+                f"the base delay has no sample for up to {blind_ms / 1000:.0f} s at a time."
+            )
         channel = Channel(self.capacity.rate_bps(start_ms, length_ms), delay_ms, loss_pct)
         return channel, [f"{self.name.capitalize()}: {note}" for note in notes]
 
@@ -97,7 +99,10 @@ class Direction:
 
 
 def measure(name: str, log: Log) -> Direction:
-    """Refuses a log in which too little time is proved."""
+    """Measures one direction from its log.
+
+    Raises NotMeasured if the queue was not shown to be full for enough of the time.
+    """
     if not log.is_data.any():
         raise NotMeasured(f"no data arrived on the {name}. Record again, for longer.")
     if max(np.ptp(log.arrival_ms), np.ptp(log.sent_ms)) > MAX_PERIOD_MS:

@@ -22,7 +22,10 @@ def _none() -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """Packets are in the order of their arrival. Only `sent_ms` is by the other end's clock."""
+    """The packets that one end received, in order of arrival.
+
+    Only `sent_ms` is by the other end's clock.
+    """
 
     source: Source
     start_ms: float
@@ -31,7 +34,7 @@ class Log:
     sent_ms: Floats
     sequence: Integers
     size_bytes: Integers  # at the IP layer
-    # Before each packet, how long the sender had sent nothing. None: it does not probe or tell.
+    # Before each packet, how long the sender had sent nothing. None if the sender does not say.
     paused_ms: Floats | None = None
     overflows_ms: Floats = field(default_factory=_none)  # arrivals after our socket dropped some
     moves_ms: Floats = field(default_factory=_none)  # when the client's address had changed
@@ -51,7 +54,7 @@ class Log:
 
     @cached_property
     def gaps_ms(self) -> Floats:
-        """From the arrival before each."""
+        """The time from the previous arrival to each arrival."""
         return np.diff(self.arrival_ms, prepend=self.arrival_ms[:1])
 
     @cached_property
@@ -63,7 +66,10 @@ class Log:
         return lost
 
     def without_repeats(self) -> "Log":
-        """A packet that was duplicated on the way crossed the bottleneck once, for all we know."""
+        """Drops duplicates.
+
+        A packet that was duplicated on the way crossed the bottleneck once, for all we know.
+        """
         if (np.diff(self.sequence) > 0).all():
             return self
         keep = np.sort(np.unique(self.sequence, return_index=True)[1])

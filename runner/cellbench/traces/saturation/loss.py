@@ -15,7 +15,11 @@ _LEAST_SHARE = 0.25  # of the packets must count, or the loss is not known
 
 
 def _met_full_buffer(log: Log, base: BaseDelay) -> Mask:
-    """A buffer may count packets or bytes. The packet before a loss tells as much as the next."""
+    """Marks the packets that found the buffer nearly full, in packets or in bytes.
+
+    The packet after such a one is marked too, since a loss is counted on the packet that follows
+    it.
+    """
     ahead = np.searchsorted(log.arrival_ms, log.sent_ms + base.at(log.arrival_ms))
     total_bytes = np.r_[0, log.size_bytes.cumsum()]
     is_full = np.zeros(len(ahead), bool)

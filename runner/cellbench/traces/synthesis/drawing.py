@@ -51,7 +51,10 @@ def draw(part: Part, duration_ms: int, seed: int) -> Trace:
 
 
 def _draw_live(part: Part, count: int, random: np.random.RandomState) -> NDArray[np.bool_]:
-    """Outages of the fitted number and total length, split and placed at random."""
+    """Marks the steps that are outside outages.
+
+    The outages have the fitted number and total length, and are split and placed at random.
+    """
     expected = part.outages * count * part.step_ms / part.duration_ms
     number = int(expected + random.random_sample())
     if not number:
@@ -61,8 +64,8 @@ def _draw_live(part: Part, count: int, random: np.random.RandomState) -> NDArray
     extra = random.multinomial(max(0, total - number * shortest), random.dirichlet([1] * number))
     lengths = shortest + extra
     live_count = max(1, count - int(lengths.sum()))
-    places = np.repeat(random.randint(1, live_count + 1, number), lengths)
-    return np.insert(np.ones(live_count, bool), places, False)[:count]
+    positions = np.repeat(random.randint(1, live_count + 1, number), lengths)
+    return np.insert(np.ones(live_count, bool), positions, False)[:count]
 
 
 def _gaussian(process: Process, count: int, random: np.random.RandomState) -> Floats:

@@ -102,6 +102,6 @@ def _rounded(value: float) -> float:
 
 
 def _ranks(values: Floats) -> Floats:
-    """From 0 to 1; equal values share a rank."""
-    _, places, counts = np.unique(values.round(3), return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - counts / 2)[places] / len(values))
+    """Returns each value's rank, from 0 to 1. Equal values share a rank."""
+    _, inverse, counts = np.unique(values.round(3), return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[inverse] / len(values))

@@ -62,7 +62,7 @@ def read_model(source: Source) -> list[Part]:
     except ValueError:
         document = None
     if not isinstance(document, dict) or VERSION_KEY not in document:
-        raise source.error('this is no model. "cellbench trace fit" makes one.')
+        raise source.error('this is not a model. "cellbench trace fit" makes one.')
     refuse_other_version(source, document[VERSION_KEY], VERSION)
     return validated(source, _Model, document).parts
 
