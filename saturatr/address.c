@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Numeric addresses only: a static program cannot count on the host's resolver. */
+/* Parses and prints numeric addresses. A static program cannot count on the host's resolver. */
 #include <arpa/inet.h>
 #include <net/if.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ bool parse_address(const char *text, uint16_t port, struct address *address)
 	return (!scope || address->scope) && inet_pton(AF_INET6, host, &address->host) == 1;
 }
 
-/* Holds until the next call. */
+/* Returns "HOST port PORT", in a buffer that the next call overwrites. */
 const char *address_text(const struct address *address)
 {
 	static char text[INET6_ADDRSTRLEN + 16];

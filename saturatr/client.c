@@ -12,7 +12,7 @@
 
 #define HELLO_EVERY_NS (250 * MS)
 #define ANSWER_WITHIN_NS (10 * SECOND)
-#define BETWEEN_TURNS_NS (2 * SECOND) /* for the downlink's queue to drain */
+#define BETWEEN_PHASES_NS (2 * SECOND) /* for the downlink's queue to drain */
 /* What is kept back from the cap: for the server's log, and for probes after the last data. */
 #define LOG_BYTES_PER_PACKET 32
 #define RESERVE_BYTES 100000
@@ -23,7 +23,7 @@ struct client {
 	struct flow flow;
 	struct udp sockets[CHANNEL_COUNT];
 	int channels;
-	struct tally ignored;
+	struct ignored_counts ignored;
 	int64_t cookies[CHANNEL_COUNT], greeted_ns[CHANNEL_COUNT];
 	bool is_welcome[CHANNEL_COUNT];
 	const char *refusal;
@@ -47,7 +47,7 @@ static void greet(struct client *client, enum channel channel, int64_t now)
 			   options->delay_every_ns },
 	};
 
-	/* At full size to begin with, so that a path that cannot carry data fails at once. */
+	/* The first HELLOs are full-sized, so that a path that cannot carry data fails at once. */
 	send_message(client->flow.key, &client->flow.routes[channel], hello,
 		     channel == DATA_CHANNEL && !client->start_ns ? options->packet_bytes : 0);
 	client->greeted_ns[channel] = now;
@@ -65,9 +65,9 @@ static void take_challenge(struct client *client, const struct message *challeng
 		greet(client, channel, now);
 }
 
-static void take(void *taker, const struct arrival *arrival)
+static void take(void *context, const struct arrival *arrival)
 {
-	struct client *client = taker;
+	struct client *client = context;
 	struct message message;
 
 	if (arrival->from.udp == &client->sockets[DATA_CHANNEL])
@@ -128,7 +128,7 @@ static bool join(struct client *client, enum channel channel)
 	return true;
 }
 
-/* What was sent counts, not what arrived: an operator may charge for both. */
+/* The bytes that both ends have sent. Lost ones count too: an operator may charge for them. */
 static int64_t used_bytes(const struct flow *flow)
 {
 	return flow->progress.position_bytes + flow->peer.position_bytes;
@@ -168,9 +168,12 @@ static int64_t share_cap(struct client *client, enum directions directions, int6
 	return cap_bytes - MAX(client->granted_bytes, flow->peer.position_bytes);
 }
 
-/* Returns whether the recording may go on. With a cap of 0, nobody sends data. */
-static bool run_turn(struct client *client, enum directions directions, int64_t length_ns,
-		     int64_t cap_bytes)
+/*
+ * Records these directions for `length_ns`, and returns whether the recording may go on.
+ * With a cap of 0, neither end sends data.
+ */
+static bool run_phase(struct client *client, enum directions directions, int64_t length_ns,
+		      int64_t cap_bytes)
 {
 	struct flow *flow = &client->flow;
 	int64_t now = now_ns(), end_ns = now + length_ns;
@@ -189,7 +192,7 @@ static bool run_turn(struct client *client, enum directions directions, int64_t 
 			break;
 		}
 		send_flow(flow, cap_bytes && directions != DOWN ? limit_bytes : 0, now);
-		keep_books(flow, now);
+		update_log(flow, now);
 		show_progress(client, now);
 		sleep_ns(tick_ns(flow));
 		receive(client);
@@ -206,10 +209,10 @@ static void record(struct client *client)
 	    duration_ns / 1e9, options->directions == IN_TURN ? " each way" : "", cap_bytes / 1e6);
 	client->start_ns = client->shown_ns = client->flow.awake_ns = now_ns();
 	if (options->directions != IN_TURN)
-		run_turn(client, options->directions, duration_ns, cap_bytes);
-	else if (run_turn(client, DOWN, duration_ns, cap_bytes * 2 / 3) &&
-		 run_turn(client, UP, BETWEEN_TURNS_NS, 0))
-		run_turn(client, UP, duration_ns, cap_bytes);
+		run_phase(client, options->directions, duration_ns, cap_bytes);
+	else if (run_phase(client, DOWN, duration_ns, cap_bytes * 2 / 3) &&
+		 run_phase(client, UP, BETWEEN_PHASES_NS, 0))
+		run_phase(client, UP, duration_ns, cap_bytes);
 	say("Used %.1f MB.", used_bytes(&client->flow) / 1e6);
 }
 
@@ -247,7 +250,7 @@ enum status run_client(const struct options *options)
 	if (client.refusal)
 		say("%s", client.refusal);
 	if (flow->log.error)
-		complain_of_log(&flow->log, options);
+		report_log_error(&flow->log, options);
 	status = collect(options, &flow->routes[client.channels - 1], flow->session);
 	return client.refusal || flow->log.error ? FAILED : status;
 }

@@ -10,7 +10,7 @@
 
 #include "roles.h"
 
-/* Holds until the next call. */
+/* Returns "NAME.ending", in a buffer that the next call overwrites. */
 const char *out_path(const struct options *options, const char *ending)
 {
 	static char path[PATH_MAX + 32];
@@ -53,14 +53,14 @@ int64_t logged_session(const struct options *options)
 	if (!file || fscanf(file, "saturatr log 1 end client session %" SCNx64 " start_ns %*s protocol %15s",
 			    &session, protocol) != 2)
 		quit(BAD_INPUT, "%s: %s. Give the --out that the client had.", path,
-		     file ? "this is no log of a client" : strerror(errno));
+		     file ? "this is not a client's log" : strerror(errno));
 	fclose(file);
 	if (strcmp(protocol, "own"))
 		quit(BAD_INPUT, "%s was made with --compat. Copy the server's log by hand.", path);
 	return session;
 }
 
-void complain_of_log(const struct log *log, const struct options *options)
+void report_log_error(const struct log *log, const struct options *options)
 {
 	say("Cannot write %s: %s. The log holds what came before.", out_path(options, "client.log"),
 	    strerror(log->error));

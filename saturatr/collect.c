@@ -76,9 +76,9 @@ static void take_chunk(struct collection *collection, const struct message *mess
 	collection->ask_ns = message->chunk.is_last_asked ? 0 : arrival->time_ns + FIRST_WAIT_NS;
 }
 
-static void take(void *taker, const struct arrival *arrival)
+static void take(void *context, const struct arrival *arrival)
 {
-	struct collection *collection = taker;
+	struct collection *collection = context;
 	struct message message;
 
 	if (decode(collection->key, arrival->datagram, arrival->bytes, &message) != GENUINE ||
@@ -96,7 +96,7 @@ static void take(void *taker, const struct arrival *arrival)
 	}
 }
 
-/* Returns what went wrong, or NULL. */
+/* Fetches the server's log into `fd`. Returns what went wrong, or NULL. */
 static const char *fetch_into(int fd, struct collection *collection, const struct route *route)
 {
 	int earlier_interruptions = interruptions();
@@ -128,7 +128,7 @@ static const char *fetch_into(int fd, struct collection *collection, const struc
 	return "interrupted";
 }
 
-/* The file appears whole or not at all. */
+/* Fetches the server's log, and writes it atomically as NAME.server.log. */
 enum status collect(const struct options *options, const struct route *route, int64_t session)
 {
 	static struct collection collection;

@@ -39,7 +39,7 @@ struct compat {
 	uint64_t ignored;
 };
 
-/* To the wire's byte order, and back. */
+/* Converts a header to the wire's byte order, or back. */
 static struct header swapped(struct header header)
 {
 	return (struct header){ htole32(header.sequence), htole32(header.acknowledged),
@@ -47,7 +47,7 @@ static struct header swapped(struct header header)
 				htole32(header.sender), 0 };
 }
 
-/* Numbers the packets of a batch upwards from the header's. */
+/* Sends `count` packets with this header, numbered upwards from its sequence. */
 static int send_headers(const struct route *route, struct header header, size_t bytes, int count)
 {
 	static uint8_t datagrams[BATCH][DATAGRAM_ROOM];
@@ -70,7 +70,7 @@ static void start_session(struct compat *compat, int32_t session, int64_t now)
 	compat->heard_ns = now;
 }
 
-/* Unlike in the original, the next client is any that comes once this one is silent. */
+/* Starts a session. Unlike the original, it accepts any new client once the last one is silent. */
 static void welcome(struct compat *compat, int32_t session, const struct arrival *arrival)
 {
 	const char *name = server_log_name((uint32_t)session);
@@ -120,9 +120,9 @@ static void take_ack(struct compat *compat, struct header header, int64_t now)
 		compat->window -= WINDOW_CUT;
 }
 
-static void take(void *taker, const struct arrival *arrival)
+static void take(void *context, const struct arrival *arrival)
 {
-	struct compat *compat = taker;
+	struct compat *compat = context;
 	bool is_data = arrival->from.udp == &compat->sockets[DATA_CHANNEL];
 	struct header header;
 
@@ -163,8 +163,8 @@ static void send_data(struct compat *compat, int64_t now)
 	}
 }
 
-/* Returns the time. */
-static int64_t take_turn(struct compat *compat)
+/* Waits for datagrams, handles them and sends data. Returns the current time. */
+static int64_t poll_once(struct compat *compat)
 {
 	int64_t now;
 
@@ -182,14 +182,14 @@ static int64_t take_turn(struct compat *compat)
 static void serve(struct compat *compat, const struct options *options)
 {
 	fill_random(&compat->own_id, sizeof(compat->own_id));
-	compat->own_id &= 0x3fffff; /* the original's is a process id, and so is no client's date */
+	compat->own_id &= 0x3fffff; /* a process id, as in the original, so never a client's date */
 	for (int channel = 0; channel < CHANNEL_COUNT; channel++)
 		open_udp(&compat->sockets[channel], options->interface, options->port + channel,
 			 "--interface");
 	say("Listening on UDP ports %u and %u. Logs go to %s/", options->port, options->port + 1,
 	    options->out);
 	while (!interruptions() && !(compat->has_session && compat->log.error))
-		take_turn(compat);
+		poll_once(compat);
 }
 
 static void record(struct compat *compat, const struct options *options)
@@ -220,7 +220,7 @@ static void record(struct compat *compat, const struct options *options)
 			down_bytes = compat->arrived_bytes;
 			up_bytes = compat->acknowledged_bytes;
 		}
-		now = take_turn(compat);
+		now = poll_once(compat);
 	}
 	say("The uplink is in the server's log, which this protocol cannot collect.");
 }

@@ -21,7 +21,7 @@ void start_flow(struct flow *flow, int64_t now)
 	flow->compared_ns = flow->awake_ns = now;
 }
 
-/* Padded to `packet_bytes`, if that is more than it needs. */
+/* Stamps, signs and sends one message, padded to `packet_bytes` if it is shorter. */
 void send_message(struct key key, const struct route *route, struct message message,
 		  int packet_bytes)
 {
@@ -32,12 +32,12 @@ void send_message(struct key key, const struct route *route, struct message mess
 }
 
 bool read_message(struct key key, const struct arrival *arrival, struct message *message,
-		  struct tally *tally)
+		  struct ignored_counts *ignored)
 {
 	enum verdict verdict = decode(key, arrival->datagram, arrival->bytes, message);
 
-	tally->malformed += verdict == MALFORMED;
-	tally->forged += verdict == FORGED;
+	ignored->malformed += verdict == MALFORMED;
+	ignored->forged += verdict == FORGED;
 	return verdict == GENUINE;
 }
 
@@ -75,7 +75,7 @@ static void log_transit(struct flow *flow, enum record_kind kind, int64_t now, i
 		add_record(&flow->log, (struct record){ kind, 0, 0, now, transit_ns });
 }
 
-/* Returns whether it is the newest so far, which a replayed one is not. */
+/* Handles a FLOW message. Returns whether it is the newest so far, which a replayed one is not. */
 bool receive_flow(struct flow *flow, const struct message *message, const struct arrival *arrival)
 {
 	bool is_newest = message->sent_ns > flow->newest_ns;
@@ -105,7 +105,7 @@ static struct message flow_message(const struct flow *flow, enum channel channel
 	};
 }
 
-/* Returns how many were sent. `now` moves on to when they had left. */
+/* Sends numbered packets, and returns how many were sent. `now` moves on to when they had left. */
 static int send_numbered(struct flow *flow, int packet_bytes, int count, int64_t *now)
 {
 	const struct route *route = &flow->routes[DATA_CHANNEL];
@@ -170,7 +170,7 @@ static bool is_due(struct flow *flow, enum channel channel, bool is_urgent, int6
 	return flow->routes[channel].udp && now - flow->sent_ns[channel] >= every_ns;
 }
 
-/* Data goes up to the position `limit_bytes`. With 0, only probes and reports go. */
+/* Sends data up to the position `limit_bytes`, and any probes and reports. With 0, no data goes. */
 void send_flow(struct flow *flow, int64_t limit_bytes, int64_t now)
 {
 	const struct route *data = &flow->routes[DATA_CHANNEL];
@@ -193,8 +193,8 @@ void send_flow(struct flow *flow, int64_t limit_bytes, int64_t now)
 		flow->reported_packets = flow->gauge.packets;
 }
 
-/* Call it more often than PAUSE_NS. */
-void keep_books(struct flow *flow, int64_t now)
+/* Logs stalls and transit times, and flushes the log. Call it more often than PAUSE_NS. */
+void update_log(struct flow *flow, int64_t now)
 {
 	/* If the whole machine slept, its kernel stamped nothing either. */
 	if (now - flow->awake_ns > PAUSE_NS)
@@ -210,7 +210,10 @@ void keep_books(struct flow *flow, int64_t now)
 	flush_log_if_due(&flow->log, now);
 }
 
-/* The kernel stamps arrivals, so we sleep between batches rather than wake for each datagram. */
+/*
+ * Returns how long to sleep between batches. The kernel stamps arrivals, so there is no need to
+ * wake for each datagram.
+ */
 int64_t tick_ns(const struct flow *flow)
 {
 	int64_t bytes_per_s =

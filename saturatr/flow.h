@@ -26,21 +26,21 @@ struct flow {
 
 	struct gauge gauge;
 	struct progress peer;
-	int64_t newest_ns; /* the latest sending of all that has arrived, by the peer's clock */
+	int64_t newest_ns; /* the latest send time of all that has arrived, by the peer's clock */
 	int64_t feedback_transit_ns, told_transit_ns, peer_transit_ns, compared_ns, awake_ns;
 };
 
-struct tally {
+struct ignored_counts {
 	uint64_t malformed, forged;
 };
 
 bool read_message(struct key key, const struct arrival *arrival, struct message *message,
-		  struct tally *tally);
+		  struct ignored_counts *ignored);
 void log_overflow(struct log *log, const struct arrival *arrival);
 void start_flow(struct flow *flow, int64_t now);
 bool receive_flow(struct flow *flow, const struct message *message, const struct arrival *arrival);
 void send_flow(struct flow *flow, int64_t limit_bytes, int64_t now);
-void keep_books(struct flow *flow, int64_t now);
+void update_log(struct flow *flow, int64_t now);
 int64_t tick_ns(const struct flow *flow);
 void send_message(struct key key, const struct route *route, struct message message,
 		  int packet_bytes);

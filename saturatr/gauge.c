@@ -18,7 +18,7 @@
 #define ROUND_BYTES 100000 /* loss is judged over this much, or a queue's length if that is more */
 #define OVERFLOW_PCT 15
 #define OVERFLOW_MEMORY_NS (10 * SECOND)
-#define DRIFT_DIVISOR 5000 /* two clocks part by less than 200 parts in a million */
+#define DRIFT_DIVISOR 5000 /* two clocks drift apart by less than 200 parts per million */
 
 static int64_t arrived_by(const struct gauge *gauge, int64_t time_ms)
 {

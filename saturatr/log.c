@@ -12,7 +12,7 @@
 
 _Static_assert(sizeof(struct record) == 24, "a record has no padding");
 
-/* Holds until the next call. */
+/* Returns "SESSION.server.log", in a buffer that the next call overwrites. */
 const char *server_log_name(int64_t session)
 {
 	static char name[32];
@@ -33,7 +33,7 @@ bool write_all(int fd, const void *bytes, size_t count)
 	return true;
 }
 
-/* Never replaces a file. On failure, errno says why. */
+/* Creates the log and writes its header. It never replaces a file. On failure, errno says why. */
 bool open_log(struct log *log, const char *path, const char *end, int64_t session,
 	      const char *settings)
 {
@@ -52,7 +52,7 @@ bool open_log(struct log *log, const char *path, const char *end, int64_t sessio
 	return false;
 }
 
-/* After one failure nothing more is written, so the log has no hole. */
+/* Writes the pending records. After one failure nothing more is written, so the log has no hole. */
 static void flush(struct log *log)
 {
 	if (!log->error && !write_all(log->fd, log->pending, log->count * sizeof(*log->pending)))

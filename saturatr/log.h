@@ -9,7 +9,7 @@
 
 /*			   number	time_ns		value_ns */
 enum record_kind {
-	LOG_PACKET = 1, /* sequence	arrival		sending, by the peer's clock */
+	LOG_PACKET = 1, /* sequence	arrival		send time, by the peer's clock */
 	LOG_PAUSE, /*	   -		next arrival	how long the peer sent nothing */
 	LOG_LATE, /*	   -		a batch's stamp	when it had left; both by the peer's clock */
 	LOG_OVERFLOW, /*   datagrams	next arrival */

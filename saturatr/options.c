@@ -32,7 +32,7 @@ static const struct option flags[] = {
 	{ "out", 1, NULL, 'o' },	   { "port", 1, NULL, 'p' },
 	{ "interface", 1, NULL, 'i' },	   { "token-file", 1, NULL, 't' },
 	{ "compat", 0, NULL, 'c' },	   { "help", 0, NULL, 'h' },
-	/* Capitals are the client's alone. */
+	/* Flags with a capital code are for the client only. */
 	{ "duration", 1, NULL, 'D' },	   { "data-cap", 1, NULL, 'C' },
 	{ "direction", 1, NULL, 'W' },	   { "feedback-interface", 1, NULL, 'F' },
 	{ "feedback-host", 1, NULL, 'H' }, { "delay-every", 1, NULL, 'E' },
@@ -90,7 +90,7 @@ static enum directions directions(void)
 	quit(BAD_INPUT, "--direction %s: give both, down, up or in-turn.", optarg);
 }
 
-/* A token is never an argument, which every user of the machine can read. */
+/* Reads --token-file. The token itself is never an argument, which every user could read. */
 static const char *token_in_file(void)
 {
 	static char token[MAX_TEXT_CHARS + 1];
@@ -169,7 +169,8 @@ static struct address address_of(const char *host, uint16_t port)
 	struct address address;
 
 	if (!parse_address(host, port, &address))
-		quit(BAD_INPUT, "%s is no IPv4 or IPv6 address. \"getent hosts NAME\" gives a name's.", host);
+		quit(BAD_INPUT, "%s is not an IPv4 or IPv6 address. "
+				"To look up a name: getent hosts NAME", host);
 	return address;
 }
 
@@ -205,7 +206,7 @@ struct options read_options(int count, char **words)
 	if (count - optind != (options.role == SERVER ? 1 : 2))
 		quit(BAD_INPUT, "%s", usage);
 	if (client_flag && options.role != CLIENT)
-		quit(BAD_INPUT, "--%s is the client's to choose. Leave it out here.", client_flag);
+		quit(BAD_INPUT, "--%s is for the client only. Leave it out here.", client_flag);
 	if (options.compat && (own_flag || options.role == COLLECT))
 		quit(BAD_INPUT, "The original's protocol has no %s%s. Leave out that or --compat.",
 		     own_flag ? "--" : "", own_flag ?: "collect");

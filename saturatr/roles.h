@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the program can be started as, and what those share. Each returns its exit status. */
+/* The program's roles, and the functions that they share. Each role returns its exit status. */
 #pragma once
 #include "log.h"
 #include "options.h"
@@ -15,7 +15,7 @@ const char *out_path(const struct options *options, const char *ending);
 void refuse_to_replace(const struct options *options);
 void open_client_log(struct log *log, const struct options *options, int64_t session);
 int64_t logged_session(const struct options *options);
-void complain_of_log(const struct log *log, const struct options *options);
+void report_log_error(const struct log *log, const struct options *options);
 
 /* collect.c */
 enum status collect(const struct options *options, const struct route *route, int64_t session);

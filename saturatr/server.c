@@ -12,7 +12,7 @@
 #include "flow.h"
 #include "roles.h"
 
-#define COOKIE_EPOCH_NS (30 * SECOND) /* a cookie holds for one epoch to two */
+#define COOKIE_EPOCH_NS (30 * SECOND) /* a cookie is valid for one to two epochs */
 #define CHALLENGE_EVERY_NS (50 * MS)
 #define CHALLENGE_BURST 8
 #define OVERTIME_NS (60 * SECOND) /* a client that outstays its duration by this is gone */
@@ -21,7 +21,7 @@
 struct server {
 	struct key key, cookie_key;
 	struct udp udp;
-	struct tally ignored;
+	struct ignored_counts ignored;
 	int64_t challenged_ns;
 	struct {
 		int64_t session, newest_ns;
@@ -79,7 +79,10 @@ static bool is_current(const struct server *server, const struct message *messag
 	return server->has_session && message->session == server->flow.session;
 }
 
-/* A session has its log already if it has run before, so a replayed HELLO cannot restart it. */
+/*
+ * Starts the session that a HELLO asks for, or refuses it. A session that has run before already
+ * has a log, so a replayed HELLO cannot restart it.
+ */
 static bool start_session(struct server *server, const struct message *hello,
 			  const struct arrival *arrival)
 {
@@ -146,7 +149,7 @@ static void take_flow(struct server *server, const struct message *message,
 		challenge(server, message, arrival);
 }
 
-/* A FETCH draws many chunks, so each must be answered only once. */
+/* Tells a new FETCH from a replayed one. Each draws many chunks, so it is answered only once. */
 static bool is_new_fetch(struct server *server, const struct message *fetch)
 {
 	unsigned int at = 0;
@@ -178,16 +181,16 @@ static void take_fetch(struct server *server, const struct message *fetch,
 	close(fd);
 }
 
-static void take(void *taker, const struct arrival *arrival)
+static void take(void *context, const struct arrival *arrival)
 {
-	struct server *server = taker;
+	struct server *server = context;
 	struct message message;
 
 	if (server->has_session)
 		log_overflow(&server->flow.log, arrival);
 	if (!read_message(server->key, arrival, &message, &server->ignored))
 		return;
-	/* To stop sending needs no proof of the address. */
+	/* A request to stop sending needs no proof of the address. */
 	if (TYPE(&message) == FETCH && is_current(server, &message))
 		end_session(server, "the client is done");
 	if (TYPE(&message) == FLOW)
@@ -203,7 +206,7 @@ static void take(void *taker, const struct arrival *arrival)
 		take_fetch(server, &message, arrival);
 }
 
-/* A silent client may only be in a tunnel, so its session waits for it. */
+/* Runs one tick of the session. A silent client may just be in a tunnel, so its session waits. */
 static void serve_session(struct server *server, int64_t now)
 {
 	bool is_silent = now - server->heard_ns > SILENCE_NS;
@@ -213,7 +216,7 @@ static void serve_session(struct server *server, int64_t now)
 	server->is_silent = is_silent;
 	if (!is_silent)
 		send_flow(&server->flow, server->allowance_bytes, now);
-	keep_books(&server->flow, now);
+	update_log(&server->flow, now);
 	if (server->flow.log.error)
 		end_session(server, strerror(server->flow.log.error));
 	else if (now > server->end_ns)

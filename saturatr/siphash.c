@@ -18,7 +18,7 @@ static void half_round(uint64_t *a, uint64_t *b, uint64_t *c, uint64_t *d, int b
 	*a = rotated(*a, 32);
 }
 
-static void stir(uint64_t v[4], int rounds)
+static void sip_rounds(uint64_t v[4], int rounds)
 {
 	while (rounds--) {
 		half_round(&v[0], &v[1], &v[2], &v[3], 13, 16);
@@ -38,10 +38,10 @@ uint64_t siphash(struct key key, const void *bytes, size_t count)
 		memcpy(&word, (const char *)bytes + at, left < 8 ? left : 8);
 		word = le64toh(word) | (left < 8 ? (uint64_t)count << 56 : 0);
 		v[3] ^= word;
-		stir(v, 2);
+		sip_rounds(v, 2);
 		v[0] ^= word;
 	}
 	v[2] ^= 0xff;
-	stir(v, 4);
+	sip_rounds(v, 4);
 	return v[0] ^ v[1] ^ v[2] ^ v[3];
 }

@@ -24,13 +24,13 @@ static int64_t read_clock_ns(clockid_t clock)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-/* Starts at the date, but never steps, and runs on while a laptop sleeps. */
+/* Returns the time on a clock that starts at the date, never steps, and runs on during suspend. */
 int64_t now_ns(void)
 {
 	return boot_date_ns + read_clock_ns(CLOCK_BOOTTIME);
 }
 
-/* The kernel stamps datagrams by the wall clock. This is how far that has been stepped. */
+/* Returns how far the wall clock, by which the kernel stamps datagrams, is ahead of now_ns(). */
 int64_t wall_clock_lead_ns(int64_t now)
 {
 	static int64_t lead_ns;

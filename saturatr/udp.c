@@ -53,7 +53,10 @@ static bool set(const struct udp *udp, int level, int option, int value)
 	return !setsockopt(udp->fd, level, option, &value, sizeof(value));
 }
 
-/* `interface` is a device's name, one of our addresses, or NULL. `flag` is where it was given. */
+/*
+ * Opens and binds a socket, or quits. `interface` is a device's name, one of our addresses, or
+ * NULL. `flag` is the option that gave it, for error messages.
+ */
 void open_udp(struct udp *udp, const char *interface, uint16_t port, const char *flag)
 {
 	struct address local = { .port = port };
@@ -90,7 +93,7 @@ void open_udp(struct udp *udp, const char *interface, uint16_t port, const char 
 	     strerror(errno));
 }
 
-/* For one socket or two. */
+/* Waits until a socket is readable, or for the timeout. `count` is 1 or 2. */
 void await_udp(struct udp *sockets, int count, int64_t timeout_ns)
 {
 	struct pollfd events[] = { { sockets[0].fd, POLLIN, 0 }, { sockets[count - 1].fd, POLLIN, 0 } };
@@ -160,7 +163,7 @@ static int receive_batch(struct udp *udp, struct arrival *arrivals)
 	return count;
 }
 
-void receive_all(struct udp *udp, void (*take)(void *, const struct arrival *), void *taker)
+void receive_all(struct udp *udp, void (*take)(void *, const struct arrival *), void *context)
 {
 	static struct arrival arrivals[BATCH];
 	int count = BATCH;
@@ -168,7 +171,7 @@ void receive_all(struct udp *udp, void (*take)(void *, const struct arrival *), 
 	for (int batches = 0; count == BATCH && batches < MOST_BATCHES; batches++) {
 		count = receive_batch(udp, arrivals);
 		for (int i = 0; i < count; i++)
-			take(taker, &arrivals[i]);
+			take(context, &arrivals[i]);
 	}
 }
 
@@ -189,7 +192,7 @@ static size_t name_source(const struct route *route, struct control *control)
 	return CMSG_SPACE(bytes);
 }
 
-/* Returns how many the kernel took. */
+/* Sends `count` datagrams of the same size, and returns how many the kernel took. */
 int send_batch(const struct route *route, uint8_t (*datagrams)[DATAGRAM_ROOM], size_t bytes,
 	       int count)
 {

@@ -43,6 +43,6 @@ int ip_overhead_bytes(const struct address *address);
 
 void open_udp(struct udp *udp, const char *interface, uint16_t port, const char *flag);
 void await_udp(struct udp *sockets, int count, int64_t timeout_ns);
-void receive_all(struct udp *udp, void (*take)(void *, const struct arrival *), void *taker);
+void receive_all(struct udp *udp, void (*take)(void *, const struct arrival *), void *context);
 int send_batch(const struct route *route, uint8_t (*datagrams)[DATAGRAM_ROOM], size_t bytes,
 	       int count);

@@ -61,7 +61,10 @@ static void steer_drain(struct window *window, int64_t data_end_bytes, int64_t h
 	}
 }
 
-/* `data_end_bytes` is the position of the last full packet. Take what is sent off the credit. */
+/*
+ * Returns how many bytes the window and the pacing allow now. The caller subtracts what it sends
+ * from `credit_bytes`. `data_end_bytes` is the position of the last full packet.
+ */
 int64_t sendable_bytes(struct window *window, int64_t position_bytes, int64_t data_end_bytes,
 		       int64_t now)
 {

@@ -20,7 +20,7 @@ static uint64_t signature(struct key key, const uint8_t *datagram, size_t body_b
 	return htobe64(siphash(key, datagram + 8, HEADER_BYTES - 8 + body_bytes));
 }
 
-/* A body must already be in place behind the header. */
+/* Writes the message's header into the datagram, and signs it. Any body must be there already. */
 void encode(struct key key, const struct message *message, uint8_t *datagram)
 {
 	uint64_t words[MESSAGE_WORDS], signed_as;
@@ -44,7 +44,7 @@ static bool is_transit(int64_t transit_ns)
 	return transit_ns >= -MAX_TIME_NS && transit_ns <= MAX_TIME_NS;
 }
 
-static bool is_sound_flow(const struct message *message)
+static bool is_valid_flow(const struct message *message)
 {
 	const struct progress *progress = &message->flow.progress;
 	const struct report *report = &message->flow.report;
@@ -64,8 +64,8 @@ static bool is_sound_flow(const struct message *message)
 	       up_to(message->flow.allowance_bytes, MAX_CAP_BYTES);
 }
 
-/* Checked here, once, so that no sum elsewhere can overflow. */
-static bool is_sound(const struct message *message)
+/* Checks that every field is in range, so that no sum elsewhere can overflow. */
+static bool is_valid(const struct message *message)
 {
 	if (!up_to(message->sent_ns, MAX_TIME_NS))
 		return false;
@@ -79,7 +79,7 @@ static bool is_sound(const struct message *message)
 	case REFUSAL:
 		return up_to(message->refusal, REFUSAL_COUNT - 1);
 	case FLOW:
-		return is_sound_flow(message);
+		return is_valid_flow(message);
 	case FETCH:
 		return up_to(message->fetch.block, UINT32_MAX) &&
 		       up_to(message->fetch.wanted_chunks, (1LL << BLOCK_CHUNKS) - 1);
@@ -108,5 +108,5 @@ enum verdict decode(struct key key, const uint8_t *datagram, size_t bytes, struc
 		return MALFORMED;
 	if (signed_as != signature(key, datagram, BODY_BYTES(message)))
 		return FORGED;
-	return is_sound(message) ? GENUINE : MALFORMED;
+	return is_valid(message) ? GENUINE : MALFORMED;
 }

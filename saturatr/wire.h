@@ -33,10 +33,10 @@ enum refusal { BUSY, SESSION_OVER, CANNOT_LOG, NO_SUCH_LOG, REFUSAL_COUNT };
 
 /* What a receiver tells the sender. */
 struct report {
-	int64_t position_bytes; /* the furthest that has arrived; it writes off all before it */
+	int64_t position_bytes; /* the furthest that has arrived; nothing before it is awaited */
 	int64_t recent_bytes_per_s, peak_bytes_per_s;
 	int64_t wanted_queue_bytes;
-	int64_t least_transit_ns; /* arrival minus sending, across the two clocks */
+	int64_t least_transit_ns; /* arrival time minus send time, across the two clocks */
 	int64_t queue_delay_ns;
 };
 
