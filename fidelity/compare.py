@@ -1,4 +1,4 @@
-"""Runs every row of originals.csv and prints our figures beside it. See docs/fidelity.md."""
+"""Runs every row of originals.csv and prints our results beside it. See docs/fidelity.md."""
 
 import csv
 import sys
@@ -22,7 +22,7 @@ def read_originals() -> list[Row]:
 
 
 def allowed_errors(row: Row) -> dict[str, float]:
-    """How far our mean may lie from each of the row's figures."""
+    """How far our mean may lie from each of the row's values."""
     goodput_share = 0.15 if row["against"] else 0.05
     base = {
         "goodput_mbps": goodput_share * float(row["goodput_mbps"]),
@@ -32,7 +32,7 @@ def allowed_errors(row: Row) -> dict[str, float]:
 
 
 def measure(rows: list[Row], out: Path, as_originals: bool = True) -> list[dict[str, float]]:
-    """Our mean of each figure, for each row."""
+    """Our mean of each metric, for each row."""
     cases, variants = {}, {}
     for number, row in enumerate(rows):
         algorithm = row["algorithm"]
