@@ -18,6 +18,7 @@ test: lint test-quick setup
 	$(PYTEST) -m 'guest and not slow and not shipping'
 
 test-all: test
+	tools/install-packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	$(PYTEST) -m 'slow and not shipping'
 	docker image inspect cellbench-base >/dev/null 2>&1 || $(MAKE) base-image
 	BASE_IMAGE=cellbench-base $(BIN)/pytest -m shipping
@@ -60,7 +61,7 @@ fuzz: setup
 
 .venv/test-tools: .venv/installed
 	tools/install-packages tshark chromium chromium-driver curl iperf3 iputils-ping ngtcp2-client \
-		ngtcp2-server openssl gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+		ngtcp2-server openssl
 	touch $@
 
 base-image:

@@ -128,7 +128,7 @@ def refusal(here, monkeypatch, capsys):
 
 @pytest.fixture
 def trace_file(here):
-    """Writes a trace in cellbench's own form. Each series is a dict from end in ms to value."""
+    """Writes a trace in cellbench's own format. Each series is a dict from end in ms to value."""
 
     def trace_file(mbps=None, down=None, up=None):
         def channel(series):

@@ -35,7 +35,7 @@ def test_the_command_exits_with_2(refusal, here, monkeypatch, arguments, words):
 @pytest.mark.parametrize(
     ("keys", "complaint"),
     [
-        ({"loss": "120%"}, "loss: 120% is more than all"),
+        ({"loss": "120%"}, "loss: 120% is more than 100%"),
         ({"loss": 0.02}, '"0.02%" or "2%"'),
         ({"loss": "-1%"}, "negative"),
         ({"rtt": "0.5ms"}, "not a whole number of milliseconds"),

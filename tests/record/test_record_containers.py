@@ -10,7 +10,7 @@ import pytest
 
 from cellbench.record.program import saturatr
 
-pytestmark = pytest.mark.shipping
+pytestmark = [pytest.mark.shipping, pytest.mark.slow, pytest.mark.timeout(1800)]
 CHECKOUT = Path(__file__).resolve().parents[2]
 BASE_IMAGE = os.environ.get("BASE_IMAGE", "cellbench-base")
 ETHERNET_SHARE = 1400 / 1414  # tbf counts the Ethernet header, and a trace does not

@@ -36,6 +36,7 @@ def test_our_siphash_is_openssls(here):
         assert output("./siphash", given=given) == theirs
 
 
+@pytest.mark.slow
 def test_an_arm64_server_talks_to_this_machines_client(here, loopback_server):
     output("make", "-C", data_folder("saturatr"), "CC=aarch64-linux-gnu-gcc", f"OUT={here}/arm")
     description = output("readelf", "--file-header", "--program-headers", "arm").decode()
@@ -47,6 +48,7 @@ def test_an_arm64_server_talks_to_this_machines_client(here, loopback_server):
     assert original.stat().st_size > 1000
 
 
+@pytest.mark.slow
 def test_a_link_faster_than_the_hosts_gives_no_trace(command, here, loopback_server):
     """Loopback has no queue to fill, so whatever arrives is the hosts' speed."""
     flags = loopback_server("127.0.0.1", saturatr())

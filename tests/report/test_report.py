@@ -26,6 +26,7 @@ from cellbench.report.figures.text import literal
 from cellbench.report.latex import escaped
 from cellbench.report.write import write_report
 
+pytestmark = pytest.mark.guest
 STEPS = ["12Mbit/s:1s 4Mbit/s:1s", "6Mbit/s:2s 9Mbit/s:1s", "8Mbit/s:1s 5Mbit/s:2s"]
 TITLES = {"CUBIC": "cubic", "BBR": "bbr", "Reno": "reno", "Vegas": "vegas"}
 VARIANT = "=[red]$x_1$ 5% <script>網Я"
@@ -361,6 +362,7 @@ def cloned(results, folder, traces, settings):
     return cellbench.load(folder)
 
 
+@pytest.mark.slow
 def test_five_thousand_runs_make_a_page_that_can_be_mailed(tmp_path, opened):
     """Each run has more samples than a timeline keeps, so the page is as heavy as it gets."""
     keys = {"algorithms": ["cubic", "bbr", "bbr2", "adaptive", "bbr2plus"], "loss": "1%"}

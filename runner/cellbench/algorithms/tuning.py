@@ -18,7 +18,7 @@ def _units_of(parameter: Parameter) -> Mapping[str, int | Fraction]:
     if parameter.unit.startswith("/"):
         return {"%": Fraction(int(parameter.unit[1:]), 100)}
     if parameter.unit in MS_PER:
-        return {unit: Fraction(ms) / MS_PER[parameter.unit] for unit, ms in MS_PER.items()}
+        return {unit: ms / MS_PER[parameter.unit] for unit, ms in MS_PER.items()}
     return BPS_PER if parameter.unit == "bit/s" else {}
 
 

@@ -84,7 +84,7 @@ def by_recording(traces: pd.DataFrame) -> pd.DataFrame:
 def summarise(traces: pd.DataFrame) -> pd.DataFrame:
     """A row for each group, setting and algorithm: mean and deviation over its recordings."""
 
-    def tally(kinds: "pd.Series[str]") -> str:
+    def counted(kinds: "pd.Series[str]") -> str:
         counts = Counter(kinds.tolist())
         listed = [f"{kind} ({count})" for kind, count in counts.items()]
         return " + ".join(listed) if len(counts) > 1 else str(*counts)
@@ -104,7 +104,7 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
         traces=("trace", "size"),
         runs=("runs", "sum"),
         runs_without_delay=("runs_without_delay", "sum"),
-        resolution=("resolution", tally),
+        resolution=("resolution", counted),
         synthetic=("synthetic", "any"),
         synthetic_traces=("synthetic", "sum"),
         looped=("looped", "any"),

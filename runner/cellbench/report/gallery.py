@@ -13,7 +13,7 @@ from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swe
 from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.report.overviews import rival_names
 from cellbench.report.plots import Plots
-from cellbench.report.saved_figures import MOST
+from cellbench.report.saved_figures import MAX_FIGURES
 from cellbench.support.round_robin import round_robin
 
 MOST_SETTINGS = 4  # of one case and group, shown in full
@@ -51,7 +51,9 @@ def featured(results: Measured) -> list[tuple[str, ...]]:
     """The comparisons that are shown in full, in the experiment's order."""
     every = results.summary[COMPARISON].drop_duplicates()
     position = every.groupby(["case", "group"]).cumcount().sort_values(kind="stable")
-    chosen = position[position < MOST_SETTINGS].index[: MOST["throughput-delay"]].sort_values()
+    chosen = (
+        position[position < MOST_SETTINGS].index[: MAX_FIGURES["throughput-delay"]].sort_values()
+    )
     return list(every.loc[chosen].itertuples(index=False, name=None))
 
 
@@ -131,7 +133,7 @@ def wanted_figures(results: Measured) -> Iterator[Wanted]:
     def each(make: Callable[..., Iterator[Draw]], *more: Any) -> Iterator[Draw]:
         return round_robin(islice(make(part, *more), MOST_OF_A_GROUP) for part in groups)
 
-    groups = list(islice(_parts(results, ["case", "group"]), max(MOST.values())))
+    groups = list(islice(_parts(results, ["case", "group"]), max(MAX_FIGURES.values())))
     usual = ["throughput_mbps", "queue_delay_mean_ms"]
     draws = {
         "timeline": each(_timelines),
@@ -143,4 +145,4 @@ def wanted_figures(results: Measured) -> Iterator[Wanted]:
         "spread": round_robin(map(_spreads, _parts(results, ["case"]))),
     }
     for kind, of_kind in draws.items():
-        yield from (Wanted(kind, draw) for draw in islice(of_kind, MOST[kind]))
+        yield from (Wanted(kind, draw) for draw in islice(of_kind, MAX_FIGURES[kind]))

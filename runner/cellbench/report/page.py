@@ -79,7 +79,10 @@ def _groups(answers: list[Answer], most: int) -> list[dict[str, Any]]:
 def _alerts(results: Measured) -> Iterator[tuple[str, str]]:
     """What must be seen before the answer, and the part of the page that says more."""
     if failed := len(results.failures):
-        yield "failures", f"Failed or not done, and so in no figure: {counted(failed, 'run')}."
+        yield (
+            "failures",
+            f"Failed or not done, and so left out: {counted(failed, 'run')}.",
+        )
     if apart := int((~results.cross_check["agree"]).sum()):
         yield "cross-check", f"The two engines disagree in {counted(apart, 'cross-check')}."
     expectations = results.expectations
@@ -149,8 +152,8 @@ def render_page(results: Measured, answers: list[Answer], figures: list[Saved], 
             pictures[saved.kind].append(_picture(saved))
     lines = timelines(results, TIMELINE_BYTES)
     lines["styles"] = [
-        {"algorithm": name, "title": title_of(name), **look._asdict()}
-        for name, look in styles_of(results.algorithms).items()
+        {"algorithm": name, "title": title_of(name), **style._asdict()}
+        for name, style in styles_of(results.algorithms).items()
     ]
     scenes = list(enumerate(lines["scenes"]))
     return (

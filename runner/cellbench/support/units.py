@@ -1,4 +1,4 @@
-"""Quantities as people type them. Each carries a unit, and arithmetic on them is exact."""
+"""Units, as people type them and as files name them. Arithmetic on typed quantities is exact."""
 
 import math
 import re
@@ -10,15 +10,30 @@ from cellbench.support.errors import BadInput
 _QUANTITY = re.compile(
     r"\s*([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)\s*(.*?)\s*"
 )
-_PREFIXES = {"": 1, "k": 10**3, "K": 10**3, "m": 10**6, "M": 10**6, "g": 10**9, "G": 10**9}
+_RATE_UNIT = re.compile(
+    r"(?<![a-z])(?P<prefix>[kmg]i?|kilo|mega|giga|)[ _]?(?P<amount>bits?|bytes?|b)"
+    r"(?P<per>ps|[ _]?/[ _]?s(?:ec(?:ond)?)?|[ _]?per[ _]?s(?:ec(?:ond)?)?|[ _]s(?:ec)?)(?![a-z])",
+    re.IGNORECASE,
+)
+_PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
-MS_PER: dict[str, int | Fraction] = {"ms": 1, "s": 1000, "sec": 1000}
-MS_PER |= dict.fromkeys(("us", "µs", "μs"), Fraction(1, 1000))
-MS_PER |= {"min": 60_000, "h": 3_600_000}
+MS_PER = {
+    word: Fraction(size_ms)
+    for words, size_ms in {
+        "ns nsec nanos nanoseconds": "0.000001",
+        "us µs μs usec micros microseconds": "0.001",
+        "ms msec msecs millis millisecond milliseconds": "1",
+        "s sec secs second seconds": "1000",
+        "min mins minute minutes": "60000",
+        "h hr hour hours": "3600000",
+    }.items()
+    for word in words.split()
+}
 MAX_RATE_BPS = 40 * 10**9
+# A typed rate is in bits: "12MB/s" is more often a slip than eight times the rate.
 BPS_PER = {
-    prefix + unit: size
-    for prefix, size in _PREFIXES.items()
+    prefix + unit: _PREFIXES[prefix.lower()]
+    for prefix in ("", *"kKmMgG")
     for unit in ("bit/s", "bits/s", "bit", "bps", "b/s")
 }
 TRUTHS = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
@@ -61,6 +76,19 @@ def parse_ms(text: object) -> int:
 
 def parse_bps(text: object) -> int:
     return round(parse_quantity(text, BPS_PER, ("Mbit/s", "kbit/s")))
+
+
+def bps_per(text: str, whole: bool = False) -> float | None:
+    """Returns the bit/s of the unit of rate that the text is, or holds; None if it is uncertain."""
+    match = _RATE_UNIT.fullmatch(text) if whole else _RATE_UNIT.search(text)
+    if not match:
+        return None
+    prefix, amount, per = match["prefix"].lower(), match["amount"], match["per"]
+    # In KBPS and kb_s, the case that told bits from bytes has been lost.
+    if (amount == "B" and per.isupper()) or (amount == "b" and per in ("_s", "_sec", " s")):
+        return None
+    size = float(_PREFIXES.get(prefix) or _PREFIXES[prefix[0]])  # "mega" is "m"
+    return size * 8 if amount == "B" or amount.lower().startswith("byte") else size
 
 
 def parse_percent(text: object) -> Fraction:

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellbench.support.errors import suggest
+from cellbench.support.units import bps_per
 from cellbench.traces.formats.headings import Heading
 from cellbench.traces.formats.table import Table
 from cellbench.traces.formats.times import read_stamps, read_times, refuse_going_back
 from cellbench.traces.model import Channel, Steps, Trace
-from cellbench.traces.reading import Reading, bps_per
+from cellbench.traces.reading import Reading
 from cellbench.traces.series import Floats, from_lengths, resolution_of
 
 # Nameless rates with a mean above this are as likely to be kbit/s as Mbit/s.

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from cellbench.traces.reading import MS_PER_TIME_WORD, bps_per
+from cellbench.support.units import MS_PER, bps_per
 
 _RATE_WORDS = "rate bitrate datarate throughput goodput tput thr bandwidth bw capacity"
 _NOT_RATE_WORDS = "loss drop error retransmit retransmission sample sampling frame"
@@ -42,7 +42,7 @@ class Heading:
 
     @property
     def unit_ms(self) -> float | None:
-        units = {MS_PER_TIME_WORD[word] for word in self.words if word in MS_PER_TIME_WORD}
+        units = {float(MS_PER[word]) for word in self.words if word in MS_PER}
         return units.pop() if len(units) == 1 and not (self.is_scaled or self.is_rate) else None
 
     @property

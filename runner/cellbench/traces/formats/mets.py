@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from cellbench.support.units import bps_per
 from cellbench.traces.formats.columns import units_bps
 from cellbench.traces.formats.table import Table
 from cellbench.traces.model import Channel, Trace
-from cellbench.traces.reading import bps_per
 from cellbench.traces.series import from_lengths
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellbench.support.errors import BadInput
+from cellbench.support.units import MS_PER, bps_per
 from cellbench.traces.formats.headings import Heading
-from cellbench.traces.reading import MS_PER_TIME_WORD, bps_per
 from cellbench.traces.source import Source
 
 MAX_ROWS = 1_000_000
@@ -242,7 +242,7 @@ def _header(
 
 def _is_unit(cell: str) -> bool:
     unit = cell.strip("()[]")
-    return unit in MS_PER_TIME_WORD or unit in ("%", "-") or bool(bps_per(unit, whole=True))
+    return unit in MS_PER or unit in ("%", "-") or bool(bps_per(unit, whole=True))
 
 
 def _refuse_unplaced_units(source: Source, titles: list[tuple[int, list[str]]]) -> None:
