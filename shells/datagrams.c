@@ -65,7 +65,7 @@ void *serve_datagrams(void *argument)
 	return NULL;
 }
 
-/* The server learns the way back through the shells from a greeting, which may be lost. */
+/* Connects a UDP flow. The server learns the way back from a greeting, which may be lost. */
 void *open_datagrams(void *argument)
 {
 	struct flow *flow = argument;

@@ -51,7 +51,7 @@ static void prepare_path(const struct job *job, int server, int client)
 	tune_tcp(server, job);
 }
 
-/* The window closes when the client ends, and then the link is left to settle. */
+/* Runs a program's client, closes the window when it ends, and lets the link settle. */
 static void follow_client(const struct job *job, int receivers, uint64_t start_ns, uint64_t end_ns)
 {
 	open_to_program(receivers, job);

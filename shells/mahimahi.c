@@ -17,7 +17,7 @@
 #define INNER_PID_FILE "/tmp/inner.pid"
 #define STARTUP_LIMIT_MS 3000
 
-/* The host's files cannot be setuid root, so the guest keeps copies. */
+/* Copies a program into the guest as setuid root, which the host's files cannot be. */
 static void install_setuid(const char *name)
 {
 	char from[64], to[64];
@@ -102,7 +102,7 @@ static int leave_shell(int64_t *pid)
 	return namespace;
 }
 
-/* mm-link counts whole milliseconds of the wall clock, which here is whole seconds ahead. */
+/* mm-link's time 0. It counts whole ms of the wall clock, which here is whole seconds ahead. */
 static uint64_t base_time_ns(const char *log)
 {
 	int64_t wall_ms = await_number(log, "# init timestamp: %" SCNd64) +
@@ -136,7 +136,7 @@ void start_shells(struct shells *shells, int client, char *command_line)
 	lengthen_device_queues(shells->link);
 }
 
-/* Any packet that waits leaves with the next opportunity, so two in a row prove that none does. */
+/* Whether the queue is empty. Two opportunities in a row without a departure prove that. */
 static bool log_shows_empty_queue(int log)
 {
 	char tail[64] = "", *last;
@@ -151,7 +151,9 @@ static bool log_shows_empty_queue(int log)
 	return last && !strpbrk(last, "+-");
 }
 
-/* Call it once nothing more can arrive. The trace plays on, and ends with a burst at the latest. */
+/*
+ * Waits until mm-link's queue is empty, which the trace's last burst ensures. No more may arrive.
+ */
 void await_empty_queue(uint64_t latest_ns)
 {
 	int log = must(open("/down.log", O_RDONLY), "/down.log");
@@ -173,7 +175,7 @@ void hold_shells_open(void)
 		pause();
 }
 
-/* Since 2021 iptables refuses to run with differing real and effective users. */
+/* Runs iptables with root as the real user too. Since 2021 it refuses to run as setuid. */
 void run_iptables_as_root(char **argv)
 {
 	must(setuid(0), "become root");

@@ -9,7 +9,7 @@
 
 #include "guest.h"
 
-/* Lines of the file "parameters" read: MODULE PARAMETER VALUE */
+/* Writes a module's parameters to the file "parameters", as lines of MODULE PARAMETER VALUE. */
 static void save_parameters(const char *module, int to_fd)
 {
 	char pattern[128];

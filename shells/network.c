@@ -31,7 +31,7 @@ static int current_namespace(void)
 	return must(open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC), "open a namespace");
 }
 
-/* Both ends have one hardware address and no ARP, so the path carries nothing but the flows. */
+/* Describes one end of the veth pair. With one address and no ARP, only the flows cross it. */
 static void describe_end(struct nlmsghdr *request)
 {
 	struct ifinfomsg *device = netlink_add(request, sizeof(*device));
@@ -95,7 +95,7 @@ void connect_server_and_client(int *server, int *client)
 	bring_up(*client, CLIENT_ADDRESS);
 }
 
-/* Least, first and most bytes. Only what is in flight takes memory. */
+/* Sets a socket buffer's least, first and most bytes. Only what is in flight takes memory. */
 static void size_buffers(const char *setting, unsigned int usual_first, unsigned int most)
 {
 	char sizes[40];
@@ -145,7 +145,7 @@ static struct nlmsghdr *qdisc_request(const char *device, uint32_t handle, uint3
 	return request;
 }
 
-/* Without a prefix, attaches to the namespace's end of the veth pair. */
+/* Attaches a path to the device with this prefix, or with none to the end of the veth pair. */
 void attach_path(int namespace, const char *device_prefix, const char *options)
 {
 	struct nlmsghdr *request;
@@ -196,7 +196,7 @@ void set_initial_window(int namespace, const char *peer, uint32_t packets)
 	netlink_submit(request, "set the initial window");
 }
 
-/* A TUN device holds 500 packets, and drops the rest of a burst where no log shows it. */
+/* Lengthens the TUN devices' queues of 500 packets, which would drop part of a burst unlogged. */
 void lengthen_device_queues(int namespace)
 {
 	struct if_nameindex *devices;
@@ -209,7 +209,7 @@ void lengthen_device_queues(int namespace)
 	if_freenameindex(devices);
 }
 
-/* Otherwise the shells would answer for the whole internet, with packets that no counter covers. */
+/* Routes to the server alone. The shells would answer for any address, with uncounted packets. */
 void route_only_to_server(int namespace, char *device)
 {
 	struct sockaddr_in server = { .sin_family = AF_INET, .sin_addr = { inet_addr(SERVER_ADDRESS) } };

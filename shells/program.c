@@ -86,7 +86,9 @@ static void await_listening(void)
 	note("server_deaf_ms", LISTEN_LIMIT_MS);
 }
 
-/* Must come to the first namespace first: only there can an algorithm be allowed to all. */
+/*
+ * Readies a namespace for a program. Begin with the first: only it can allow an algorithm to all.
+ */
 void open_to_program(int namespace, const struct job *job)
 {
 	enter_namespace(namespace);
@@ -96,7 +98,9 @@ void open_to_program(int namespace, const struct job *job)
 	write_text("/proc/sys/net/ipv6/conf/lo/disable_ipv6", "0"); /* many expect ::1 */
 }
 
-/* Returns once the server, if there is one, is listening. Call it before any thread starts. */
+/*
+ * Starts a program's server, if any, and waits until it listens. Call it before any thread starts.
+ */
 void start_program(const struct job *job, int server, int client)
 {
 	sigset_t child;
@@ -123,7 +127,7 @@ void start_program(const struct job *job, int server, int client)
 	}
 }
 
-/* Each byte from the host is the number of a signal that the runner got. */
+/* Passes on a signal that the runner got. Each byte from the host is the number of one. */
 static void pass_on_signal(int signals)
 {
 	unsigned char number;
@@ -156,7 +160,7 @@ static void await_client(uint64_t end_ns)
 	}
 }
 
-/* Returns when the client ends, the server fails or time is up, and closes the window then. */
+/* Runs the client until it ends, the server fails or time is up, and then closes the window. */
 void run_client(const struct job *job, int namespace, uint64_t start_ns)
 {
 	int streams[] = { open_stream(STREAM_INPUT, O_RDONLY), open_stream(STREAM_OUTPUT, O_WRONLY),

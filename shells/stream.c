@@ -17,7 +17,7 @@ static void watch(const struct flow *flow, int fd, bool is_server)
 	});
 }
 
-/* Both ends run the algorithm, because some choose how the receiver echoes ECN. */
+/* Sets a TCP socket's options. Both ends run the algorithm: some choose how ECN is echoed. */
 void prepare_stream(const struct flow *flow, int fd, bool is_server)
 {
 	const uint64_t *cap = &flow->cap_bytes_per_s;
@@ -32,7 +32,7 @@ void prepare_stream(const struct flow *flow, int fd, bool is_server)
 	watch(flow, fd, is_server);
 }
 
-/* The link keeps each socket open, so closing one here sends nothing. */
+/* Serves a flow's connections. The link keeps each socket open, so closing one sends nothing. */
 void *serve_streams(void *argument)
 {
 	struct flow *flow = argument;

@@ -67,7 +67,7 @@ void mount_at(const char *type, const char *folder)
 	must(mount(type, folder, type, 0, NULL), folder);
 }
 
-/* Updating an access time takes virtual time, and whether one is due depends on the host. */
+/* Mounts a host folder without access times, whose updates would take virtual time. */
 void mount_host_files(const char *folder, const char *link_to_root)
 {
 	must(mkdir(folder, 0755), folder);

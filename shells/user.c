@@ -20,7 +20,7 @@
 #define CANNOT_RUN 126
 #define NOT_FOUND 127
 
-/* The runner ends each text with a zero byte, the one byte that no text can hold. */
+/* Reads a list of texts. The runner ends each with a zero byte, which no text can hold. */
 static char **read_texts(const char *path)
 {
 	FILE *file = fopen(path, "re");
@@ -66,7 +66,7 @@ void show_user_files(void)
 	must(chmod("/dev/resolv.conf", 0644), "/dev/resolv.conf");
 }
 
-/* The numbers are the umask, the user, the group, and any further groups. */
+/* Takes on the user's umask, user id, group and any further groups, given in this order. */
 static void become_user(char **numbers)
 {
 	size_t count = 0;
@@ -116,7 +116,7 @@ _Noreturn static void become_command(const char *arguments_path, const int *stre
 	_exit(errno == ENOENT ? NOT_FOUND : CANNOT_RUN);
 }
 
-/* The command leads a process group of its own. */
+/* Starts a command as the user, in a process group of its own. */
 pid_t start_as_user(const char *arguments_path, int namespace, const int streams[3])
 {
 	pid_t pid;

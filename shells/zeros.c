@@ -25,7 +25,7 @@ void send_zeros(int fd, uint64_t bytes)
 	tell_link(&(struct command){ .kind = COMMAND_SEND, .send = { bytes, fd } });
 }
 
-/* With MSG_TRUNC nothing is copied, so there need be no buffer. */
+/* Receives bytes and discards them. With MSG_TRUNC nothing is copied, so there is no buffer. */
 static uint64_t discard(int fd, uint64_t bytes)
 {
 	if (must(recv(fd, NULL, bytes, MSG_TRUNC | MSG_WAITALL), "receive") != (long)bytes)

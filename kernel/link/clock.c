@@ -6,7 +6,7 @@
 
 static u64 start_ns;
 
-/* Only once, and only ahead of now. */
+/* Sets trace time 0. Returns false unless this is the first call and the time lies ahead. */
 bool clock_start_at(u64 monotonic_ns)
 {
 	if (start_ns || monotonic_ns <= ktime_get_ns())

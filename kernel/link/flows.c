@@ -53,7 +53,7 @@ static u32 time_spent_ms(const struct tcp_sock *tp, enum tcp_chrono state)
 	return jiffies_to_msecs(ticks);
 }
 
-/* The server's end is first given as its listener, which has counted nothing. */
+/* Adds a socket to a flow. The server's first is its listener, which has counted nothing. */
 int flows_watch(u32 index, int fd, bool is_sender)
 {
 	struct watched **end, *watched;
@@ -124,7 +124,7 @@ static void sample_sender(struct sample *sample, struct sock *sk)
 	}
 }
 
-/* For a program or UDP, the sample holds only the time and the flow. */
+/* Writes one sample of a flow's sockets. For a program or UDP, it has only time and flow. */
 static void write_sample(u32 index, u32 time_ms)
 {
 	struct sample sample = { .time_ms = time_ms, .flow = index };
@@ -143,7 +143,7 @@ static void write_sample(u32 index, u32 time_ms)
 	host_file_write(samples, &sample, sizeof(sample));
 }
 
-/* Before it connects, a socket is closed too, but is not shut down. */
+/* Whether the connection has ended. One that has yet to connect is closed, but not shut down. */
 static bool has_failed(const struct sock *sk)
 {
 	return sk->sk_state == TCP_CLOSE && sk->sk_shutdown;

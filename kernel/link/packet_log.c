@@ -5,7 +5,7 @@
 
 #include "path.h"
 
-/* TCP and UDP keep their ports alike. */
+/* The flow of a packet, by its server's port. TCP and UDP have their ports in the same place. */
 static u32 flow_by_port(const struct sk_buff *skb, bool is_uplink)
 {
 	const struct iphdr *ip = ip_hdr(skb);
@@ -72,7 +72,7 @@ static int log_received(struct sk_buff *skb, struct net_device *device, struct p
 	return 0;
 }
 
-/* mm-link's log knows no flows, so this logs the flow of each packet that comes out of it. */
+/* Starts to log the flow of each packet that leaves mm-link, whose own log knows no flows. */
 void received_log_start(void)
 {
 	static struct packet_type watcher = { .type = htons(ETH_P_IP), .func = log_received };

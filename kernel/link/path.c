@@ -98,7 +98,7 @@ void stage_pass(struct stage *stage, struct sk_buff *skb)
 	hand_to(stage->path, stage->position + 1, skb);
 }
 
-/* Behind the measured stage, a packet has been logged already. */
+/* Whether this stage's packets have been logged already, as they left the measured stage. */
 static bool is_logged(const struct stage *stage)
 {
 	return stage->position <= stage->path->options.measured;
@@ -125,7 +125,7 @@ void stage_drop(struct stage *stage, struct sk_buff *whole)
 	}
 }
 
-/* The last stage goes first, so that a link serves before the arrivals of the same moment. */
+/* Advances each stage, the last one first: a link serves before that moment's arrivals. */
 static void advance_stages(struct link_path *path)
 {
 	struct stage *stage;

@@ -30,7 +30,7 @@ static void admit(struct link_path *path, struct sk_buff *skb, u32 flow)
 	path_enter(path, skb);
 }
 
-/* Always reports success: a sender must learn of a drop from the network, not from its own host. */
+/* Takes a packet into the path. It never fails: a sender must learn of drops from the network. */
 static int path_enqueue(struct sk_buff *skb, struct Qdisc *qdisc, struct sk_buff **to_free)
 {
 	struct link_path *path = qdisc_priv(qdisc);

@@ -62,7 +62,7 @@ static u32 codel_spacing_ms(u64 interval_ms, u32 drops)
 	return int_sqrt64(interval_ms * interval_ms / drops);
 }
 
-/* The head is always delivered. What is dropped is the packet behind it. */
+/* Dequeues by Mahimahi's CoDel, which always delivers the head, and drops the packet behind it. */
 static struct sk_buff *codel_dequeue(struct Qdisc *qdisc)
 {
 	struct queue *queue = qdisc_priv(qdisc);
@@ -177,7 +177,7 @@ static int queue_enqueue(struct sk_buff *skb, struct Qdisc *qdisc, struct sk_buf
 	return qdisc_enqueue_tail(skb, qdisc);
 }
 
-/* The link asks only a queue that is not empty. Once the run is over, nothing more is dropped. */
+/* Takes the next packet from a queue that is not empty. After the run, it drops no more. */
 static struct sk_buff *queue_dequeue(struct Qdisc *qdisc)
 {
 	const struct queue *queue = qdisc_priv(qdisc);

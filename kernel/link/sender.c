@@ -21,7 +21,7 @@ int sender_init(void)
 	return zeros ? 0 : -ENOMEM;
 }
 
-/* Blocks until TCP has taken them all. */
+/* Sends so many zero bytes, and blocks until TCP has taken them all. */
 int send_zeros(int fd, u64 bytes)
 {
 	int result;

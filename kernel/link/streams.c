@@ -46,7 +46,7 @@ static bool holds_the_clock(const struct stream *stream)
 	return stream == &streams[STREAM_INPUT] && !real_time;
 }
 
-/* Input that is not typed counts as there already, since the clock will wait for it. */
+/* Whether a read can go ahead. Unless the input is typed, it can: the clock will wait for it. */
 static bool is_readable(const struct stream *stream)
 {
 	return (holds_the_clock(stream) && !stream->is_terminal) || host_is_ready(stream, POLLIN, 0);
@@ -89,7 +89,7 @@ static int write_to_host(const struct stream *stream, const u8 *data, int bytes)
 	return written;
 }
 
-/* Takes everything, as a pipe would: some programs do not expect a short write. */
+/* Writes all the bytes to the host, as a pipe would: some programs expect no short write. */
 static ssize_t stream_write(struct file *file, const char __user *data, size_t bytes, loff_t *offset)
 {
 	static DEFINE_MUTEX(buffer_lock);
@@ -121,7 +121,7 @@ static __poll_t stream_poll(struct file *file, poll_table *table)
 	return is_readable(stream) ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
-/* Enough for a program to see that it writes to a terminal, and how wide that is. */
+/* Answers the requests by which a program sees that it has a terminal, and how wide that is. */
 static long stream_ioctl(struct file *file, unsigned int request, unsigned long address)
 {
 	union { struct termios modes; struct winsize size; } answer;
@@ -142,7 +142,7 @@ static const struct file_operations stream_ops = {
 	.unlocked_ioctl	= stream_ioctl,
 };
 
-/* The host raises no interrupt in this guest, so the clock calls this instead. */
+/* Wakes the readers that have input. The clock calls it, since the host raises no interrupt. */
 void streams_wake_readers(void)
 {
 	for (struct stream *stream = streams; stream < streams + stream_count; stream++)

@@ -76,7 +76,7 @@ def normalise(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_recording(traces: pd.DataFrame) -> pd.DataFrame:
-    """Windows of one recording are not independent, so they count as one."""
+    """Averages the windows of each recording into one row, since they are not independent."""
     recordings = traces.groupby([*COMPARISON, "algorithm", "recording"], sort=False)
     return recordings[_metrics(traces)].mean().reset_index()
 

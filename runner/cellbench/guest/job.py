@@ -70,7 +70,7 @@ class ProgramIO:
 
 @dataclass(frozen=True)
 class Job:
-    """Without flows, the guest only loads the algorithms and lists their parameters."""
+    """All that one guest is to do. Without flows, it only lists the algorithms' parameters."""
 
     seed: int
     memory_mb: int

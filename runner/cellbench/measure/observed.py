@@ -26,7 +26,7 @@ UDP_OVERHEAD_BYTES = 32  # of a datagram, as the link counts it
 
 @dataclass(frozen=True)
 class Observed:
-    """Every member leaves out the warm-up, unless it says otherwise."""
+    """What was observed of one flow. Each member leaves out the warm-up, unless it says so."""
 
     run: Run
     index: int
