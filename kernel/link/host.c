@@ -6,13 +6,6 @@
 
 #include "host.h"
 
-struct host_file {
-	char name[32];
-	int fd;
-	size_t position, length;
-	u8 buffer[32000];
-};
-
 static struct host_file *attach(const char *stem, const char *suffix, struct openflags flags)
 {
 	struct host_file *file = kzalloc(sizeof(*file), GFP_KERNEL);
@@ -36,9 +29,9 @@ struct host_file *host_file_create(const char *stem, const char *suffix)
 	return attach(stem, suffix, of_create(of_write(OPENFLAGS())));
 }
 
-void host_file_read(struct host_file *file, void *data, size_t bytes)
+void host_file_refill(struct host_file *file, size_t least_bytes)
 {
-	while (file->length - file->position < bytes) {
+	while (file->length - file->position < least_bytes) {
 		size_t kept = file->length - file->position;
 		int got;
 
@@ -49,8 +42,6 @@ void host_file_read(struct host_file *file, void *data, size_t bytes)
 		file->position = 0;
 		file->length = kept + got;
 	}
-	memcpy(data, file->buffer + file->position, bytes);
-	file->position += bytes;
 }
 
 void host_file_flush(struct host_file *file)
@@ -60,14 +51,6 @@ void host_file_flush(struct host_file *file)
 	if (written != file->length)
 		panic("cellbench: cannot write %s; is the temporary folder full?", file->name);
 	file->length = 0;
-}
-
-void host_file_write(struct host_file *file, const void *data, size_t bytes)
-{
-	if (file->length + bytes > sizeof(file->buffer))
-		host_file_flush(file);
-	memcpy(file->buffer + file->length, data, bytes);
-	file->length += bytes;
 }
 
 int host_read(int fd, void *data, int bytes)

@@ -10,13 +10,35 @@
 
 #include <linux/poll.h>
 
+struct host_file {
+	char name[32];
+	int fd;
+	size_t position, length;
+	u8 buffer[32000];
+};
+
 /* Any failure of these panics: a run with a hole in its records must give no number. */
-struct host_file;
 struct host_file *host_file_open(const char *stem, const char *suffix);
 struct host_file *host_file_create(const char *stem, const char *suffix);
-void host_file_read(struct host_file *file, void *data, size_t bytes);
-void host_file_write(struct host_file *file, const void *data, size_t bytes);
+void host_file_refill(struct host_file *file, size_t least_bytes);
 void host_file_flush(struct host_file *file);
+
+/* These two are called for each packet and millisecond, so their copies are inlined. */
+static __always_inline void host_file_read(struct host_file *file, void *data, size_t bytes)
+{
+	if (file->length - file->position < bytes)
+		host_file_refill(file, bytes);
+	__builtin_memcpy(data, file->buffer + file->position, bytes);
+	file->position += bytes;
+}
+
+static __always_inline void host_file_write(struct host_file *file, const void *data, size_t bytes)
+{
+	if (file->length + bytes > sizeof(file->buffer))
+		host_file_flush(file);
+	__builtin_memcpy(file->buffer + file->length, data, bytes);
+	file->length += bytes;
+}
 
 /* These are the host's system calls of the same names, and return a negative number on failure. */
 int host_read(int fd, void *data, int bytes);

@@ -25,7 +25,7 @@ u32 flow_of(const struct sk_buff *skb, bool is_uplink)
 {
 	u32 flow = flow_by_port(skb, is_uplink);
 
-	if (flows_have_program() && (flow >= flow_count || ip_is_fragment(ip_hdr(skb))))
+	if ((flow >= flow_count || ip_is_fragment(ip_hdr(skb))) && flows_have_program())
 		return 0;
 	return flow < flow_count ? flow : MAX_FLOWS;
 }

@@ -55,28 +55,36 @@ static void leave(struct link_path *path, struct sk_buff *skb)
 	__skb_queue_tail(&path->leaving, skb);
 }
 
-static void enter_stage(struct stage *stage, struct sk_buff *skb)
+/* Gives a packet to a stage as it is. Without a stage, it leaves the path. */
+static __always_inline void enter(struct link_path *path, struct stage *stage, struct sk_buff *skb)
 {
+	if (!stage)
+		return leave(path, skb);
 	if (is_measured(stage)) {
-		packet_state(skb)->arrival_ns = stage->path->now_ns;
+		packet_state(skb)->arrival_ns = path->now_ns;
 		packet_state(skb)->order = stage->counters.entered;
 	}
 	stage->counters.entered += segment_count(skb);
 	stage->ops->enqueue(stage, skb);
 }
 
-/* Gives a packet to the stage at this position. Behind the last stage, it leaves the path. */
-static void hand_to(struct link_path *path, u32 position, struct sk_buff *whole)
+static noinline void enter_split(struct link_path *path, struct stage *stage, struct sk_buff *whole)
+{
+	struct sk_buff *list = split(whole), *skb;
+
+	while ((skb = take_first(&list)))
+		enter(path, stage, skb);
+}
+
+/* Gives a packet to the stage at this position, in segments unless that stage takes it whole. */
+static __always_inline void hand_to(struct link_path *path, u32 position, struct sk_buff *skb)
 {
 	struct stage *stage = position < path->stage_count ? path->stages[position] : NULL;
-	struct sk_buff *list = stage && stage->takes_gso ? whole : split(whole), *skb;
 
-	while ((skb = take_first(&list))) {
-		if (stage)
-			enter_stage(stage, skb);
-		else
-			leave(path, skb);
-	}
+	if (skb_is_gso(skb) && !(stage && stage->takes_gso))
+		enter_split(path, stage, skb);
+	else
+		enter(path, stage, skb);
 }
 
 static void record_departure(struct link_path *path, const struct sk_buff *skb)

@@ -113,7 +113,8 @@ def ce_marks(seen: Observed) -> float:
 @metric("Signal delay p95", "ms", Scope.LINK)
 def signal_delay_p95_ms(seen: Observed) -> float:
     """Mahimahi's signal delay: the time from each millisecond until the first packet that reaches
-    the bottleneck from then on is delivered. It also grows in outages.
+    the bottleneck from then on is delivered. It also grows in outages, and is the same for all
+    flows of a direction.
     """
     return seen.packets.signal_delay_p95_ms(seen.flow.is_upward)
 

@@ -1,5 +1,6 @@
 """A run over time: a row for each flow and interval. model/columns.py declares its columns."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,14 @@ MBPS_PER_BYTE_PER_S = 8e-6
 TCP_COUNTS = ["cwnd", "in_flight", "retransmissions", "receiver_limited_ms"]
 
 
+@cache
+def _categories(names: tuple[str, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(list(names))
+
+
 def _names(codes: NDArray[np.generic], names: tuple[str, ...], valid: NDArray[np.bool]) -> object:
-    return pd.Categorical.from_codes(np.where(valid, codes.astype(int), -1), pd.Index(names))
+    codes = np.where(valid, codes.astype(int), -1)
+    return pd.Categorical.from_codes(codes, dtype=_categories(names))
 
 
 def _bbr_columns(samples: Records) -> dict[str, object]:
