@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,13 +25,13 @@ TCP_COUNTS = ["cwnd", "in_flight", "retransmissions", "receiver_limited_ms"]
 
 
 @cache
-def _categories(names: tuple[str, ...]) -> pd.CategoricalDtype:
+def _categories(names: tuple[str, ...]) -> "pd.CategoricalDtype[Any]":
     return pd.CategoricalDtype(list(names))
 
 
 def _names(codes: NDArray[np.generic], names: tuple[str, ...], valid: NDArray[np.bool]) -> object:
-    codes = np.where(valid, codes.astype(int), -1)
-    return pd.Categorical.from_codes(codes, dtype=_categories(names))
+    numbers = np.where(valid, codes.astype(int), -1)
+    return pd.Categorical.from_codes(numbers, dtype=_categories(names))
 
 
 def _bbr_columns(samples: Records) -> dict[str, object]:
