@@ -1,5 +1,7 @@
 """The policer. A flood of 12 Mbit/s is one packet of 1500 IP bytes each millisecond."""
 
+import re
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -71,6 +73,15 @@ def test_it_can_be_swept_and_the_report_names_it(run):
     assert results.runs["policer_mbps"].tolist() == approx([np.nan, 3], nan_ok=True)
     assert "A policer drops data" in (results.folder / "report.html").read_text()
     assert "policer 3 Mbit/s" in results.where(policer="3Mbit/s")._repr_html_()
+
+
+def test_the_answer_gives_the_retransmissions_that_a_low_delay_hides(run):
+    results = run(algorithms=["cubic", "bbr2"], policer=["off", "1.5Mbit/s"], loss="1%")
+    free, policed = results.answers
+    assert free.cautions == []
+    [caution] = policed.cautions
+    stated_pct = [float(each) for each in re.findall(r"([\d.]+)% with", caution)]
+    assert stated_pct == approx(results.runs["retransmit_pct"][2:].tolist(), rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,8 @@ def _key(row: dict[Any, Any]) -> Key:
 
 def _gather(results: Measured) -> dict[Key, dict[str, Evidence]]:
     flows: dict[str, Flow] = {each.column: 0 for each in NORMALISED}
-    flows |= dict.fromkeys(NORMALISED.values(), 0) | dict.fromkeys(OF_ALL_FLOWS)
+    flows |= dict.fromkeys([*NORMALISED.values(), "retransmit_pct"], 0)
+    flows |= dict.fromkeys(OF_ALL_FLOWS)
     found: dict[Key, dict[str, Evidence]] = defaultdict(dict)
     for column, flow in flows.items():
         if flow == 0 or column in results.runs or column in results.fairness:
@@ -194,6 +195,11 @@ class _Writer:
                 yield f"The ranking by {measure.name} rests on the {some} in which all have one."
         if len(self.names) > 1 and DELAY not in self.rankings:
             yield "Delays cannot be compared: some algorithm has none."
+        if self.plan["stage_drops"] and "retransmit_pct" in self.found:
+            yield (
+                "Queuing delay does not show the packets that were dropped before the queue. "
+                f"Of the bytes sent, retransmissions are {self._each('retransmit_pct', unit='%')}."
+            )
         if self.plan["cautions"]:
             yield f"With a caution in runs.csv: {counted(self.plan['cautions'], 'run')}."
 
@@ -201,8 +207,11 @@ class _Writer:
 def _plans(runs: pd.DataFrame) -> dict[Key, dict[str, Any]]:
     """What was asked for in each comparison, whether or not it was done."""
     firsts = under_test(runs)
-    each = firsts.assign(has_caution=firsts["caution"] != "").groupby(COMPARISON, sort=False)
+    stage_drops = firsts["drops"] - firsts["queue_drops"] - firsts["random_drops"]  # a policer's
+    firsts = firsts.assign(has_caution=firsts["caution"] != "", stage_drops=stage_drops)
+    each = firsts.groupby(COMPARISON, sort=False)
     table = each.agg(algorithms=("algorithm", "unique"), cautions=("has_caution", "sum"))
+    table["stage_drops"] = each["stage_drops"].sum()
     table["repeats"] = (
         firsts.drop_duplicates([*COMPARISON, "trace", "seed"]).groupby(COMPARISON).size()
     )
