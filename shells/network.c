@@ -172,7 +172,7 @@ void attach_qdisc(int server, int client, const char *line)
 		count++;
 	enter_namespace(strcmp(side, "up") ? server : client);
 	request = qdisc_request(DEVICE, handle, parent, kind);
-	netlink_add_attribute(request, TCA_OPTIONS, options, count);
+	netlink_add_attribute(request, TCA_OPTIONS | NLA_F_NESTED, options, count);
 	netlink_submit(request, kind);
 }
 

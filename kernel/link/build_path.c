@@ -72,6 +72,10 @@ static int add_stage(struct link_path *path, char *text)
 	}
 	if (path->stage_count == MAX_STAGES)
 		return -E2BIG;
+	if (path->options.is_smooth && ops->advance && !ops->next_event_ns) {
+		pr_err("cellbench: the stage %s needs next_event_ns for smooth service\n", name);
+		return -EINVAL;
+	}
 	stage = kzalloc(sizeof(*stage) + ops->state_bytes, GFP_KERNEL);
 	if (!stage)
 		return -ENOMEM;

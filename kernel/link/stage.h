@@ -20,7 +20,7 @@ struct option {
 
 struct stage;
 
-/* Every function but enqueue is optional. */
+/* Only enqueue is required. A stage that holds packets needs the last three too. */
 struct stage_ops {
 	const char *name;	      /* that of the stage's Python class */
 	size_t state_bytes;	      /* of stage->state, which begins zeroed */

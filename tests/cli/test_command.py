@@ -71,9 +71,7 @@ def test_only_new_runs_are_done_and_a_changed_trace_is_new(command, here):
     keys = ["run", "--traces", "t", "--duration", "1s", "--out", "out"]
     (here / "t").write_text("1\n")
     command(*keys, "--algorithms", "cubic")
-    assert (
-        "1 runs are in out already; 1 to do" in command(*keys, "--algorithms", "cubic,bbr").stderr
-    )
+    assert "1 run is in out already; 1 to do" in command(*keys, "--algorithms", "cubic,bbr").stderr
     (here / "t").write_text("2\n")
     assert "already" not in command(*keys, "--algorithms", "cubic").stderr
     assert rows_of("out/runs.csv")[0]["capacity_mbps"] == "6.016"

@@ -5,6 +5,8 @@ import math
 import pytest
 from pytest import approx
 
+from cellbench.link.bottleneck import LINUX_QUEUES
+
 TWICE_THE_LINK = 'flow.flood.udp = "24Mbit/s"'
 
 
@@ -52,7 +54,7 @@ def test_pie_checks_a_flood_as_the_real_one_does(run):
     assert runs["queue_delay_p95_ms"][0] == approx(runs["queue_delay_p95_ms"][1], rel=0.15)
 
 
-@pytest.mark.parametrize("queue", ["fq_codel", "cake"])
+@pytest.mark.parametrize("queue", LINUX_QUEUES)
 def test_linuxs_queues_give_a_flood_only_its_share(run, queue):
     """The trickle keeps its 1.2 Mbit/s and waits a turn or two; the flood gets the other 10.8."""
     toml = f'{TWICE_THE_LINK}\nflow.trickle.udp = "1.2Mbit/s"'
@@ -63,7 +65,7 @@ def test_linuxs_queues_give_a_flood_only_its_share(run, queue):
     assert flood.queue_delay_p95_ms <= 100 / 0.9
 
 
-@pytest.mark.parametrize("queue", ["fq_codel", "cake"])
+@pytest.mark.parametrize("queue", LINUX_QUEUES)
 def test_linuxs_queues_count_a_buffer_in_the_links_bytes(run, queue):
     """30,080 bytes are 20 packets. The target is out of reach, so only the limit drops."""
     keys = {"queue": queue, "buffer": "30080B", "queue_target": "1s", "queue_interval": "20s"}
@@ -71,7 +73,7 @@ def test_linuxs_queues_count_a_buffer_in_the_links_bytes(run, queue):
     assert results.series(results.runs["run"][0])["queue_bytes"].max() == approx(30080, abs=1504)
 
 
-@pytest.mark.parametrize("queue", ["fq_codel", "cake"])
+@pytest.mark.parametrize("queue", LINUX_QUEUES)
 def test_with_ecn_linuxs_queues_mark_instead_of_dropping(run, queue):
     keys = {"algorithms": "cubic", "queue": queue, "duration": "10s", "warm_up": "2s"}
     dropping, marking = run(ecn=[False, True], **keys).runs.itertuples()

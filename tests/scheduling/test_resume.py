@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from contextlib import suppress
@@ -46,7 +47,10 @@ def litter(out, scratch):
 def assert_resumes(command, out, kept, unbroken):
     finished = command(*SWEEP)
     assert finished.returncode == 0, finished.stderr
-    assert f"{len(kept)} runs are in out already; {RUNS - len(kept)} to do" in finished.stderr
+    assert re.search(
+        rf"(?m)^{len(kept)} (run is|runs are) in out already; {RUNS - len(kept)} to do",
+        finished.stderr,
+    )
     assert kept.items() < stored_runs(out).items()
     assert tables(out) == unbroken
 

@@ -33,14 +33,16 @@ def _queue_options(bottleneck: Bottleneck, ecn: bool) -> dict[int, int]:
             CAKE_TARGET: queue.target_ms * 1000,
             CAKE_MEMORY: buffer.size_bytes or NO_LIMIT,
         }
-    return {
-        FQ_CODEL_TARGET: queue.target_ms * 1000,
-        FQ_CODEL_INTERVAL: queue.interval_ms * 1000,
-        FQ_CODEL_LIMIT: buffer.packets or NO_LIMIT,
-        FQ_CODEL_MEMORY: buffer.bytes or NO_LIMIT,
-        FQ_CODEL_QUANTUM: PACKET_BYTES,
-        FQ_CODEL_ECN: ecn,
-    }
+    if queue.kind == "fq_codel":
+        return {
+            FQ_CODEL_TARGET: queue.target_ms * 1000,
+            FQ_CODEL_INTERVAL: queue.interval_ms * 1000,
+            FQ_CODEL_LIMIT: buffer.packets or NO_LIMIT,
+            FQ_CODEL_MEMORY: buffer.bytes or NO_LIMIT,
+            FQ_CODEL_QUANTUM: PACKET_BYTES,
+            FQ_CODEL_ECN: ecn,
+        }
+    raise NotImplementedError(f"the queue {queue.kind} needs its options in {__name__}")
 
 
 def child_qdiscs(run: Run) -> Iterator[Qdisc]:

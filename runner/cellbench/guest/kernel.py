@@ -134,7 +134,10 @@ def _configure(source: Path) -> None:
     got = set((source / ".config").read_text().splitlines())
     wanted = [line for line in _config().read_text().splitlines() if line.startswith("CONFIG_")]
     if lost := [line for line in wanted if line not in got]:
-        raise SetupError(f"This kernel source does not take the settings {', '.join(lost)}.")
+        raise SetupError(
+            f"The kernel does not take the settings {', '.join(lost)}. Either its source has no "
+            "such option, or guest.config lacks one that they depend on."
+        )
 
 
 def _compile(source: Path) -> None:

@@ -100,7 +100,9 @@ def random_drops(seen: Observed) -> float:
 
 @metric("Packets sent", "packets")
 def packets_sent(seen: Observed) -> float:
-    """All that entered the path in the direction of the flow's data."""
+    """All that entered the path in the direction of the flow's data, including those that were
+    still on it when the warm-up ended.
+    """
     return seen.packets_sent
 
 

@@ -15,7 +15,7 @@ from cellbench.model.run_files import LOG
 from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means, with_cautions
 from cellbench.report.presented import Results
-from cellbench.report.words import name_and_unit
+from cellbench.report.words import counted, name_and_unit
 from cellbench.support.messages import log
 from cellbench.support.terminal import print_table, results_console
 
@@ -49,7 +49,7 @@ def describe_plan(plan: Plan) -> None:
     minutes = sum(run.duration_ms for run in main) / 60_000
     reruns = len(plan.runs) - len(main)
     extra = f", and {reruns} more for the cross-check" if reruns else ""
-    log.info(f"{len(main)} runs, {round(minutes, 2):g} emulated minutes{extra}.")
+    log.info(f"{counted(len(main), 'run')}, {round(minutes, 2):g} emulated minutes{extra}.")
 
 
 def list_plan(plan: Plan) -> None:

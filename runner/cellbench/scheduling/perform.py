@@ -89,7 +89,8 @@ def perform(
         if planned.run.program:
             store.forget(identity)
     if kept := len(distinct) - len(missing):
-        log.info(f"{kept} runs are in {store.folder} already; {len(missing)} to do.")
+        runs_are = "run is" if kept == 1 else "runs are"
+        log.info(f"{kept} {runs_are} in {store.folder} already; {len(missing)} to do.")
     if not missing:
         return
     # The longest go first, so that no core idles at the end.
