@@ -36,9 +36,9 @@ def measure(case, out):
     """Returns the guest's build, and the case's metrics and checksums."""
     checksums, measure_run = {}, execute.measure
 
-    def hash_and_measure(run, options, job, root, run_folder):
+    def hash_and_measure(run, options, counters, root, run_folder):
         checksums.update({log.name: checksum(log.read_bytes()) for log in root.glob("*.packets")})
-        return measure_run(run, options, job, root, run_folder)
+        return measure_run(run, options, counters, root, run_folder)
 
     with patch.object(execute, "measure", hash_and_measure):
         results = cellbench.run(EXPERIMENT, cases=[case], out=out, figures=False)

@@ -2,7 +2,6 @@
 
 import shutil
 import threading
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from cellbench.engines.link_log import write_link_log
 from cellbench.engines.mahimahi import Mahimahi
 from cellbench.engines.workload import run_workload
 from cellbench.guest.interface import Guest, guest_root
-from cellbench.guest.job import Job
 from cellbench.measure.conservation import check_conservation
 from cellbench.measure.counters import Counters, read_counters
 from cellbench.measure.flows import Metrics, measure_flows
@@ -31,12 +29,6 @@ from cellbench.support.digest import digest
 ENGINES: dict[str, Engine] = {"fast": Fast(), "mahimahi": Mahimahi()}
 
 
-@dataclass(frozen=True)
-class Measurement:
-    counters: Counters
-    flows: list[Metrics]
-
-
 @cache
 def build_id(guest: Guest) -> str:
     """A checksum of the guest, and of all the Python that sets up, boots and measures a run."""
@@ -47,12 +39,14 @@ def run_id(run: Run, guest: Guest) -> str:
     return digest(build_id(guest), describe(run))
 
 
-def measure(run: Run, options: RecordingOptions, job: Job, root: Path, out: Path) -> Measurement:
+def measure(
+    run: Run, options: RecordingOptions, counters: Counters, root: Path, out: Path
+) -> list[Metrics]:
     """Measures what a finished guest left in `root`, and writes the run's files to `out`.
 
     Raises RunFailed unless the conservation checks pass.
     """
-    engine, counters = ENGINES[run.engine], read_counters(job, root)
+    engine = ENGINES[run.engine]
     packets = PacketStatistics(run, options.interval_ms)
     for chunk in engine.packets(run, counters, root):
         packets.add(chunk)
@@ -69,7 +63,7 @@ def measure(run: Run, options: RecordingOptions, job: Job, root: Path, out: Path
         shutil.copyfile(root / "server.pcap", out / PCAP)
     if options.link_log:
         write_link_log(run, engine.packets(run, counters, root), out / LINK_LOG)
-    return Measurement(counters, measure_flows(run, counters, packets, transfers))
+    return measure_flows(run, counters, packets, transfers)
 
 
 def execute(
@@ -85,10 +79,11 @@ def execute(
         try:
             if run.program:
                 outcome = run_workload(run, job, guest, root, out, stop)
-                run, caution = outcome.run, "; ".join(outcome.cautions)
+                run, counters, caution = outcome.run, outcome.counters, "; ".join(outcome.cautions)
             else:
                 guest.run(job, root, stop)
+                counters = read_counters(job, root)
         finally:
             (out / LOG).write_text(guest.log(root))
-        flows = measure(run, options, job, root, out).flows
+        flows = measure(run, options, counters, root, out)
         return [{**metrics, "caution": caution} for metrics in flows]

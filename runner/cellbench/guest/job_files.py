@@ -15,8 +15,14 @@ from cellbench.model.flow import Datagrams, Flow, Transfers, Video
 from cellbench.model.run import Program
 
 NO_LIMIT = 2**32 - 1
-_SETTINGS = ("duration_ms", "warm_up_ms", "sample_interval_ms")
-_SETTINGS_OF_TCP = ("ecn", "socket_bytes", "initial_window")
+_SETTINGS = (
+    "duration_ms",
+    "warm_up_ms",
+    "sample_interval_ms",
+    "ecn",
+    "socket_bytes",
+    "initial_window",
+)
 
 
 def write_job(job: Job, root: Path, link_module: Path, modules: Mapping[str, Path]) -> None:
@@ -57,7 +63,7 @@ def _module_lines(job: Job, link_name: str, modules: Mapping[str, Path]) -> Iter
 
 
 def _other_lines(job: Job) -> Iterator[str]:
-    for name in (*_SETTINGS, *_SETTINGS_OF_TCP):
+    for name in _SETTINGS:
         yield f"{name} {getattr(job, name):d}"
     yield from (_flow_line(job, flow) for flow in job.flows)
     yield from map(_path_line, job.paths)

@@ -81,8 +81,8 @@ def _check_stages(path: PathTotals) -> None:
 
 def _check_each_flow(run: Run, counters: Counters, packets: PacketStatistics) -> None:
     for index, (flow, sockets) in enumerate(zip(run.flows, counters.ended, strict=True)):
-        name = "up" if flow.is_upward else "down"
-        entry, into = counters.paths[name].flows[index], f"of flow {index} into {name}"
+        path = counters.path(flow.is_upward)
+        entry, into = path.flows[index], f"of flow {index} into {path.job.name}"
         logged = int(packets.logged[int(flow.is_upward), index].sum())
         require_equal(f"packets {into}", entry.entered, "packets with a known fate", logged)
         if sockets.has_sockets:
@@ -93,10 +93,7 @@ def _check_each_flow(run: Run, counters: Counters, packets: PacketStatistics) ->
 def _check_capacity(
     run: Run, is_upward: bool, counters: Counters, packets: PacketStatistics
 ) -> None:
-    path, capacity_bytes = (
-        counters.paths["up" if is_upward else "down"],
-        run.offered_bytes(is_upward),
-    )
+    path, capacity_bytes = counters.path(is_upward), run.offered_bytes(is_upward)
     if path.job.stages[path.job.measured].name == Bottleneck.name:
         offered_bytes = path.stages[path.job.measured].offered_bytes
         require_equal("bytes offered by the link", offered_bytes, "the trace's", capacity_bytes)

@@ -44,6 +44,9 @@ class Counters:
     warmed: dict[int, SocketCounters]
     stopped: dict[int, SocketCounters]
 
+    def path(self, is_upward: bool) -> PathTotals:
+        return self.paths["up" if is_upward else "down"]
+
 
 def read_counters(job: Job, root: Path) -> Counters:
     with (root / "flows.totals").open("rb") as file:

@@ -65,7 +65,7 @@ class Observed:
     @cached_property
     def stage_drops(self) -> dict[str, int]:
         """The packets that each stage dropped, by name, beside the queue's and the random ones."""
-        stages = self.counters.paths["up" if self.flow.is_upward else "down"].job.stages
+        stages = self.counters.path(self.flow.is_upward).job.stages
         counts = self.packets.fates[self.index, Fate.DROPPED_BY_STAGE :].tolist()
         return {stage.name: counts[position] for position, stage in enumerate(stages)}
 

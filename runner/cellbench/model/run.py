@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cellbench.link.direction import Direction
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.flow import Flow
+from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 
 MS_PER_CHUNK = 1 << 18
 AUTOTUNED_BYTES = 2_000_000_000
@@ -103,3 +104,9 @@ class RecordingOptions:
     interval_ms: int | None = None
     pcap: bool = False
     link_log: bool = False
+
+    @property
+    def file_names(self) -> list[str]:
+        """The files that these options add to a run's folder."""
+        wanted = {LINK_LOG: self.link_log, PCAP: self.pcap, SERIES: self.interval_ms}
+        return [name for name, is_wanted in wanted.items() if is_wanted]

@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from cellbench.engines.execute import ENGINES, run_id
 from cellbench.experiment.plan import Plan, Planned
 from cellbench.guest.interface import Guest
-from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 from cellbench.results.store import Store
 from cellbench.scheduling.cost import cost
 from cellbench.scheduling.local import run_here
@@ -30,8 +29,7 @@ def _is_stored(store: Store, identity: str, planned: Planned) -> bool:
     result, options = store.read_result(identity), planned.options
     if result is None or result["status"] != "ok":
         return False
-    wanted = {SERIES: options.interval_ms, PCAP: options.pcap, LINK_LOG: options.link_log}
-    files = [store.run_folder(identity) / name for name, is_wanted in wanted.items() if is_wanted]
+    files = [store.run_folder(identity) / name for name in options.file_names]
     same_interval = options.interval_ms in (None, result["watch"]["interval_ms"])
     return same_interval and all(file.exists() for file in files)
 
@@ -54,7 +52,7 @@ def distinct_runs(plan: Plan, guest: Guest) -> dict[str, Planned]:
 
 
 def missing_runs(runs: dict[str, Planned], store: Store) -> dict[str, Planned]:
-    """The runs that are not stored. No id covers all that a program reads, so its runs are too."""
+    """The runs that are not stored, and all runs of programs, whose inputs no id can cover."""
     return {
         identity: planned
         for identity, planned in runs.items()

@@ -11,7 +11,6 @@ from cellbench.experiment.plan import Planned
 from cellbench.guest.interface import Guest, Stopped, guest_root
 from cellbench.guest.job import ProgramIO
 from cellbench.model.run import RecordingOptions
-from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 from cellbench.shell.console import is_interactive, lent_console
 from cellbench.shell.summary import opening, summary
 from cellbench.support.errors import BadInput, RunFailed
@@ -47,8 +46,7 @@ class _Lags:
 
 def _files_to_write(options: RecordingOptions, out: Path) -> list[Path]:
     """The files that the recording options ask for. None may replace a file that is there."""
-    wanted = {LINK_LOG: options.link_log, PCAP: options.pcap, SERIES: options.interval_ms}
-    files = [out / name for name, is_wanted in wanted.items() if is_wanted]
+    files = [out / name for name in options.file_names]
     for file in filter(Path.exists, files):
         raise BadInput(f"{file} exists already. Remove it, or name another folder with --out.")
     if files:
@@ -83,12 +81,12 @@ def run_shell(planned: Planned, guest: Guest, out: Path) -> int:
                 outcome = run_program(run, job, io, guest, root, console.stop)
             if outcome.server_status:
                 raise RunFailed(f"the server failed with status {outcome.server_status}.")
-            measured = measure(outcome.run, planned.options, job, root, out)
+            flows = measure(outcome.run, planned.options, outcome.counters, root, out)
         except Stopped:
             return SIGNALLED_STATUS + console.last_signal
         except RunFailed as error:
             raise RunFailed(f"cellbench: {error}") from None
-        error_console.print(summary(outcome.run, measured.counters, measured.flows[0]))
+        error_console.print(summary(outcome.run, outcome.counters, flows[0]))
         for file in files:
             log.info(f"cellbench: wrote {file}.")
         for caution in outcome.cautions:
