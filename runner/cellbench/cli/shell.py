@@ -21,7 +21,10 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "algorithms": {"default": "cubic", "help": "The congestion control of TCP sockets."},
     "duration": {"default": "10min; in real time, 1h", "help": "Stop the command after so long."},
     "offset": {"help": "Where in the trace to start, like 30s."},
-    "socket_buffers": {"default": "auto", "help": "Their limit: auto, or a size like 4MB."},
+    "socket_buffers": {
+        "default": "auto",
+        "help": "The limit of the socket buffers: auto, or a size like 4MB.",
+    },
     "interval": {"default": "off", "help": "Write series.parquet, with this step."},
     "pcap": {"help": "Write server.pcap, with the packets' headers."},
     "link_log": {"help": "Write mm-link.log, of the downlink."},

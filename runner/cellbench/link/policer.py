@@ -34,9 +34,21 @@ class Policer(Stage):
         ),
     )
     columns = (
-        Column("policer_mbps", Scope.SETTING, "Policer", "Mbit/s", "As the key `policer`."),
-        Column("policer_burst_bytes", Scope.SETTING, "Policer burst", "bytes", "As the key."),
-        Column("policer_drops", Scope.FLOW, "Policer drops", "packets", "Its part of `drops`."),
+        Column("policer_mbps", Scope.SETTING, "Policer", "Mbit/s", "The policer's rate."),
+        Column(
+            "policer_burst_bytes",
+            Scope.SETTING,
+            "Policer burst",
+            "bytes",
+            "The size of its bucket.",
+        ),
+        Column(
+            "policer_drops",
+            Scope.FLOW,
+            "Policer drops",
+            "packets",
+            "Those of `drops` that the policer made.",
+        ),
     )
 
     rate_bps: int  # of IP packets

@@ -64,7 +64,7 @@ def queue_delay_mean_ms(seen: Observed) -> float:
 
 @metric("p95 queuing delay", "ms")
 def queue_delay_p95_ms(seen: Observed) -> float:
-    """Element ⌊0.95 n⌋ of the sorted queuing delays."""
+    """The 95th percentile of the queuing delays: element ⌊0.95 n⌋ of the sorted values."""
     return seen.delays.p95_ms
 
 
@@ -82,7 +82,7 @@ def retransmit_pct(seen: Observed) -> float:
 
 @metric("Drops", "packets")
 def drops(seen: Observed) -> float:
-    """All that the path dropped, at any stage, in the direction of the flow's data."""
+    """The packets that the path dropped, at any stage, in the direction of the flow's data."""
     return seen.queue_drops + seen.random_drops + sum(seen.stage_drops.values())
 
 
@@ -100,7 +100,7 @@ def random_drops(seen: Observed) -> float:
 
 @metric("Packets sent", "packets")
 def packets_sent(seen: Observed) -> float:
-    """All that entered the path in the direction of the flow's data, including those that were
+    """The packets that entered the path in the direction of the flow's data, including those
     still on it when the warm-up ended.
     """
     return seen.packets_sent
@@ -159,7 +159,7 @@ def completion_mean_s(seen: Observed) -> float:
 
 @metric("p95 completion time", "s", Scope.TRANSFERS)
 def completion_p95_s(seen: Observed) -> float:
-    """Element ⌊0.95 n⌋ of the sorted completion times."""
+    """The 95th percentile of the completion times: element ⌊0.95 n⌋ of the sorted values."""
     return seen.completions.p95_s
 
 

@@ -24,9 +24,11 @@ LEADING_SETTINGS = (
     _setting("group", "Group", "", "The trace's group."),
     _setting("algorithm", "Algorithm", "", "This flow's algorithm."),
     _setting("flow", "Flow", "", "The flow's number. Flow 0 is the one under test."),
-    _setting("seed", "Seed", "", "With `offset_s`, it runs this row again."),
+    _setting("seed", "Seed", "", "The run's seed. With `offset_s`, it reproduces this row."),
     _setting("rtt_ms", "RTT", "ms", "The base RTT, as its mean over the trace."),
-    _setting("buffer_bytes", "Buffer", "bytes", "What `buffer` came to. Empty if unlimited."),
+    _setting(
+        "buffer_bytes", "Buffer", "bytes", "The size of the buffer. Empty if it is unlimited."
+    ),
     _setting("loss_pct", "Loss", "%", "The random loss of data, as its mean over the trace."),
     _setting("duration_s", "Duration", "s", "The planned length of the run."),
 )
@@ -40,15 +42,17 @@ TRAILING_SETTINGS = (
     _setting("repeat", "Repeat", "", "Which repeat it is, counted from 0."),
     _setting("offset_s", "Offset", "s", "Where in the trace the run starts."),
     _setting("looped", "Looped", "", "The trace was played past its end."),
-    _setting("recording", "Recording", "", "The windows of one recording share it."),
+    _setting("recording", "Recording", "", "The recording from which the trace is cut."),
     _setting("resolution", "Resolution", "", "Whether the trace is per packet, sampled or exact."),
     _setting("synthetic", "Synthetic", "", "The trace is a stand-in."),
     _setting("uplink", "Uplink", "", "`generated`, `recorded` or a trace."),
-    _setting("reorder", "Reorder", "", "As the key."),
-    _setting("ce_threshold_ms", "CE threshold", "ms", "As the key."),
+    _setting("reorder", "Reorder", "", "The value of the key `reorder`."),
+    _setting("ce_threshold_ms", "CE threshold", "ms", "The value of the key `ce_threshold`."),
     _setting("socket_buffers", "Socket buffers", "", "`unlimited`, `auto` or the limit."),
-    _setting("added_stage", "Added stage", "", "Our module stood before `mm-link`."),
-    _setting("caution", "Caution", "", "Why the metrics are not the whole story."),
+    _setting(
+        "added_stage", "Added stage", "", "Whether our module added delay or loss before `mm-link`."
+    ),
+    _setting("caution", "Caution", "", "Any reason to read this run's metrics with care."),
     _setting("tested", "Tested", "", "Flow 0's algorithm."),
     _setting("flow_name", "Flows", "", "The name of its `[flow.NAME]`, `tested` or `against`."),
     _setting("kind", "Kind", "", "`bulk`, `transfer`, `video`, `udp` or `program`."),
@@ -56,11 +60,11 @@ TRAILING_SETTINGS = (
     _setting("start_s", "Start", "s", "When the flow begins."),
     _setting("stop_s", "Stop", "s", "When the flow falls silent."),
     _setting("warm_up_s", "Warm up", "s", "The time that the metrics leave out."),
-    _setting("queue", "Queue", "", "As the key."),
+    _setting("queue", "Queue", "", "The value of the key `queue`."),
     _setting("queue_rules", "Queue rules", "", "Whose queue it is: `mahimahi` or `linux`."),
     _setting("ecn", "ECN", "", "The flows used ECN."),
-    _setting("service", "Service", "", "As the key."),
-    _setting("pacing", "Pacing", "", "As the key."),
+    _setting("service", "Service", "", "The value of the key `service`."),
+    _setting("pacing", "Pacing", "", "The value of the key `pacing`."),
     _setting("jitter_ms", "Jitter", "ms", "The mean jitter in this flow's direction."),
 )
 GOODPUT_ALONE = _column(
@@ -72,43 +76,92 @@ GOODPUT_ALONE = _column(
 )
 OF_BEST_DELAY = "× lowest mean"
 DERIVED = (
-    _normalised("throughput_norm", "Throughput", "× highest", "Over the best algorithm's."),
-    _normalised("queue_delay_mean_norm", "Mean queuing delay", OF_BEST_DELAY, "Over the lowest."),
     _normalised(
-        "queue_delay_p95_norm", "p95 queuing delay", OF_BEST_DELAY, "Over the lowest **mean**."
+        "throughput_norm",
+        "Throughput",
+        "× highest",
+        "Throughput ÷ the highest of any algorithm on the trace.",
     ),
-    _of_all("jain", "Jain's index", "1 = equal", "Of the TCP flows' goodputs."),
+    _normalised(
+        "queue_delay_mean_norm",
+        "Mean queuing delay",
+        OF_BEST_DELAY,
+        "Mean queuing delay ÷ the lowest of any algorithm on the trace.",
+    ),
+    _normalised(
+        "queue_delay_p95_norm",
+        "p95 queuing delay",
+        OF_BEST_DELAY,
+        "p95 queuing delay ÷ the lowest **mean** of any algorithm on the trace.",
+    ),
+    _of_all(
+        "jain", "Jain's index", "1 = equal", "Jain's fairness index of the TCP flows' goodputs."
+    ),
     _of_all("total_goodput_mbps", "Total goodput", "Mbit/s", "All flows' payload over the run."),
     _of_all("utilisation", "Utilisation", "× capacity", "All flows' throughput ÷ capacity."),
-    _of_named("share", "Share", "× total", "Their part of the throughput in their direction."),
-    _of_named("harm", "Harm", "× goodput alone", "The part of their goodput alone that they lose."),
+    _of_named(
+        "share",
+        "Share",
+        "× total",
+        "For the flows of one name, their part of the throughput in their direction.",
+    ),
+    _of_named(
+        "harm",
+        "Harm",
+        "× goodput alone",
+        "For the flows of one name, the part of their solo goodput that they lose.",
+    ),
 )
-_UNSET = "BBRv2 and later. It is infinite while not set."
+_UNSET = "This bound of BBRv2 and later. It is infinite while not set."
 SERIES = (
     _series_label("time_s", "Time", "s", "The end of the interval."),
     _series_label("flow", "Flow", "", "The flow's number."),
-    _series("capacity_mbps", "Capacity", "Mbit/s", "In the interval."),
-    _series("throughput_mbps", "Throughput", "Mbit/s", "In the interval."),
-    _series("goodput_mbps", "Goodput", "Mbit/s", "In the interval."),
+    _series("capacity_mbps", "Capacity", "Mbit/s", "The rate that the bottleneck offered."),
+    _series("throughput_mbps", "Throughput", "Mbit/s", "The rate that left the bottleneck."),
+    _series("goodput_mbps", "Goodput", "Mbit/s", "The rate of payload delivered in order."),
     _series("queue_bytes", "Queue", "bytes", "The flow's bytes at the bottleneck."),
     _series("queue_delay_ms", "Queuing delay", "ms", "The mean wait of the packets that left."),
     _series("rtt_ms", "RTT", "ms", "The sender's smoothed RTT."),
     _series("cwnd", "Congestion window", "packets", "The sender's congestion window."),
-    _series("pacing_rate_mbps", "Pacing rate", "Mbit/s", "Empty if the sender does not pace."),
-    _series("in_flight", "In flight", "packets", "As the sender counts them."),
-    _series("retransmissions", "Retransmissions", "packets per interval", "By the sender."),
-    _series("receiver_limited_ms", "Receiver limited", "ms", "In the interval."),
+    _series(
+        "pacing_rate_mbps",
+        "Pacing rate",
+        "Mbit/s",
+        "The sender's pacing rate. Empty if it does not pace.",
+    ),
+    _series(
+        "in_flight", "In flight", "packets", "The packets that the sender counts as in flight."
+    ),
+    _series(
+        "retransmissions",
+        "Retransmissions",
+        "packets per interval",
+        "The packets that the sender sent again.",
+    ),
+    _series(
+        "receiver_limited_ms",
+        "Receiver limited",
+        "ms",
+        "The time for which the receiver's buffer held the flow back.",
+    ),
     _series_label("tcp_state", "TCP state", "", "`open`, `disorder`, `cwr`, `recovery` or `loss`."),
-    _series_label("mode", "Mode", "", "The BBR family. For `bbr`, it is told from the gains."),
-    _series_label("phase", "Phase", "", "The phase of PROBE_BW, likewise."),
+    _series_label(
+        "mode", "Mode", "", "The mode of any BBR. For `bbr`, it is inferred from the gains."
+    ),
+    _series_label("phase", "Phase", "", "The phase of PROBE_BW. For `bbr`, it is inferred too."),
     _series_label("fell_back_to_v2", "Fell back to v2", "", "BBRv2+ is in its BBRv2 mode."),
-    _series("bw_mbps", "Bandwidth estimate", "Mbit/s", "The BBR family's estimate."),
-    _series("max_bw_mbps", "Max bw", "Mbit/s", "BBRv2 and later."),
-    _series("min_rtt_ms", "Minimum RTT", "ms", "The BBR family."),
-    _series("pacing_gain", "Pacing gain", "×", "The BBR family."),
-    _series("cwnd_gain", "Cwnd gain", "×", "The BBR family."),
+    _series("bw_mbps", "Bandwidth estimate", "Mbit/s", "The bandwidth estimate of any BBR."),
+    _series("max_bw_mbps", "Max bw", "Mbit/s", "The highest recent bandwidth, in BBRv2 and later."),
+    _series("min_rtt_ms", "Minimum RTT", "ms", "The minimum RTT estimate of any BBR."),
+    _series("pacing_gain", "Pacing gain", "×", "The pacing gain of any BBR."),
+    _series("cwnd_gain", "Cwnd gain", "×", "The window gain of any BBR."),
     _series("bw_lo_mbps", "bw_lo", "Mbit/s", _UNSET),
     _series("inflight_lo", "inflight_lo", "packets", _UNSET),
     _series("inflight_hi", "inflight_hi", "packets", _UNSET),
-    _series("extra_acked", "Extra acked", "packets", "BBRv2 and later."),
+    _series(
+        "extra_acked",
+        "Extra acked",
+        "packets",
+        "The estimate of ACK aggregation, in BBRv2 and later.",
+    ),
 )
