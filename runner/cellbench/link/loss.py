@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 from cellbench.declarations.key import Key, Need, Role
@@ -55,14 +57,22 @@ class Outages:
         """Whether the path is off in each of these milliseconds."""
         import numpy as np
 
-        # Unlike Generator, RandomState draws the same in every version of numpy.
-        random, ends_ms = np.random.RandomState(replay.run_seed), [np.zeros(1, np.int64)]
-        means_ms = np.tile([self.on_ms, self.off_ms], 256)
-        while ends_ms[-1][-1] <= replay.duration_ms:
-            lengths_ms = random.exponential(means_ms) if self.is_random else means_ms
-            ends_ms.append(ends_ms[-1][-1] + np.rint(lengths_ms).astype(np.int64).cumsum())
-        times_ms = first_ms + np.arange(count)
-        return np.asarray(np.concatenate(ends_ms[1:]).searchsorted(times_ms, "right") % 2 == 1)
+        switches_ms = _switch_times_ms(self, replay.run_seed, replay.duration_ms)
+        return np.asarray(switches_ms.searchsorted(first_ms + np.arange(count), "right") % 2 == 1)
+
+
+@lru_cache(os.cpu_count() or 1)  # each run that is being set up asks again for each of its chunks
+def _switch_times_ms(outages: Outages, seed: int, duration_ms: int) -> NDArray[Any]:
+    """The times at which the path goes off and on again, until past the end of the run."""
+    import numpy as np
+
+    # Unlike Generator, RandomState draws the same in every version of numpy.
+    random, ends_ms = np.random.RandomState(seed), [np.zeros(1, np.int64)]
+    means_ms = np.tile([outages.on_ms, outages.off_ms], 256)
+    while ends_ms[-1][-1] <= duration_ms:
+        lengths_ms = random.exponential(means_ms) if outages.is_random else means_ms
+        ends_ms.append(ends_ms[-1][-1] + np.rint(lengths_ms).astype(np.int64).cumsum())
+    return np.concatenate(ends_ms[1:])
 
 
 @dataclass(frozen=True)

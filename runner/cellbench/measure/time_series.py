@@ -75,7 +75,8 @@ def _capacity_bytes(run: Run, ends_ms: NDArray[np.int64]) -> NDArray[np.float64]
     for is_upward in run.data_directions:
         for first_ms, budgets in run.all_budgets(is_upward):
             interval = (np.maximum(first_ms + np.arange(len(budgets)), 1) - 1) // ends_ms[0]
-            totals[int(is_upward)] += np.bincount(interval, budgets, len(ends_ms))
+            sums = np.bincount(interval - interval[0], budgets)
+            totals[int(is_upward), interval[0] : interval[-1] + 1] += sums
     return totals[[int(flow.is_upward) for flow in run.flows]]
 
 

@@ -13,7 +13,8 @@ from cellbench.model.algorithm import Algorithm
 from cellbench.model.flow import Flow
 from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 
-MS_PER_CHUNK = 1 << 18
+# Small enough that malloc reuses the arrays' memory. Fresh pages cost more than the arithmetic.
+MS_PER_CHUNK = 1 << 14
 AUTOTUNED_BYTES = 2_000_000_000
 
 
