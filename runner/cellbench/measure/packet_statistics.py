@@ -20,6 +20,11 @@ def p95_position(count: int) -> int:
     return int(0.95 * count)
 
 
+def _p95_bin(histogram: Counts) -> int:
+    totals = histogram.cumsum()
+    return int(np.searchsorted(totals, p95_position(int(totals[-1])), "right"))
+
+
 class Delays:
     """One flow's queuing delays. If nothing was delivered, the mean and the p95 are NaN, not 0."""
 
@@ -46,7 +51,7 @@ class Delays:
     def p95_ms(self) -> float:
         if not self._count:
             return math.nan
-        step = int(np.searchsorted(self._histogram.cumsum(), p95_position(self._count), "right"))
+        step = _p95_bin(self._histogram)
         fine_steps = min(step, self._fine_until_us // FINE_STEP_US)
         return fine_steps * FINE_STEP_US / 1000 + step - fine_steps
 
@@ -149,5 +154,4 @@ class PacketStatistics:
         gaps_ms = np.diff(arrivals_ms, prepend=arrivals_ms[0] - 1)
         crossed_ms = np.repeat(arrivals_ms + quickest_ms[arrivals_ms], gaps_ms)
         delays_ms = crossed_ms - np.arange(arrivals_ms[0], arrivals_ms[-1] + 1)
-        position = p95_position(len(delays_ms))
-        return float(np.partition(delays_ms, position)[position])
+        return float(_p95_bin(np.bincount(delays_ms)))
