@@ -9,6 +9,8 @@ After a change that is meant to move numbers, store them anew: python tests/rele
 import hashlib
 import json
 import math
+import re
+import subprocess
 import tempfile
 import tomllib
 import warnings
@@ -30,6 +32,15 @@ TABLES, FILES = ("series.parquet", "transfers.parquet"), ("server.pcap", "mm-lin
 
 def checksum(data):
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def library_folders():
+    """The subfolders that the host's loader searches for libraries on this processor.
+
+    Mahimahi's shells start in the guest with that loader, and each search takes virtual time.
+    """
+    usage = subprocess.check_output(["/lib64/ld-linux-x86-64.so.2", "--help"], text=True)
+    return re.findall(r"(?m)^  (\S+) \(.*supported, searched\)$", usage)
 
 
 def measure(case, out):
@@ -77,9 +88,13 @@ def test_a_seeded_run_measures_what_is_stored(case, tmp_path):
     stored = json.loads(STORED.read_text())
     build, measured = measure(case, tmp_path)
     wanted = stored["cases"][case]
-    if build != stored["build"]:
+    stored_build = stored["build"]
+    if case.startswith("mahimahi"):
+        build["library_folders"] = library_folders()
+        stored_build["library_folders"] = stored["library_folders"]
+    if build != stored_build:
         warnings.warn(
-            f"The stored runs are of {stored['build']}, and this guest is {build}. "
+            f"The stored runs are of {stored_build}, and this guest is {build}. "
             "So they are compared within bounds, and not byte for byte.",
             stacklevel=1,
         )
@@ -103,4 +118,5 @@ if __name__ == "__main__":
     for name in CASES:
         with tempfile.TemporaryDirectory() as out:
             guest_build, cases[name] = measure(name, out)
-    STORED.write_text(json.dumps({"build": guest_build, "cases": cases}, indent=1) + "\n")
+    runs = {"build": guest_build, "library_folders": library_folders(), "cases": cases}
+    STORED.write_text(json.dumps(runs, indent=1) + "\n")
