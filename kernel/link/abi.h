@@ -88,11 +88,12 @@ struct entry_counters {
 	__u64 withheld; /* segments that the pacer holds, or that were sent after the flow's stop */
 };
 
-enum moment { MOMENT_WARMED, MOMENT_STOPPED, MOMENT_ENDED };
+/* flows.checkpoints: rising times in ms, each a __u32, and then a 0. */
+enum moment { MOMENT_WARMED, MOMENT_STOPPED, MOMENT_ENDED, MOMENT_CHECKPOINT };
 
 /* flows.totals: what a flow's sockets have counted, at each moment that the flow reaches. */
 struct socket_counters {
-	__u64 moment, flow;
+	__u64 moment, time_ms, flow;
 	__u64 has_sockets; /* if not, as for UDP or a program, the counts are not known */
 	__u64 socket_closed;
 	__u64 received_bytes, data_segments, sent_bytes, retransmitted_bytes, ce_marks;

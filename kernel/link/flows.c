@@ -22,8 +22,8 @@ struct flow {
 struct flow_plan flow_plans[MAX_FLOWS];
 u32 flow_count;
 static struct flow flows[MAX_FLOWS];
-static u32 end_ms, interval_ms, warm_up_ms;
-static struct host_file *samples, *totals;
+static u32 end_ms, interval_ms, warm_up_ms, next_checkpoint_ms;
+static struct host_file *checkpoints, *samples, *totals;
 static struct net *program_net; /* of its server; NULL without a program */
 
 void flows_init(void)
@@ -33,6 +33,8 @@ void flows_init(void)
 	host_file_read(plans, &flow_count, sizeof(flow_count));
 	for (u32 i = 0; i < flow_count; i++)
 		host_file_read(plans, &flow_plans[i], sizeof(flow_plans[i]));
+	checkpoints = host_file_open("flows", "checkpoints");
+	host_file_read(checkpoints, &next_checkpoint_ms, sizeof(next_checkpoint_ms));
 	samples = host_file_create("flows", "samples");
 	totals = host_file_create("flows", "totals");
 }
@@ -169,9 +171,9 @@ static void count_sockets(struct socket_counters *counters, const struct flow *f
 	}
 }
 
-static void write_totals(enum moment moment, u32 index)
+static void write_totals(enum moment moment, u32 index, u32 time_ms)
 {
-	struct socket_counters counters = { .moment = moment, .flow = index };
+	struct socket_counters counters = { .moment = moment, .time_ms = time_ms, .flow = index };
 
 	if (flows[index].sender)
 		count_sockets(&counters, &flows[index]);
@@ -201,12 +203,16 @@ void flows_record(u32 finished_ms)
 		if (is_sampled)
 			write_sample(i, finished_ms);
 		if (finished_ms == warm_up_ms)
-			write_totals(MOMENT_WARMED, i);
+			write_totals(MOMENT_WARMED, i, finished_ms);
 		if (finished_ms == flow_plans[i].stop_ms)
-			write_totals(MOMENT_STOPPED, i);
+			write_totals(MOMENT_STOPPED, i, finished_ms);
+		if (finished_ms == next_checkpoint_ms)
+			write_totals(MOMENT_CHECKPOINT, i, finished_ms);
 		if (is_last)
-			write_totals(MOMENT_ENDED, i);
+			write_totals(MOMENT_ENDED, i, finished_ms);
 	}
+	if (finished_ms == next_checkpoint_ms)
+		host_file_read(checkpoints, &next_checkpoint_ms, sizeof(next_checkpoint_ms));
 	if (is_last) {
 		host_file_flush(samples);
 		host_file_flush(totals);

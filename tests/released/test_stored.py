@@ -28,6 +28,25 @@ def test_the_series_and_transfers_of_format_1_open():
     assert results.transfers()["bytes"].tolist() == [100_000] * 4
 
 
+@pytest.mark.guest
+def test_what_misled_in_format_1_is_corrected_from_its_files(here):
+    """A staggered pair, a link that dies under transfers, and one trace under two names."""
+    folder = FIXTURES / "format-1-misleading"
+    old, stored = cellbench.load(folder), pd.read_csv(folder / "fairness.csv")
+    Path("t.down").write_text("1\n2\n4\n")
+    Path("copy.down").write_text("1\n2\n4\n")
+    Path("again.toml").write_text((folder / "experiment.toml").read_text())
+    new = cellbench.run("again.toml", figures=False)
+    assert old.fairness["jain_lifetime"].item() == approx(stored["jain"].item())
+    for column in ("jain", "share_first"):
+        assert old.fairness[column].item() == approx(new.fairness[column].item(), abs=0.01)
+        assert old.fairness[column].item() != approx(stored[column].item(), abs=0.03)
+    assert old.fairness["harm_first"].isna().all()  # a solo run has no time series
+    columns = ["recordings", "completion_mean_s", "transfers_overdue", "runs_understating_delay"]
+    pd.testing.assert_frame_equal(old.summary[columns], new.summary[columns], rtol=0.01)
+    assert [each.basis for each in old.answers] == [each.basis for each in new.answers]
+
+
 def test_a_trace_of_format_1_opens_whole():
     """A second of a recording through an emulated 12 Mbit/s down, 3 up and 40 ms."""
     [trace] = find_traces("trace-format-1.json", Lookup(FIXTURES))

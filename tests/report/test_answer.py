@@ -149,6 +149,24 @@ def test_transfers_are_ranked_by_time_only_if_most_finished(unfinished, headline
     assert answer.sentences[0].endswith(sentence)
 
 
+@pytest.mark.parametrize(
+    ("rival_s", "headline"),
+    [
+        (2.5, "No choice: transfers that did not finish could change the order. Run for longer."),
+        (4, "choose a for completion time, though a transfer was unfinished after 20.0 s."),
+    ],
+)
+def test_a_leader_with_a_hung_transfer_must_still_lead_if_that_takes_as_long_again(
+    rival_s, headline
+):
+    """19 transfers and one of 20 s have a mean of 2 s. With 40 s, that would be 3 s."""
+    both = {"a": [5], "b": [5]}
+    metrics = {"completion_mean_s": {"a": 2, "b": rival_s}, "transfers_done": 19}
+    hung = {"transfer_cut_off_s": {"a": 20, "b": 0}, "transfers_overdue": {"a": 1, "b": 0}}
+    answer = answer_to(both, both, **metrics, **hung, transfers_unfinished=1)
+    assert answer.headline.endswith(headline)
+
+
 def test_video_is_ranked_by_bitrate_with_its_stalls_beside_it():
     both = {"a": [5], "b": [5]}
     answer = answer_to(both, both, video_mbps={"a": 3, "b": 2}, video_stall_s={"a": 1.5, "b": 0})
@@ -156,6 +174,9 @@ def test_video_is_ranked_by_bitrate_with_its_stalls_beside_it():
         "a has the highest video bitrate, 3.00 Mbit/s: 50% more than b.",
         "Video stalls for 1.50 s with a and 0 s with b.",
     ]
+    assert answer.headline.endswith(
+        "a for video bitrate at 1.50 s more of stalls, and b for the least stalling."
+    )
 
 
 def test_the_first_of_many_identical_flows_is_not_ranked_by_throughput():

@@ -9,6 +9,7 @@ import pytest
 from cellbench.support.errors import BadInput
 from cellbench.traces import catalog
 from cellbench.traces.formats import akamai
+from cellbench.traces.saving import save
 from cellbench.traces.source import Source
 
 # A gap of 0.21 s is exactly three steps, though 0.21 / 0.07 is not 3 in binary.
@@ -98,3 +99,23 @@ def test_as_scripted_is_only_for_a_profile_and_only_once(read, one):
         one("12Mbit/s@as-scripted")
     with pytest.raises(BadInput, match="once"):
         read(TABLE, "@as-scripted@as-scripted")
+
+
+@pytest.mark.parametrize(
+    ("option", "keys", "reorders"),
+    [
+        ("", {}, False),
+        ("", {"reorder": True}, True),
+        ("@as-scripted", {}, True),
+        ("@as-scripted@window=1s..9s", {}, True),
+        ("@as-scripted", {"reorder": False}, False),
+    ],
+)
+def test_only_the_scripts_path_reorders_unless_the_key_is_given(plan, one, option, keys, reorders):
+    Path("profile.csv").write_text(TABLE)
+    save(one(f"profile.csv{option}"), Path("saved.json"))
+    planned = plan(algorithms="cubic", traces=[f"profile.csv{option}", "saved.json"], **keys)
+    for run in (each.run for each in planned.runs):
+        assert (run.down.delay.reorders, run.up.delay.reorders) == (reorders, reorders)
+    [note] = (note for note in planned.notes if "Unless `reorder` is given" in note)
+    assert ("packets stay in order" in note) == (not option)

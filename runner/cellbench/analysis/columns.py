@@ -8,13 +8,15 @@ import pandas as pd
 
 from cellbench.declarations.column import Scope
 from cellbench.model.columns import SWEPT
-from cellbench.results.columns import names_of
+from cellbench.results.columns import MEASURED, names_of
 from cellbench.support.errors import BadInput, suggest
 from cellbench.support.units import BPS_PER, BYTES_PER, MS_PER, split_quantity
 
 # Algorithms are compared only among rows that agree in these.
 COMPARISON = ["case", "setting", "group"]
 OF_TRANSFERS, OF_VIDEO = names_of(Scope.TRANSFERS), names_of(Scope.VIDEO)
+OF_COMPETITION = [name for name in MEASURED if "competing" in name]
+OF_COMPETITION += ["goodput_alone_mbps", "transfers_unfinished", "window_s"]
 
 
 def under_test(table: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +60,8 @@ def with_flow_columns(runs: pd.DataFrame) -> pd.DataFrame:
         "start_s": 0.0,
         "stop_s": runs["duration_s"],
         "warm_up_s": 0.0,
-        "goodput_alone_mbps": np.nan,
+        "endless": False,
+        **dict.fromkeys(OF_COMPETITION, np.nan),
     }
     filled = {
         name: runs[name].where(runs[name].notna(), value).infer_objects() if name in runs else value

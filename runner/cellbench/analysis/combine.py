@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -10,6 +10,12 @@ from cellbench.analysis.columns import COMPARISON, algorithms_of
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.analysis.paired import ratios
+from cellbench.analysis.same_traces import (
+    Part,
+    refuse_other_paths,
+    stored_traces,
+    with_shared_names,
+)
 from cellbench.declarations.key import Role
 from cellbench.experiment.keys import keys_with
 from cellbench.experiment.read import TABLES
@@ -28,9 +34,6 @@ def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from _flat(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-Part = TypeVar("Part", bound=Measured)
 
 
 def _settings(results: Measured) -> pd.DataFrame:
@@ -73,18 +76,6 @@ def _renamed(runs: pd.DataFrame, name: str) -> pd.DataFrame:
     return runs.assign(tested=tested, algorithm=runs["algorithm"].mask(is_tested, tested))
 
 
-def _traces(parts: Sequence[Measured]) -> dict[str, Any]:
-    traces: dict[str, Any] = {}
-    for part in parts:
-        for name, trace in part.index["traces"].items():
-            if traces.setdefault(name, trace)["checksum"] != trace["checksum"]:
-                raise BadInput(
-                    f"{part.folder} has another trace under the name {name}. "
-                    "Rename one of the two, and run it again."
-                )
-    return traces
-
-
 def join(*parts: Part, names: Sequence[str] = ()) -> Part:
     """The runs of several results as one, such as two machines' or two days' work.
 
@@ -93,11 +84,12 @@ def join(*parts: Part, names: Sequence[str] = ()) -> Part:
     """
     if not parts or (names and not len(parts) == len(names) == len(set(names))):
         raise BadInput("Give the results to join, and either no names or a different one for each.")
-    traces = _traces(parts)
-    tables = [part.runs for part in parts]
+    traces = stored_traces(parts)
+    tables = [part.runs for part in with_shared_names(parts)]
     tables = list(map(_renamed, tables, names)) if names else tables
     settings = pd.concat(map(_settings, parts), ignore_index=True)
     runs = _with_settings(pd.concat(tables, ignore_index=True), settings)
+    refuse_other_paths(runs)
 
     by_name = runs.groupby("algorithm")["parameters"].nunique()
     by_slot = runs.groupby(SLOT)["run"].nunique()
@@ -123,12 +115,16 @@ def compare(before: Measured, after: Measured, columns: Sequence[str] = COMPARED
 
     `ratio` is after ÷ before, over the traces and seeds that both completed, with its interval.
     """
-    _traces([before, after])
+    stored_traces([before, after])
+    before, after = with_shared_names([before, after])
     rows = []
     for column in columns:
         if column in NORMALISED:
             raise BadInput(f"{column} is relative to each folder's own best. Compare absolutes.")
-        sides = {"before": before.table_with(column, None), "after": after.table_with(column, None)}
+        sides = {
+            name: side.for_verdicts.table_with(column, None)
+            for name, side in (("before", before), ("after", after))
+        }
         both = pd.concat(
             side.assign(compared=side["tested"], tested=name) for name, side in sides.items()
         )

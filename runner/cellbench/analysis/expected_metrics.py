@@ -7,11 +7,13 @@ from cellbench.analysis.verdicts import OF_ALL_FLOWS, OF_NAMED_FLOWS
 from cellbench.declarations.column import Scope
 from cellbench.experiment.expectation import Expectation, Metric
 from cellbench.experiment.plan import Planned
+from cellbench.model.columns import OF_SOLO_RUNS
 from cellbench.results.columns import MEASURED, names_of
 from cellbench.support.errors import BadInput, suggest
 
 OF_RUNS = (*MEASURED, *NORMALISED, *OF_ALL_FLOWS, *OF_NAMED_FLOWS, "rtt_ms", "buffer_bytes")
 OF_SERIES = names_of(Scope.SERIES)
+NEED_SOLO_RUNS = ("harm", "harm_lifetime", *(column.name for column in OF_SOLO_RUNS))
 
 
 def refuse_unknown_columns(expectation: Expectation, place_of: Callable[[str], str]) -> None:
@@ -36,7 +38,7 @@ def refuse_unmeasurable(metric: Metric, planned: Planned, repeats: int) -> None:
         raise BadInput(f"{column} is not measured for each flow. Remove `flow`.")
     if column in (*OF_ALL_FLOWS, *OF_NAMED_FLOWS) and len(run.flows) < 2:
         raise BadInput(f"{column} needs several flows. Set `against` or `flows`.")
-    if column in ("harm", "goodput_alone_mbps") and not planned.solos:
+    if column in NEED_SOLO_RUNS and not planned.solos:
         raise BadInput(f"{column} needs solo runs. Set harm = true.")
     if metric.statistic == "variation" and repeats < 2:
         raise BadInput("one run has no variation. Set `repeats`.")

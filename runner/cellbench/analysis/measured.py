@@ -18,7 +18,9 @@ from cellbench.analysis.columns import (
 )
 from cellbench.analysis.cross_check import compare_engines
 from cellbench.analysis.fairness import RUN, fairness, shares
+from cellbench.analysis.lower_bounds import with_cautions, without_lower_bounds
 from cellbench.analysis.normalised import ABSOLUTE, NORMALISED, normalise, normalise_runs, summarise
+from cellbench.analysis.older import corrected
 from cellbench.analysis.over_time import without_warm_up
 from cellbench.analysis.paired import Flow, means, ratios
 from cellbench.analysis.verdicts import verdicts
@@ -57,7 +59,8 @@ class Measured:
         try:
             main = [entry for entry in self.index["runs"] if not entry["cross_check"]]
             reruns = [entry for entry in self.index["runs"] if entry["cross_check"]]
-            self.runs = with_flow_columns(runs_table(store, main))
+            runs = with_flow_columns(runs_table(store, main))
+            self.runs = with_cautions(corrected(runs, self._read))
             self.cross_check_runs = runs_table(store, reruns)
         except (LookupError, TypeError, ValueError):
             raise BadInput(
@@ -136,6 +139,11 @@ class Measured:
     @cached_property
     def _normalised_runs(self) -> pd.DataFrame:
         return normalise_runs(self.runs)
+
+    @cached_property
+    def for_verdicts(self) -> Self:
+        """The same results without the delays and completion times that are only lower bounds."""
+        return self.with_runs(without_lower_bounds(self.runs))
 
     def __repr__(self) -> str:
         runs = under_test(self.runs)

@@ -1,10 +1,11 @@
 """Throughput and delay relative to the best algorithm on each trace, and their summary."""
 
 from collections import Counter
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
 from cellbench.analysis.columns import (
     COMPARISON,
@@ -13,6 +14,7 @@ from cellbench.analysis.columns import (
     done_under_test,
     swept_columns,
 )
+from cellbench.analysis.lower_bounds import understates_delay
 from cellbench.declarations.column import Scope
 from cellbench.results.columns import names_of
 
@@ -26,8 +28,15 @@ ABOUT_TRACE = ["recording", "resolution", "synthetic"]
 
 
 def _metrics(table: pd.DataFrame) -> list[str]:
-    workload = [name for name in WORKLOAD if name in table and table[name].notna().any()]
+    workload = [name for name in WORKLOAD if name in table]
     return NORMALISED + ABSOLUTE + workload
+
+
+def _means(rows: "DataFrameGroupBy[Any, Any]", table: pd.DataFrame) -> pd.DataFrame:
+    """The mean of each metric. A workload's needs a value in every row, or it would flatter."""
+    metrics = rows[_metrics(table)]
+    is_whole = metrics.count().eq(rows.size(), axis=0)
+    return metrics.mean().where(is_whole | ~is_whole.columns.isin(WORKLOAD))
 
 
 def _paired(runs: pd.DataFrame) -> pd.DataFrame:
@@ -66,19 +75,27 @@ def normalise_runs(runs: pd.DataFrame) -> pd.DataFrame:
 def normalise(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each trace, setting and algorithm: repeats averaged, and normalised."""
     each = normalise_runs(runs)
-    each = each.assign(is_silent=each["queue_delay_mean_ms"].isna())
+    each = each.drop(
+        columns=[name for name in WORKLOAD if name in each and each[name].isna().all()]
+    )
+    each = each.assign(
+        is_silent=each["queue_delay_mean_ms"].isna(), is_understated=understates_delay(each)
+    )
     rows = each.groupby([*COMPARISON, "trace", "algorithm"], sort=False)
     about = rows[SETTINGS + ABOUT_TRACE + swept_columns(runs)].first()
     counts = rows.agg(
-        looped=("looped", "any"), runs=("run", "size"), runs_without_delay=("is_silent", "sum")
+        looped=("looped", "any"),
+        runs=("run", "size"),
+        runs_without_delay=("is_silent", "sum"),
+        runs_understating_delay=("is_understated", "sum"),
     )
-    return pd.concat([rows[_metrics(each)].mean(), about, counts], axis=1).reset_index()
+    return pd.concat([_means(rows, each), about, counts], axis=1).reset_index()
 
 
 def by_recording(traces: pd.DataFrame) -> pd.DataFrame:
     """Averages the windows of each recording into one row, since they are not independent."""
     recordings = traces.groupby([*COMPARISON, "algorithm", "recording"], sort=False)
-    return recordings[_metrics(traces)].mean().reset_index()
+    return _means(recordings, traces).reset_index()
 
 
 def summarise(traces: pd.DataFrame) -> pd.DataFrame:
@@ -90,20 +107,17 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
         return " + ".join(listed) if len(counts) > 1 else str(*counts)
 
     row = [*COMPARISON, "algorithm"]
-    metrics = (
-        by_recording(traces)
-        .groupby(row, sort=False)
-        .agg(
-            **{name: (name, "mean") for name in _metrics(traces)},
-            **{f"{name}_sd": (name, "std") for name in NORMALISED},
-            recordings=("recording", "size"),
-        )
-    )
+    recordings = by_recording(traces).groupby(row, sort=False)
+    metrics = _means(recordings, traces).join(recordings[NORMALISED].std().add_suffix("_sd"))
+    metrics["recordings"] = recordings.size()
+    if "runs_understating_delay" not in traces:  # as in a traces.csv of version 0.1.0
+        traces = traces.assign(runs_understating_delay=0)
     rows = traces.groupby(row, sort=False)
     about = rows.agg(
         traces=("trace", "size"),
         runs=("runs", "sum"),
         runs_without_delay=("runs_without_delay", "sum"),
+        runs_understating_delay=("runs_understating_delay", "sum"),
         resolution=("resolution", counted),
         synthetic=("synthetic", "any"),
         synthetic_traces=("synthetic", "sum"),

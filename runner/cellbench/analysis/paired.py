@@ -13,6 +13,7 @@ from cellbench.analysis.intervals import Values, mean_interval, ratio_interval
 from cellbench.support.errors import BadInput, suggest
 
 Flow = int | str | None
+SEEDS = "seeds"  # the unit where all runs start at one place in a trace that varies
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Evidence:
 
     about: dict[str, Any]  # case, setting, group and swept values
     values: dict[str, Values]
-    unit: str  # "recordings", or "repeats" of a single one
+    unit: str  # "recordings"; "repeats" of a single one; or SEEDS
     repeats: int  # of all traces together
 
     @property
@@ -55,14 +56,31 @@ def _mean_by(codes: NDArray[np.int64], values: Values) -> Values:
     return sums / counts[:, None]
 
 
+def _codes(rows: pd.DataFrame) -> NDArray[np.int64]:
+    """For each row, numbers for its recording, trace, seed and start, and if it is a first repeat.
+
+    The start is -1 on a constant trace, where it makes no difference.
+    """
+    about = rows.reindex(columns=["recording", "trace", "seed", "offset_s", "repeat"])
+    varies = rows.reindex(columns=["trace_varies"])["trace_varies"].eq(True)
+    about = about.assign(offset_s=about["offset_s"].where(varies))
+    numbers = [pd.factorize(about[name])[0] for name in about.columns[:-1]]
+    return np.column_stack([*numbers, varies & (about["repeat"] == 0)])
+
+
 def _units(codes: NDArray[np.int64], values: Values) -> tuple[Values, str]:
-    """Averages rows of recording, trace and seed into a row for each unit, and names the unit."""
-    recordings, traces, seeds = codes.T
+    """Averages rows of `_codes` into a row for each independent unit, and names the unit."""
+    recordings, traces, seeds, starts, is_first_repeat = codes.T
     _, firsts = np.unique(traces, return_index=True)
     is_full_grid = len(values) == len(firsts) * len(set(seeds))
-    if len(set(recordings)) == 1 and is_full_grid:
-        return _mean_by(seeds, values), "repeats"
-    return _mean_by(recordings[firsts], _mean_by(traces, values)), "recordings"
+    if len(set(recordings)) > 1 or not is_full_grid:
+        return _mean_by(recordings[firsts], _mean_by(traces, values)), "recordings"
+    has_one_start = len(set(zip(traces, starts, strict=True))) == len(firsts)
+    if has_one_start and starts.max() >= 0 and len(set(seeds)) > 1:
+        return _mean_by(seeds, values), SEEDS
+    # The first repeats of all seeds start at the same place, so they are one unit.
+    is_merged = np.isin(seeds, seeds[is_first_repeat > 0])
+    return _mean_by(np.where(is_merged, -1, seeds), values), "repeats"
 
 
 def evidence(
@@ -76,16 +94,15 @@ def evidence(
     keys = list(
         dict.fromkeys([*COMPARISON, *swept_columns(rows), *(column_of(rows, b) for b in by)])
     )
-    codes = np.column_stack(
-        [pd.factorize(rows[name])[0] for name in ("recording", "trace", "seed")]
-    )
+    codes = _codes(rows)
     algorithms, names = pd.factorize(rows["algorithm"])
     values = rows[column].to_numpy(float)
     comparisons = rows.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     firsts = np.unique(comparisons, return_index=True)[1]
     for number, about in enumerate(rows[keys].iloc[firsts].to_dict("records")):
         own = comparisons == number
-        repeats, row = np.unique(codes[own], axis=0, return_inverse=True)
+        _, once, row = np.unique(codes[own, :3], axis=0, return_index=True, return_inverse=True)
+        repeats = codes[own][once]
         present, position = np.unique(algorithms[own], return_inverse=True)
         sums, counts = np.zeros((2, len(repeats), len(present)))
         np.add.at(sums, (row.ravel(), position), values[own])

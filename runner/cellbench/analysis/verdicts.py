@@ -10,6 +10,7 @@ import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, under_test
 from cellbench.analysis.fairness import fairness, shares
+from cellbench.analysis.lower_bounds import without_lower_bounds
 from cellbench.analysis.normalised import NORMALISED, normalise_runs
 from cellbench.analysis.over_time import without_warm_up
 from cellbench.declarations.column import Scope
@@ -96,7 +97,7 @@ class _Measurer:
 
 def verdicts(expectations: Sequence[Json], runs: pd.DataFrame, series_of: SeriesOf) -> pd.DataFrame:
     """A row for each check of each expectation. `runs` is the folder's whole table, in order."""
-    measurer, rows = _Measurer(runs, series_of), []
+    measurer, rows = _Measurer(without_lower_bounds(runs), series_of), []
     for expectation in expectations:
         measured = [
             (each["case"], measurer.measure(expectation, each)) for each in expectation["checks"]

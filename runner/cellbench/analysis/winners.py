@@ -16,6 +16,7 @@ from cellbench.analysis.columns import (
     swept_columns,
     under_test,
 )
+from cellbench.analysis.lower_bounds import COMPLETION_TIMES, DELAYS, without_lower_bounds
 from cellbench.analysis.paired import evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.model.columns import SWEPT
@@ -37,8 +38,14 @@ def winners(
     """A row for each trace and setting: the `winner` by its mean, and its `lead_pct` on the next.
 
     The lead is in percent of the runner-up's mean, and one under `tie_pct` is a "(tie)".
+    A trace has no winner by delay or completion time if one of them is missing or a lower bound.
     """
-    rows = []
+    rows, table = [], without_lower_bounds(table)
+    if column in DELAYS + COMPLETION_TIMES and column in table:
+        # Leaving out only the runs that went badly would favour the algorithm that had them.
+        is_known = table[column].notna() | (table["flow"] > 0) | (table["status"] != "ok")
+        points = [table[name] for name in (*COMPARISON, "trace")]
+        table = table[is_known.groupby(points).transform("all")]
     for each in evidence(table, column, by):
         if len(each.values) > 1:
             ranking = Ranking(each, lowest)

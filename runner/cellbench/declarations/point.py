@@ -13,6 +13,7 @@ class Choice:
 
     written: str
     value: Any
+    is_default: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class Point:
             raise KeyError(f"no key {key} is declared that a sweep could set")
         self.read.add(key)
         return self.choices[key].value if key in self.choices else None
+
+    def is_given(self, key: str) -> bool:
+        return key in self.choices and not self.choices[key].is_default
 
     def refusal(self, key: str, reason: str) -> BadInput:
         """The error that refuses the key, at the place where it was given."""

@@ -81,6 +81,7 @@ def job_of(run: Run, options: RecordingOptions, paths: tuple[PathJob, ...]) -> J
         qdiscs=tuple(child_qdiscs(run)),
         duration_ms=run.duration_ms,
         warm_up_ms=run.warm_up_ms,
+        checkpoints_ms=run.checkpoints_ms,
         sample_interval_ms=options.interval_ms or 0,
         ecn=run.ecn,
         socket_bytes=run.socket_bytes or 0,

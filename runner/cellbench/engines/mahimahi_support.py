@@ -21,7 +21,7 @@ MAX_OPPORTUNITIES = 5_000_000
 # For each part of a run, the fields that may differ from their defaults.
 SUPPORTED: dict[type, str] = {
     Run: "engine flows down up duration_ms offset_ms seed warm_up_ms paces_by_fq initial_window "
-    "socket_bytes program",
+    "socket_bytes program competing_ms tcp_competing_ms",
     Flow: "algorithm load start_ms stop_ms own_rtt_ms cap_bps name",
     Transfers: "size_bytes count pause_ms",
     Video: "ladder_bps segment_ms buffer_ms",

@@ -123,7 +123,7 @@ class Axes:
                 choices += [Choice(trace.name, trace) for trace in self._find(key, value)]
             else:
                 shown = str(written).lower() if isinstance(written, bool) else str(written)
-                choices.append(Choice(shown, value))
+                choices.append(Choice(shown, value, given.is_default))
         return choices
 
     def _refuse_idle_ecn(self) -> None:

@@ -19,12 +19,13 @@ from cellbench.experiment.workloads import WORKLOAD_NOTE, refuse_beside_program,
 from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.columns import SWEPT
-from cellbench.model.flow import Flow
+from cellbench.model.flow import Flow, common_span_ms
 from cellbench.model.identity import describe
 from cellbench.model.run import RecordingOptions, Run
 from cellbench.support.digest import digest
 from cellbench.support.errors import BadInput
 from cellbench.traces.checks import notes_of
+from cellbench.traces.identity import Recordings, notes_on_recordings
 from cellbench.traces.model import Trace
 
 LINUX_INITIAL_WINDOW = 10
@@ -47,6 +48,7 @@ class Plan:
     runs: list[Planned] = field(default_factory=list)
     traces: dict[str, Trace] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)  # for the user, each once and in order
+    recordings: Recordings = field(default_factory=Recordings)
 
 
 def plan_experiment(experiment: Experiment, parameters_of: ParametersOf) -> Plan:
@@ -79,6 +81,8 @@ def _offset_ms(seed: int, repeat: int, path: Path, duration_ms: int) -> int:
 
 def _run(point: Point, path: Path, flows: Sequence[Flow]) -> Run:
     window, marks = point["initial_window"], point["ecn"] and point["queue"] in LINUX_QUEUES
+    times_ms = point["warm_up"], point["duration"]
+    tcp_flows = [each for each in flows if each.algorithm and each.is_upward == flows[0].is_upward]
     return Run(
         engine=point["engine"],
         flows=tuple(with_distinct_modules(flows)),
@@ -90,34 +94,39 @@ def _run(point: Point, path: Path, flows: Sequence[Flow]) -> Run:
         paces_by_fq=point["pacing"] == "fq",
         initial_window=None if window == LINUX_INITIAL_WINDOW else window,
         socket_bytes=path.socket_bytes,
+        competing_ms=common_span_ms(flows, *times_ms),
+        tcp_competing_ms=common_span_ms(tcp_flows, *times_ms),
     )
 
 
-def _solos(point: Point, path: Path, flows: Sequence[Flow]) -> list[Run]:
+def _solos(point: Point, path: Path, flows: Sequence[Flow], together: Run) -> list[Run]:
     if len(names := list(dict.fromkeys(flow.name for flow in flows))) < 2:
         return []
-    return [_run(point, path, [flow for flow in flows if flow.name == name]) for name in names]
+    solos = (_run(point, path, [flow for flow in flows if flow.name == name]) for name in names)
+    return [replace(solo, competing_ms=together.competing_ms) for solo in solos]
 
 
 class _Case:
     def __init__(self, name: str, axes: Axes, plan: Plan) -> None:
         self.name, self.axes, self.plan = name, axes, plan
         self.options = RecordingOptions(*map(axes.value, ("interval", "pcap", "link_log")))
+        self.traces = [plan.recordings.of(trace) for trace in axes.traces]
         plan.traces |= {trace.name: trace for trace in axes.all_traces}
+        plan.notes |= dict.fromkeys(notes_on_recordings(self.traces))
         plan.notes |= dict.fromkeys(notes_of(axes.all_traces))
         plan.notes |= {WORKLOAD_NOTE: None} if axes.programs else {}
 
     def add_runs(self) -> None:
         axes, seeds = self.axes, self.axes.settings["seed"].values
         count = math.prod(map(len, axes.choices.values())) * len(seeds) * axes.value("repeats")
-        count *= len(axes.traces) * len(axes.algorithms)
+        count *= len(self.traces) * len(axes.algorithms)
         if len(self.plan.runs) + count > MAX_RUNS:
             raise BadInput(f"That is {count:,} runs, and the limit is {MAX_RUNS:,}. Sweep less.")
         draws, sweep = list(product(seeds, range(axes.value("repeats")))), axes.points()
         refuse_unmet_needs(axes.settings, sweep)
         first, first_draws = len(self.plan.runs), []
         for point in sweep:
-            runs = [each for trace in axes.traces for each in self._runs(point, trace, draws)]
+            runs = [each for trace in self.traces for each in self._runs(point, trace, draws)]
             self.plan.runs += runs
             first_draws.append([each for each in runs if not each.labels["repeat"]])
         if len(sweep) > 1:
@@ -128,7 +137,7 @@ class _Case:
             for engine in KEYS["engine"].choices:
                 changes = {"duration": Choice("", duration_ms), "engine": Choice("", engine)}
                 point = replace(sweep[0], choices={**sweep[0].choices, **changes})
-                reruns = self._runs(point, axes.traces[0], draws)
+                reruns = self._runs(point, self.traces[0], draws)
                 self.plan.runs += [replace(each, is_cross_check=True, solos=()) for each in reruns]
         refuse_unread_keys(axes.settings, axes.read)
 
@@ -157,7 +166,8 @@ class _Case:
             **{SWEPT + key: written for key, written in swept.items()},
             "trace": trace.name,
             "group": trace.group,
-            "recording": trace.recording or trace.name,
+            "recording": trace.recording,
+            "trace_varies": bool(path.periods_ms),
             "resolution": trace.resolution,
             "synthetic": trace.synthetic,
             "buffer_bytes": data.bottleneck.buffer.size_bytes,
@@ -173,7 +183,7 @@ class _Case:
         if tested and (program := self.axes.programs.get(tested.label)):
             refuse_beside_program(run, tested.label, self.axes.value("harm"))
             run = with_program(run, program)
-        return [run, *(_solos(point, path, flows) if self.axes.value("harm") else [])]
+        return [run, *(_solos(point, path, flows, run) if self.axes.value("harm") else [])]
 
     def _runs(self, point: Point, trace: Trace, draws: list[Draw]) -> Iterator[Planned]:
         path = path_of(point, trace)

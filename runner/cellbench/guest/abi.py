@@ -59,6 +59,7 @@ class Moment(IntEnum):
     WARMED = 0
     STOPPED = 1
     ENDED = 2
+    CHECKPOINT = 3
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ class EntryCounters:
 @dataclass
 class SocketCounters:
     moment: int
+    time_ms: int
     flow: int
     has_sockets: int
     socket_closed: int

@@ -80,6 +80,7 @@ class Job:
     qdiscs: tuple[Qdisc, ...] = ()
     duration_ms: int = 0
     warm_up_ms: int = 0
+    checkpoints_ms: tuple[int, ...] = ()  # more times at which the flows' sockets are counted
     sample_interval_ms: int = 0  # 0: no samples
     ecn: bool = False
     socket_bytes: int = 0  # buffers grow to this as Linux sees fit; 0: they never bind

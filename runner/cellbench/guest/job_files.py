@@ -34,6 +34,7 @@ def write_job(job: Job, root: Path, link_module: Path, modules: Mapping[str, Pat
         shutil.copy(link_module, root)
         (root / "transfers").touch()
         _write_flow_plans(job.flows, root / "flows.plans")
+        np.array([*job.checkpoints_ms, 0], "<u4").tofile(root / "flows.checkpoints")
     for module in modules.values():
         shutil.copy(module, root)
     for path in job.paths:

@@ -45,7 +45,7 @@ class Delay(VaryingStage):
             False,
             "Let packets overtake when the delay falls.",
             "Otherwise each waits for the one before it, so under load the mean extra delay is "
-            "well above `jitter`.",
+            "well above `jitter`. If it is not given, an Akamai profile `@as-scripted` reorders.",
         ),
     )
 
@@ -57,13 +57,14 @@ class Delay(VaryingStage):
     @classmethod
     def at(cls, site: Site) -> Self:
         point = site.point
+        reorders = point["reorder"] or (site.trace.reorders and not point.is_given("reorder"))
         if not site.is_tested or not (jitter_us := point["jitter"]):
-            return cls(site.delay_ms, reorders=point["reorder"])
+            return cls(site.delay_ms, reorders=reorders)
         if jitter_us < 1000 and point["service"] != "smooth":
             reason = "slots hold delays to whole milliseconds."
             raise point.refusal("jitter", f'{reason} Give more, or set service = "smooth".')
         spread_us = jitter_us // 3 if point["jitter_spread"] is None else point["jitter_spread"]
-        return cls(site.delay_ms, jitter_us, spread_us, point["reorder"])
+        return cls(site.delay_ms, jitter_us, spread_us, reorders)
 
     @property
     def longest_delay_ms(self) -> float:

@@ -43,6 +43,7 @@ class Counters:
     ended: list[SocketCounters]
     warmed: dict[int, SocketCounters]
     stopped: dict[int, SocketCounters]
+    checkpoints: dict[tuple[int, int], SocketCounters]  # by time in ms and flow
 
     def path(self, is_upward: bool) -> PathTotals:
         return self.paths["up" if is_upward else "down"]
@@ -58,6 +59,9 @@ def read_counters(job: Job, root: Path) -> Counters:
         ended=[each for each in sockets if each.moment == Moment.ENDED],
         warmed={each.flow: each for each in sockets if each.moment == Moment.WARMED},
         stopped={each.flow: each for each in sockets if each.moment == Moment.STOPPED},
+        checkpoints={
+            (each.time_ms, each.flow): each for each in sockets if each.moment == Moment.CHECKPOINT
+        },
     )
 
 

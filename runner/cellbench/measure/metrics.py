@@ -127,6 +127,15 @@ def queue_wait_at_end_ms(seen: Observed) -> float:
     return int(seen.packets.wait_at_end_ms[seen.index])
 
 
+@metric("Delay with queued", "ms")
+def queue_delay_with_queued_ms(seen: Observed) -> float:
+    """The mean queuing delay if the packets still queued at the end count too, each with its wait
+    so far. See [understated delays](results.md#understated-delays).
+    """
+    waits_ms = int(seen.packets.wait_sum_at_end_ms[seen.index])
+    return seen.delays.mean_with_ms(waits_ms, seen.still_queued)
+
+
 @metric("Longest outage", "ms", Scope.LINK)
 def longest_outage_ms(seen: Observed) -> float:
     """The longest time without capacity, in the whole run with its warm-up."""
@@ -151,9 +160,31 @@ def window_s(seen: Observed) -> float:
     return seen.window_ms / 1000
 
 
+@metric("Throughput in competition", "Mbit/s")
+def competing_throughput_mbps(seen: Observed) -> float:
+    """The throughput while all flows run. Empty unless they start or stop at different times."""
+    return seen.rates_mbps(seen.run.competing_ms)[0]
+
+
+@metric("Goodput in competition", "Mbit/s")
+def competing_goodput_mbps(seen: Observed) -> float:
+    """The goodput in that same time."""
+    return seen.rates_mbps(seen.run.competing_ms)[1]
+
+
+@metric("Goodput in competition with TCP", "Mbit/s")
+def tcp_competing_goodput_mbps(seen: Observed) -> float:
+    """The goodput while all TCP flows that go the way of flow 0 run. Empty unless they start or
+    stop at different times.
+    """
+    return seen.rates_mbps(seen.run.tcp_competing_ms)[1]
+
+
 @metric("Mean completion time", "s", Scope.TRANSFERS)
 def completion_mean_s(seen: Observed) -> float:
-    """The mean time of a [transfer](flows.md#transfers), from the client's SYN to the last byte."""
+    """The mean time of a [transfer](flows.md#transfers), from the client's SYN to the last byte.
+    Empty if none finished, or not all of a set number.
+    """
     return seen.completions.mean_s
 
 
@@ -173,6 +204,24 @@ def transfers_done(seen: Observed) -> float:
 def transfers_unfinished(seen: Observed) -> float:
     """The transfers that were cut off, or that were due and never began."""
     return seen.completions.unfinished
+
+
+@metric("Mean completion time, at least", "s", Scope.TRANSFERS)
+def completion_at_least_s(seen: Observed) -> float:
+    """`completion_mean_s`, and where that is empty, a lower bound on the mean of those begun."""
+    return seen.completions.mean_at_least_s
+
+
+@metric("Cut off after", "s", Scope.TRANSFERS)
+def transfer_cut_off_s(seen: Observed) -> float:
+    """How long the transfer that the flow's stop cut off had lasted, or 0."""
+    return seen.completions.cut_off_s
+
+
+@metric("Overdue", "count", Scope.TRANSFERS)
+def transfers_overdue(seen: Observed) -> float:
+    """1 if that transfer had lasted over twice as long as any that finished, and otherwise 0."""
+    return int(seen.completions.is_overdue)
 
 
 @metric("Video quality", "mean rung", Scope.VIDEO)

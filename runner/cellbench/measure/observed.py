@@ -18,7 +18,7 @@ from cellbench.measure.transfers import (
     finished,
     playback,
 )
-from cellbench.model.flow import Datagrams, Flow, Transfers, Video
+from cellbench.model.flow import Datagrams, Flow, Span, Transfers, Video
 from cellbench.model.run import Run
 
 UDP_OVERHEAD_BYTES = 32  # of a datagram, as the link counts it
@@ -59,6 +59,10 @@ class Observed:
         return int(self.packets.fates[self.index, Fate.DROPPED])
 
     @property
+    def still_queued(self) -> int:
+        return int(self.packets.fates[self.index, Fate.QUEUED])
+
+    @property
     def random_drops(self) -> int:
         return int(self.packets.fates[self.index, Fate.LOST])
 
@@ -84,6 +88,25 @@ class Observed:
         datagrams = int(self.packets.fates[self.index, Fate.DEPARTED])
         return self.departed_bytes - UDP_OVERHEAD_BYTES * datagrams
 
+    def _bytes_by(self, time_ms: int) -> tuple[float, float]:
+        """The bytes that had departed, and the payload that had arrived, at a checkpoint."""
+        if not time_ms:
+            return 0, 0
+        datagrams, departed_bytes = self.packets.departed_by[time_ms][self.index]
+        if isinstance(self.flow.load, Datagrams):
+            return departed_bytes, departed_bytes - UDP_OVERHEAD_BYTES * datagrams
+        sockets = self.counters.checkpoints.get((time_ms, self.index))
+        sockets = sockets or self.counters.ended[self.index]  # a program can end the run early
+        return departed_bytes, sockets.received_bytes if sockets.has_sockets else math.nan
+
+    def rates_mbps(self, span_ms: Span | None) -> tuple[float, float]:
+        """Its throughput and its goodput between two of the run's checkpoints."""
+        if not span_ms or (length_ms := min(span_ms[1], self.run.duration_ms) - span_ms[0]) <= 0:
+            return math.nan, math.nan
+        first, last = map(self._bytes_by, span_ms)
+        throughput_mbps, goodput_mbps = np.subtract(last, first) * 8 / 1000 / length_ms
+        return float(throughput_mbps), float(goodput_mbps)
+
     @property
     def lifetime_ms(self) -> tuple[float, float]:
         """From its start to its stop, or to the end of the last of a set number of transfers."""
@@ -104,7 +127,8 @@ class Observed:
     @cached_property
     def completions(self) -> Completions:
         assert isinstance(self.flow.load, Transfers)
-        return completions(self.transfers, self.flow.load, self.run.warm_up_ms / 1000)
+        from_s, until_s = self.run.warm_up_ms / 1000, self.lifetime_ms[1] / 1000
+        return completions(self.transfers, self.flow.load.count, from_s, until_s)
 
     @cached_property
     def playback(self) -> Playback:

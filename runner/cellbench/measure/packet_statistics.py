@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cellbench.guest.abi import FATE_COUNT, Fate, Records
+from cellbench.measure.percentile import p95_position
 from cellbench.model.run import Run
 
 Counts = NDArray[np.int64]
@@ -13,11 +14,6 @@ NO_PACKET = np.iinfo(np.int32).max
 # Smooth service has delays below a millisecond. Its short ones are counted in fine steps.
 FINE_STEP_US, FINE_UNTIL_US = 10, 100_000
 WAIT_WRAPS_AFTER_MS = 4_000_000
-
-
-def p95_position(count: int) -> int:
-    """Element floor(0.95 n) of the sorted values, without interpolation."""
-    return int(0.95 * count)
 
 
 def _p95_bin(histogram: Counts) -> int:
@@ -47,6 +43,11 @@ class Delays:
     def mean_ms(self) -> float:
         return self._sum_us / self._count / 1000 if self._count else math.nan
 
+    def mean_with_ms(self, more_waits_ms: int, more_packets: int) -> float:
+        """The mean if further packets counted too, which waited so long in all."""
+        count = self._count + more_packets
+        return (self._sum_us / 1000 + more_waits_ms) / count if count else math.nan
+
     @property
     def p95_ms(self) -> float:
         if not self._count:
@@ -73,6 +74,9 @@ class PacketStatistics:
         self.measured_bytes = np.zeros(flows)
         self.delays = [Delays(run.is_smooth) for _ in range(flows)]
         self.wait_at_end_ms = np.zeros(flows, np.int64)
+        self.wait_sum_at_end_ms = np.zeros(flows, np.int64)
+        # By checkpoint and flow, the packets and the bytes that had departed.
+        self.departed_by = {at_ms: np.zeros((flows, 2)) for at_ms in run.checkpoints_ms}
         self._quickest_ms = {
             is_upward: np.full(run.duration_ms + 1, NO_PACKET, np.int32)
             for is_upward in run.data_directions
@@ -100,6 +104,7 @@ class PacketStatistics:
             self.accepted_bytes += self._by_interval(queued, "arrival_ms", queued["size"])
             waits_ms = queued["end_ms"] - queued["arrival_ms"]
             np.maximum.at(self.wait_at_end_ms, queued["flow"], waits_ms)
+            np.add.at(self.wait_sum_at_end_ms, queued["flow"], waits_ms)
         if len(departed := packets.compress(packets["fate"] == Fate.DEPARTED)):
             self._add_departed(departed, is_upward)
 
@@ -126,6 +131,10 @@ class PacketStatistics:
         self.departed_bytes += size_sums
         self.departed_packets += counts
         self.delay_sum_ms += wait_sums / 1000
+        for at_ms, totals in self.departed_by.items():
+            before = departed[departed["end_ms"] <= at_ms]
+            for column, weights in enumerate((None, before["size"])):
+                totals[:, column] += np.bincount(before["flow"], weights, len(totals))
 
         if self._run.warm_up_ms:
             kept = departed["end_ms"] > self._run.warm_up_ms

@@ -42,11 +42,17 @@ TRAILING_SETTINGS = (
     _setting("repeat", "Repeat", "", "Which repeat it is, counted from 0."),
     _setting("offset_s", "Offset", "s", "Where in the trace the run starts."),
     _setting("looped", "Looped", "", "The trace was played past its end."),
-    _setting("recording", "Recording", "", "The recording from which the trace is cut."),
+    _setting("trace_varies", "Trace varies", "", "Its rate, delay or loss changes over time."),
+    _setting(
+        "recording",
+        "Recording",
+        "",
+        "The [recording](traces.md#what-counts-as-one-recording) from which the trace is cut.",
+    ),
     _setting("resolution", "Resolution", "", "Whether the trace is per packet, sampled or exact."),
     _setting("synthetic", "Synthetic", "", "The trace is a stand-in."),
     _setting("uplink", "Uplink", "", "`generated`, `recorded` or a trace."),
-    _setting("reorder", "Reorder", "", "The value of the key `reorder`."),
+    _setting("reorder", "Reorder", "", "Packets can overtake when the delay falls."),
     _setting("ce_threshold_ms", "CE threshold", "ms", "The value of the key `ce_threshold`."),
     _setting("socket_buffers", "Socket buffers", "", "`unlimited`, `auto` or the limit."),
     _setting(
@@ -56,6 +62,7 @@ TRAILING_SETTINGS = (
     _setting("tested", "Tested", "", "Flow 0's algorithm."),
     _setting("flow_name", "Flows", "", "The name of its `[flow.NAME]`, `tested` or `against`."),
     _setting("kind", "Kind", "", "`bulk`, `transfer`, `video`, `udp` or `program`."),
+    _setting("endless", "Endless", "", "Its transfers go on until its stop."),
     _setting("direction", "Direction", "", "Which way this flow's data goes."),
     _setting("start_s", "Start", "s", "When the flow begins."),
     _setting("stop_s", "Stop", "s", "When the flow falls silent."),
@@ -67,12 +74,21 @@ TRAILING_SETTINGS = (
     _setting("pacing", "Pacing", "", "The value of the key `pacing`."),
     _setting("jitter_ms", "Jitter", "ms", "The mean jitter in this flow's direction."),
 )
-GOODPUT_ALONE = _column(
-    Scope.FLOW,
-    "goodput_alone_mbps",
-    "Goodput alone",
-    "Mbit/s",
-    "With `harm`, the same flow's goodput without its rivals.",
+OF_SOLO_RUNS = (
+    _column(
+        Scope.FLOW,
+        "goodput_alone_mbps",
+        "Goodput alone",
+        "Mbit/s",
+        "With `harm`, the same flow's goodput without its rivals.",
+    ),
+    _column(
+        Scope.FLOW,
+        "competing_goodput_alone_mbps",
+        "Goodput alone, in the time of competition",
+        "Mbit/s",
+        "The same, in the time that `competing_goodput_mbps` covers.",
+    ),
 )
 OF_BEST_DELAY = "× lowest mean"
 DERIVED = (
@@ -95,21 +111,49 @@ DERIVED = (
         "p95 queuing delay ÷ the lowest **mean** of any algorithm on the trace.",
     ),
     _of_all(
-        "jain", "Jain's index", "1 = equal", "Jain's fairness index of the TCP flows' goodputs."
+        "jain",
+        "Jain's index",
+        "1 = equal",
+        "Jain's fairness index of the TCP flows' goodputs, while all of them run.",
     ),
+    _of_all(
+        "jain_lifetime",
+        "Jain's index over lifetimes",
+        "1 = equal",
+        "The same, with each flow's goodput over its own lifetime.",
+    ),
+    _of_all(
+        "competing_from_s",
+        "All flows run from",
+        "s",
+        "The start of the time that shares and harm cover. Empty if there is no such time, or if "
+        "flows end by finishing their transfers.",
+    ),
+    _of_all("competing_until_s", "All flows run until", "s", "The end of that time."),
+    _of_all("tcp_competing_from_s", "TCP flows run from", "s", "The same start, for `jain`."),
+    _of_all("tcp_competing_until_s", "TCP flows run until", "s", "The same end, for `jain`."),
     _of_all("total_goodput_mbps", "Total goodput", "Mbit/s", "All flows' payload over the run."),
     _of_all("utilisation", "Utilisation", "× capacity", "All flows' throughput ÷ capacity."),
     _of_named(
         "share",
         "Share",
         "× total",
-        "For the flows of one name, their part of the throughput in their direction.",
+        "For the flows of one name, their part of the throughput in their direction, while all "
+        "flows run.",
     ),
+    _of_named("share_lifetime", "Share of the run", "× total", "The same, over the whole run."),
     _of_named(
         "harm",
         "Harm",
         "× goodput alone",
-        "For the flows of one name, the part of their solo goodput that they lose.",
+        "For the flows of one name, the part of their solo goodput that they lose while all flows "
+        "run.",
+    ),
+    _of_named(
+        "harm_lifetime",
+        "Harm over the lifetime",
+        "× goodput alone",
+        "The same, over their whole lifetime.",
     ),
 )
 _UNSET = "This bound of BBRv2 and later. It is infinite while not set."

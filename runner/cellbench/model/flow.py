@@ -1,8 +1,11 @@
 """One flow of a Run, and what it carries."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cellbench.model.algorithm import Algorithm
+
+Span = tuple[int, int]  # from and until
 
 
 @dataclass(frozen=True)
@@ -45,3 +48,15 @@ class Flow:
     def own_delays_ms(self) -> tuple[int, int]:
         """What it adds to the delays of the downlink and of the uplink."""
         return self.own_rtt_ms - self.own_rtt_ms // 2, self.own_rtt_ms // 2
+
+
+def common_span_ms(flows: Iterable[Flow], warm_up_ms: int, duration_ms: int) -> Span | None:
+    """The time after the warm-up in which all of these staggered flows run.
+
+    It is None if there is no such time, or if they all start and stop together.
+    """
+    spans = {(max(flow.start_ms, warm_up_ms), flow.stop_ms or duration_ms) for flow in flows}
+    if len(spans) < 2:
+        return None
+    from_ms, until_ms = max(start for start, _ in spans), min(stop for _, stop in spans)
+    return (from_ms, until_ms) if from_ms < until_ms else None

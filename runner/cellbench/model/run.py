@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cellbench.link.direction import Direction
 from cellbench.model.algorithm import Algorithm
-from cellbench.model.flow import Flow
+from cellbench.model.flow import Flow, Span
 from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 
 # Small enough that malloc reuses the arrays' memory. Fresh pages cost more than the arithmetic.
@@ -47,6 +47,14 @@ class Run:
     initial_window: int | None = None
     socket_bytes: int | None = None  # buffers grow to this as Linux sees fit; None: they never bind
     program: Program | None = None  # with one, the window ends early if its client does
+    # Where flows are staggered: when all of them run, and when those of Jain's index do.
+    competing_ms: Span | None = None  # a solo run has that of the run with its rivals
+    tcp_competing_ms: Span | None = None
+
+    @property
+    def checkpoints_ms(self) -> tuple[int, ...]:
+        """The times at which each flow's bytes are counted, in rising order."""
+        return tuple(sorted({*(self.competing_ms or ()), *(self.tcp_competing_ms or ())} - {0}))
 
     @property
     def algorithms(self) -> list[Algorithm]:

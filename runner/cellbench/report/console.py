@@ -15,7 +15,7 @@ from cellbench.model.run_files import LOG
 from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means, with_cautions
 from cellbench.report.presented import Results
-from cellbench.report.words import counted, name_and_unit
+from cellbench.report.words import counted, listed, name_and_unit
 from cellbench.support.messages import log
 from cellbench.support.terminal import print_table, results_console
 
@@ -67,8 +67,8 @@ def list_plan(plan: Plan) -> None:
         for planned in plan.runs
     )
     headers = ("trace", "algorithm", "engine", "setting", "RTT\nms", "buffer\nbytes", "loss\n%")
-    listed = [(*row, str(count)) for row, count in rows.items()][:MAX_LISTED]
-    _table("Nothing was run. The plan:", (*headers, "time\ns", "runs"), listed, texts=4)
+    shown = [(*row, str(count)) for row, count in rows.items()][:MAX_LISTED]
+    _table("Nothing was run. The plan:", (*headers, "time\ns", "runs"), shown, texts=4)
     if len(rows) > MAX_LISTED:
         results_console.print(f"... and {len(rows) - MAX_LISTED} more rows.")
 
@@ -101,6 +101,11 @@ def _show_summary(results: Results) -> None:
         if silent := first["runs_without_delay"]:
             results_console.print(
                 f"Delays leave out repeats in which nothing was delivered: {silent}."
+            )
+        if names_too_low := list(rows["algorithm"][rows["runs_understating_delay"] > 0]):
+            results_console.print(
+                f"Too low, since packets were still queued at the end: the delays of "
+                f"{listed(names_too_low)}."
             )
     if len(comparisons) > MAX_LISTED:
         results_console.print(f"... and {len(comparisons) - MAX_LISTED} more in summary.csv.")

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swept_columns
+from cellbench.analysis.lower_bounds import is_cut_short
 from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.report.overviews import rival_names
 from cellbench.report.plots import Plots
@@ -135,12 +136,15 @@ def wanted_figures(results: Measured) -> Iterator[Wanted]:
 
     groups = list(islice(_parts(results, ["case", "group"]), max(MAX_FIGURES.values())))
     usual = ["throughput_mbps", "queue_delay_mean_ms"]
+    completion = (
+        "completion_at_least_s" if is_cut_short(results.runs).any() else "completion_mean_s"
+    )
     draws = {
         "timeline": each(_timelines),
         "sweep": round_robin([each(_sweeps, usual), each(_heatmaps)]),
         "fairness": each(_fairness),
         "shares": each(_shares),
-        "completion": round_robin([each(_sweeps, ["completion_mean_s"]), each(_completions)]),
+        "completion": round_robin([each(_sweeps, [completion]), each(_completions)]),
         "video": each(_sweeps, ["video_mbps", "video_stall_s"]),
         "spread": round_robin(map(_spreads, _parts(results, ["case"]))),
     }

@@ -27,10 +27,14 @@ def escaped(text: str) -> str:
 
 def summary_tabular(summary: pd.DataFrame) -> str:
     lines, comparison = [HEAD], None
+    understating = summary.groupby(COMPARISON)["runs_understating_delay"].transform("sum")
+    summary = summary.assign(runs_understating_delay_in_all=understating)
     for row in summary.sort_values(COMPARISON, key=_as_they_came, kind="stable").to_dict("records"):
         if comparison != (comparison := [row["case"], row["group"], row["setting"]]):
             about = counted(row["recordings"], "recording")
             about += f", {row['synthetic_traces']} synthetic" * row["synthetic"]
+            if row["runs_understating_delay_in_all"]:
+                about += "; some delays are lower bounds"
             title = escaped(f"{'; '.join(filter(None, comparison))} ({about})")
             lines += [r"\midrule", rf"\multicolumn{{7}}{{@{{}}l}}{{\emph{{{title}}}}} \\"]
         cells = [number(row[name]).replace("–", "--") for name in COLUMNS]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, under_test
+from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.fairness import RUN
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.paired import Flow
@@ -21,7 +21,9 @@ def means_of(results: Measured, columns: list[str], flow: Flow = 0) -> pd.DataFr
 
 
 def with_cautions(results: Measured) -> pd.DataFrame:
-    return under_test(results.runs[results.runs["caution"] != ""])
+    """A row for each run with a caution: that of its first flow which has one."""
+    runs = results.runs[results.runs["caution"] != ""].drop_duplicates(RUN)
+    return runs.assign(algorithm=runs["tested"])
 
 
 def rival_names(results: Measured) -> list[str]:

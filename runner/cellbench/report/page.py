@@ -16,6 +16,7 @@ from cellbench.analysis.columns import under_test
 from cellbench.analysis.measured import Measured
 from cellbench.report import page_tables
 from cellbench.report.answer import Answer, lead_counts
+from cellbench.report.overviews import with_cautions
 from cellbench.report.saved_figures import Saved
 from cellbench.report.styles import styles_of
 from cellbench.report.timelines import timelines
@@ -85,6 +86,8 @@ def _alerts(results: Measured) -> Iterator[tuple[str, str]]:
         )
     if apart := int((~results.cross_check["agree"]).sum()):
         yield "cross-check", f"The two engines disagree in {counted(apart, 'cross-check')}."
+    if doubtful := len(with_cautions(results)):
+        yield "cautions", f"With a caution: {counted(doubtful, 'run')}."
     expectations = results.expectations
     if missed := int((~expectations["held"]).sum()):
         yield "expectations", f"Not held: {missed} of {counted(len(expectations), 'expectation')}."

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cellbench import analysis
-from cellbench.analysis.columns import COMPARISON, OF_TRANSFERS, OF_VIDEO, swept_columns
+from cellbench.analysis.columns import COMPARISON, OF_VIDEO, swept_columns
 from cellbench.analysis.cross_check import agreement
+from cellbench.analysis.lower_bounds import COMPLETION_TIMES, is_cut_short
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.report.overviews import fairness_means, means_by_flow_name, with_cautions
@@ -117,6 +118,14 @@ def _cross_check(results: Measured) -> Table:
     return table_of(shown, "cross_check.csv", ~table["within_bounds"])
 
 
+def _completions(results: Measured) -> pd.DataFrame:
+    """The transfers' means. Where any is only a lower bound, the bounds stand for all times."""
+    times = ["completion_at_least_s"] if is_cut_short(results.runs).any() else COMPLETION_TIMES
+    return means_by_flow_name(
+        results, "transfer", [*times, "transfers_done", "transfers_unfinished"]
+    )
+
+
 def _traces(results: Measured) -> Table:
     traces = results.runs.groupby("trace", sort=False).agg(
         group=("group", "first"),
@@ -124,7 +133,8 @@ def _traces(results: Measured) -> Table:
         synthetic=("synthetic", "any"),
         looped=("looped", "any"),
     )
-    traces["checksum"] = [results.index["traces"][name]["checksum"] for name in traces.index]
+    stored = (results.index["traces"][name] for name in traces.index)
+    traces["checksum"] = [each.get("content_checksum", each["checksum"]) for each in stored]
     return table_of(
         traces.reset_index(), "results.json", traces["synthetic"].reset_index(drop=True)
     )
@@ -139,7 +149,7 @@ def all_tables(results: Measured) -> dict[str, Table]:
         "summary": table_of(summary, "summary.csv"),
         "tree": tree(results),
         "fairness": table_of(fairness_means(results), "fairness.csv"),
-        "completion": table_of(means_by_flow_name(results, "transfer", OF_TRANSFERS), "runs.csv"),
+        "completion": table_of(_completions(results), "runs.csv"),
         "video": table_of(means_by_flow_name(results, "video", OF_VIDEO), "runs.csv"),
         "expectations": _expectations(results),
         "cross_check": _cross_check(results),

@@ -40,6 +40,7 @@ def name_and_unit(column: str) -> tuple[str, str]:
     if column in NAMES:
         return NAMES[column]
     if metric in OF_FLOWS and flows:
+        flows = flows.replace("_lifetime", " over its lifetime")
         return f"{OF_FLOWS[metric][0]} {flows}", OF_FLOWS[metric][1]
     stem, _, last = column.rpartition("_")
     if last in ("fast", "mahimahi"):

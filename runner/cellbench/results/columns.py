@@ -5,8 +5,8 @@ from cellbench.link.stages import STAGES
 from cellbench.measure.metrics import METRICS
 from cellbench.model.columns import (
     DERIVED,
-    GOODPUT_ALONE,
     LEADING_SETTINGS,
+    OF_SOLO_RUNS,
     SERIES,
     TRAILING_SETTINGS,
 )
@@ -15,7 +15,7 @@ _OF_WORKLOADS = (Scope.TRANSFERS, Scope.VIDEO)
 RUN_COLUMNS = (
     *LEADING_SETTINGS,
     *(column for column in METRICS if column.scope not in _OF_WORKLOADS),
-    GOODPUT_ALONE,
+    *OF_SOLO_RUNS,
     *(column for column in METRICS if column.scope in _OF_WORKLOADS),
     *TRAILING_SETTINGS,
     *(column for stage in STAGES for column in stage.columns),

@@ -29,7 +29,9 @@ def _result(store: Store, entry: Json) -> Json:
             return {"status": solo["status"], "error": error}
     for flow, metrics in zip(entry["flows"], result["flows"], strict=True):
         identity, index = flow["alone"]
-        metrics["goodput_alone_mbps"] = solos[identity]["flows"][index]["goodput_mbps"]
+        alone = solos[identity]["flows"][index]
+        metrics["goodput_alone_mbps"] = alone["goodput_mbps"]
+        metrics["competing_goodput_alone_mbps"] = alone.get("competing_goodput_mbps")
     return result
 
 

@@ -10,6 +10,7 @@ from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.flow import Datagrams, Flow, Transfers, Video
 from cellbench.model.run import AUTOTUNED_BYTES, Run
 from cellbench.results.store import Json
+from cellbench.traces.identity import content_checksum
 
 KINDS = {type(None): "bulk", Transfers: "transfer", Video: "video", Datagrams: "udp"}
 
@@ -49,6 +50,7 @@ def _flow_columns(run: Run, flow: Flow) -> Json:
         "parameters": " ".join(f"{name}={value}" for name, value in parameters),
         "flow_name": flow.name,
         "kind": KINDS[type(flow.load)],
+        "endless": isinstance(flow.load, Transfers) and flow.load.count is None,
         "direction": "up" if flow.is_upward else "down",
         "start_s": flow.start_ms / 1000,
         "stop_s": (flow.stop_ms or run.duration_ms) / 1000,
@@ -73,7 +75,12 @@ def _entry(planned: Planned, guest: Guest) -> Json:
 
 def index_of(plan: Plan, guest: Guest) -> Json:
     traces = {
-        name: {"checksum": trace.rate_bps.checksum, "citation": trace.citation}
+        name: {
+            "checksum": trace.rate_bps.checksum,
+            "content_checksum": content_checksum(trace),
+            "recording_checksum": trace.recording_checksum,
+            "citation": trace.citation,
+        }
         for name, trace in plan.traces.items()
     }
     return {

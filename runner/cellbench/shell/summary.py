@@ -2,6 +2,9 @@
 
 import math
 
+import pandas as pd
+
+from cellbench.analysis.lower_bounds import queued_caution, understates_delay
 from cellbench.experiment.plan import Planned
 from cellbench.measure.counters import Counters
 from cellbench.measure.flows import Metrics
@@ -27,6 +30,8 @@ def summary(run: Run, counters: Counters, metrics: Metrics) -> str:
     )
     if not math.isnan(mean_ms := metrics["queue_delay_mean_ms"]):
         down += f", queuing delay mean {mean_ms:.1f} ms, p95 {metrics['queue_delay_p95_ms']:.0f} ms"
+    if understates_delay(pd.DataFrame([metrics])).item():
+        down += f"\n            warning: {queued_caution(metrics['queue_wait_at_end_ms'])}"
     path = counters.paths["up"]
     up = f"{path.whole.left_bytes * 8 / run.duration_ms / 1000:.2f} Mbit/s, "
     up += f"{path.whole.left} packets delivered"

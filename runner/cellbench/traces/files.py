@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from cellbench.support.errors import BadInput
 from cellbench.traces.checks import noted
 from cellbench.traces.formats.detect import read_trace
+from cellbench.traces.identity import as_recording
 from cellbench.traces.model import Trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.source import Source
@@ -107,8 +108,9 @@ def neighbours(text: str, folder: Path) -> list[str]:
 def read_file(source: Source, folder: Path, reading: Reading) -> Trace:
     """The trace in a file. For `X.down`, a sibling `X.up` is the recorded uplink."""
     trace = read_trace(source, reading)
-    recording = trace.recording or str(PurePosixPath(source.name))
-    trace = replace(trace, recording=recording, files=(source.path, *trace.files))
+    if not trace.recording:
+        trace = as_recording(trace, str(PurePosixPath(source.name)))
+    trace = replace(trace, files=(source.path, *trace.files))
     sibling = _DOWNLINK.sub(".up", source.name)
     if sibling == source.name or not (uplink := find_file(sibling, folder)):
         return trace

@@ -10,6 +10,7 @@ from cellbench.support.units import parse_bps, parse_ms
 from cellbench.traces import catalog, edits, files, stand_ins
 from cellbench.traces.checks import checked, noted
 from cellbench.traces.formats import akamai, leocc
+from cellbench.traces.identity import as_recording
 from cellbench.traces.model import Trace
 from cellbench.traces.options import (
     Option,
@@ -113,7 +114,7 @@ def _read(base: str, options: list[Option], lookup: Lookup) -> Trace:
         return files.read_file(source, lookup.folder, reading)
     with at(base):
         if is_rate(base):
-            return checked(rate_trace(base))
+            return as_recording(checked(rate_trace(base)), base)
         refuse_unknown_option(base)
     raise BadInput(
         f'"{base}" is not a file, library trace, group or rate. {_nearest(base, lookup)}'

@@ -113,9 +113,11 @@ class Trace:
     format: str = ""
     group: str = "ungrouped"
     recording: str = ""  # windows of one recording share it; empty means the trace's own name
+    recording_checksum: str = ""  # of the whole recording; empty if its label alone identifies it
     resolution: str = "per-packet"  # or the sampling interval, such as "1s"; "exact" for rates
     synthetic: bool = False  # a stand-in, drawn from a model
     shapes_uplink: bool = False  # the uplink's rate is part of the profile, not an extra
+    reorders: bool = False  # a fall in its delay lets packets overtake, unless `reorder` is given
     operator: str = ""
     place: str = ""
     citation: str = ""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from cellbench.traces import catalog
 from cellbench.traces.formats import akamai, leocc
 from cellbench.traces.formats.detect import read_trace
+from cellbench.traces.identity import as_recording
 from cellbench.traces.model import Channel, Trace
 from cellbench.traces.origins import locate
 from cellbench.traces.reading import Reading
@@ -29,10 +30,9 @@ def read_recording(name: str, ending: str = "") -> Trace:
     if recording.delay:
         trace = leocc.attach(trace, locate(trace_set, recording.delay))
     return replace(
-        trace,
+        as_recording(trace, name, trace.up if ending == ".up" else trace.down),
         name=name + ending,
         group=recording.group,
-        recording=name,
         resolution=trace_set.resolution,
         citation=trace_set.citation,
     )

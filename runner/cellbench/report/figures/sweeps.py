@@ -10,6 +10,7 @@ from matplotlib import colors
 from matplotlib.axes import Axes
 
 from cellbench.analysis.columns import amounts, in_order
+from cellbench.analysis.paired import SEEDS
 from cellbench.analysis.winners import TIE
 from cellbench.report.figures.frame import LOG_SPAN, add_legend, keys_of, use_log_scale
 from cellbench.report.figures.text import literal
@@ -67,6 +68,8 @@ def draw_sweep(axes: Axes, table: pd.DataFrame, key: str, metric: str, styles: S
         top = min(np.fmax(top, table["high"].max()), top + 0.3 * (top - bottom))
         axes.set_ylim(bottom - 0.03 * (top - bottom), top + 0.05 * (top - bottom))
     note = "Bars: 95% intervals." if table["low"].notna().any() else ""
+    if note and (table["unit"] == SEEDS).any():
+        note = "Bars: 95% intervals over seeds, for one start in the trace."
     add_legend(axes, keys_of(table["algorithm"], styles, lines=True), note)
     return label_of(key, unit)
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from cellbench.report.figures.frame import add_legend, keys_of, use_log_scale
 from cellbench.report.styles import Styles
+from cellbench.report.words import counted
 
 MEAN, P95, THROUGHPUT = "queue_delay_mean_norm", "queue_delay_p95_norm", "throughput_norm"
 
@@ -24,10 +25,11 @@ def _scale(axes: Axes, points: pd.DataFrame, means: pd.DataFrame) -> None:
     axes.set_ylim(1 - 1.07 * span, 1 + 0.18 * span)
 
 
-def draw_trade_off(axes: Axes, points: pd.DataFrame, styles: Styles) -> None:
+def draw_trade_off(axes: Axes, points: pd.DataFrame, styles: Styles, too_low: int) -> None:
     """Draws throughput against delay.
 
     `points` has a row for each algorithm's mean, with no `recording`, and for each recording.
+    In `too_low` of the runs, the delay is understated.
     """
     means, each = points[points["recording"] == ""], points[points["recording"] != ""]
     has_several = len(each) > len(means)
@@ -54,6 +56,8 @@ def draw_trade_off(axes: Axes, points: pd.DataFrame, styles: Styles) -> None:
     _scale(axes, points, means)
 
     note = "Mark: mean delay. End of line: p95." + " Faint: each recording." * has_several
+    if too_low:
+        note += f" Delay is too low in {counted(too_low, 'run')}: packets were still queued."
     add_legend(axes, keys_of(means["algorithm"], styles, lines=False), note)
     axes.annotate(
         "better",

@@ -37,6 +37,11 @@ _AS_SCRIPTED = (
     "Akamai's rates as scripted: each step opens with 64 KiB of extra capacity, for 1 ms only. "
     "The script's bucket keeps what is not used at once, so it can pass more still."
 )
+_IN_ORDER = (
+    "Unless `reorder` is given, packets stay in order when the delay falls, as on a radio bearer. "
+    "Akamai's script reorders them, and so does @as-scripted."
+)
+_REORDERED = "Unless `reorder` is given, a fall in delay reorders packets, as in Akamai's script."
 
 
 def matches(table: Table) -> bool:
@@ -87,7 +92,7 @@ def _profile(
         "akamai",
         resolution=f"{STEP_MS}ms",
         shapes_uplink=True,
-        notes=(_NOMINAL,),
+        notes=(_NOMINAL, _IN_ORDER),
     )
 
 
@@ -104,7 +109,7 @@ def _loss_schedule(gaps_s: Floats, losses_pct: Floats) -> Steps:
 
 
 def as_scripted(trace: Trace) -> Trace:
-    """Adds the bucket that Linux refills each time the script sets a rate."""
+    """Adds the bucket that Linux refills each time the script sets a rate, and the reordering."""
     rate = trace.rate_bps
     if not trace.shapes_uplink or (rate.lengths_ms != STEP_MS).any():
         raise BadInput("@as-scripted is for Akamai's profiles, once, and ahead of any @window.")
@@ -112,5 +117,6 @@ def as_scripted(trace: Trace) -> Trace:
     rates_bps = np.stack([rate.values + BUCKET_BYTES * 8000, rate.values], axis=1).ravel()
     scripted = Steps.of(ends_ms, rates_bps)
     down, up = (replace(channel, rate_bps=scripted) for channel in (trace.down, trace.up))
-    notes = tuple(note for note in trace.notes if note != _NOMINAL)
-    return noted(replace(trace, down=down, up=up, notes=notes), _AS_SCRIPTED)
+    notes = tuple(note for note in trace.notes if note not in (_NOMINAL, _IN_ORDER))
+    scripted_trace = replace(trace, down=down, up=up, reorders=True, notes=notes)
+    return noted(scripted_trace, _AS_SCRIPTED, _REORDERED)

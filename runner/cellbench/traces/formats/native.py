@@ -1,6 +1,7 @@
 """cellbench's own format: JSON that holds every part of a trace. See docs/trace-formats.md."""
 
 import json
+import re
 from typing import IO, Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,6 +12,7 @@ from cellbench.traces.source import Source
 
 VERSION_KEY, VERSION = "cellbench_trace", 1
 _SERIES = ("rate_bps", "delay_ms", "loss_pct")
+_CHECKSUM = re.compile(r"#([0-9a-f]{16})\Z")  # ends the label of a recording
 
 
 class _Strict(BaseModel):
@@ -42,6 +44,7 @@ class _Labels(_Strict):
 
 class _Document(_Labels):
     cellbench_trace: int
+    reorders: bool = False
     down: _Channel
     up: _Channel = _Channel()
 
@@ -59,7 +62,10 @@ def read_json(source: Source, document: dict[str, Any]) -> Trace:
     if parsed.shapes_uplink and up.rate_bps is None:
         raise source.error("shapes_uplink is true, but up has no rate_bps.")
     labels = {name: getattr(parsed, name) for name in _Labels.model_fields}
-    return Trace(source.name, down, up, "cellbench", **labels)
+    if checksum := _CHECKSUM.search(parsed.recording):
+        labels["recording"] = parsed.recording.removesuffix(checksum[0])
+        labels["recording_checksum"] = checksum[1]
+    return Trace(source.name, down, up, "cellbench", reorders=parsed.reorders, **labels)
 
 
 def _channel(source: Source, direction: str, channel: _Channel) -> Channel:
@@ -76,6 +82,10 @@ def _channel(source: Source, direction: str, channel: _Channel) -> Channel:
 def write(trace: Trace, file: IO[bytes]) -> None:
     document: dict[str, object] = {VERSION_KEY: VERSION}
     document |= {name: getattr(trace, name) for name in _Labels.model_fields}
+    if trace.recording_checksum:
+        document["recording"] = f"{trace.recording}#{trace.recording_checksum}"
+    if trace.reorders:  # only then, since version 0.1.0 refuses a key that it does not know
+        document["reorders"] = True
     for direction, channel in (("down", trace.down), ("up", trace.up)):
         document[direction] = {
             name: {"ends_ms": steps.ends_ms.tolist(), "values": steps.values.tolist()}

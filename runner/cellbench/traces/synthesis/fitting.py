@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from cellbench.traces.identity import Recordings
 from cellbench.traces.model import Trace
 from cellbench.traces.outages import outages
 from cellbench.traces.series import Floats, autocorrelation, bin_means, correlation, cut
@@ -18,8 +19,8 @@ _MEMORY_MS = 10_000  # the longest lag that the fit looks at
 
 def fit(traces: Sequence[Trace]) -> list[Part]:
     windows = defaultdict(list)
-    for trace in traces:
-        windows[trace.recording or trace.name].append(trace)
+    for trace in map(Recordings().of, traces):
+        windows[trace.recording].append(trace)
     return [_fit_part(recording, each) for recording, each in windows.items()]
 
 

@@ -1,0 +1,80 @@
+"""What each comparison was asked to do, and what limits its answer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.fairness import has_finished
+from cellbench.analysis.lower_bounds import is_cut_short, is_overdue, understates_delay
+from cellbench.analysis.measured import Measured
+
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One comparison. Its runs count whether or not they were done."""
+
+    algorithms: list[str]
+    traces: list[str]
+    repeats: int  # of all traces together
+    flows: int  # in each run
+    flow_names: int
+    has_stage_drops: bool  # as a policer makes
+    runs_with_caution: int
+    understated_repeats: int  # in which some algorithm's delay is understated
+    longest_wait_s: float  # of the packets that those left in the queue
+    overdue_s: dict[str, float]  # each algorithm's longest overdue transfer
+    cut_short: list[str]  # the algorithms whose completion time is only a lower bound
+    is_staggered: bool
+    runs_ended_by_finishing: int  # of several flows, some of which finished their transfers
+    fairness: pd.DataFrame
+
+
+def key_of(row: dict[Any, Any]) -> Key:
+    return tuple(row[name] for name in COMPARISON)
+
+
+def _scope(runs: pd.DataFrame, fairness: pd.DataFrame) -> Scope:
+    firsts, flows = runs[runs["is_first"]], int(runs["flow"].max()) + 1
+    understated, overdue = firsts[firsts["is_understated"]], runs[runs["is_overdue"]]
+    return Scope(
+        algorithms=list(firsts["algorithm"].unique()),
+        traces=list(firsts["trace"].unique()),
+        repeats=firsts["repeat_number"].nunique(),
+        flows=flows,
+        flow_names=runs["flow_name"].nunique(),
+        has_stage_drops=bool(firsts["stage_drops"].sum()),
+        runs_with_caution=runs["run_number"][runs["caution"] != ""].nunique(),
+        understated_repeats=understated["repeat_number"].nunique(),
+        longest_wait_s=understated["queue_wait_at_end_ms"].max() / 1000,
+        overdue_s=dict(sorted(zip(overdue["tested"], overdue["cut_off_s"], strict=True))),
+        cut_short=list(runs["tested"][runs["is_cut_short"]].unique()),
+        is_staggered=runs["start_s"].nunique() > 1 or runs["stop_s"].nunique() > 1,
+        runs_ended_by_finishing=runs["run_number"][runs["has_finished"]].nunique() * (flows > 1),
+        fairness=fairness,
+    )
+
+
+def scopes(results: Measured) -> dict[Key, Scope]:
+    runs = results.runs
+    is_first = runs["flow"] == 0
+    facts = runs[[*COMPARISON, "algorithm", "tested", "trace", "flow", "flow_name", "caution"]]
+    facts = facts.join(runs[["start_s", "stop_s", "queue_wait_at_end_ms"]]).assign(
+        is_first=is_first,
+        run_number=is_first.cumsum(),
+        repeat_number=runs.groupby(["trace", "seed"]).ngroup(),
+        stage_drops=runs["drops"] - runs["queue_drops"] - runs["random_drops"],
+        is_understated=understates_delay(runs),
+        is_overdue=is_overdue(runs),
+        cut_off_s=runs["transfer_cut_off_s"],
+        has_finished=has_finished(runs),
+        is_cut_short=is_cut_short(runs),
+    )
+    fairness = dict(iter(results.fairness.groupby(COMPARISON)))
+    return {
+        tuple(map(str, key)): _scope(own, fairness.get(key, results.fairness[:0]))
+        for key, own in facts.groupby(COMPARISON, sort=False)
+    }
