@@ -1,9 +1,13 @@
 """Sweeps on a real Dask cluster on loopback. Each worker has its own cache, and no compiler."""
 
 import json
+import re
+import shutil
 import signal
+import socket
 import subprocess
 from contextlib import ExitStack
+from importlib.metadata import version
 
 import pytest
 from building import GUEST, plan_of
@@ -19,7 +23,10 @@ from processes import (
 )
 
 from cellbench.guest.kernel import kernel
-from cellbench.scheduling.cluster.blobs import Packer
+from cellbench.scheduling.cluster.blobs import pack
+from cellbench.scheduling.cluster.send import MOST_DEATHS
+from cellbench.scheduling.cluster.software import CODE_ID, our_versions, version_skew
+from cellbench.support.paths import PACKAGE
 
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 TRACE = "".join(f"{time_ms}\n" for time_ms in range(1, 20_000) if time_ms % 7)
@@ -27,13 +34,16 @@ SWEEP = ["run", "--traces", "my.down", "--algorithms", "cubic,bbr2", "--repeats"
 SWEEP += ["--duration", "20s", "--no-figures"]
 CUBIC = ["run", "--algorithms", "cubic", "--out", "out"]
 ONE_RUN = [*CUBIC, "--traces", "12Mbit/s"]
+ENDLESS = [*CUBIC, "--traces", "10Gbit/s", "--duration", "10min"]
 
 
 class Cluster:
-    def __init__(self, folder, stack):
+    def __init__(self, folder, stack, **environment):
         self.folder, self.stack = folder, stack
         file = folder / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", file)
+        self.scheduler = self._start(
+            "scheduler", "--port", "0", "--scheduler-file", file, **environment
+        )
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
         self.path = path_with_only(folder / "bin", "setpriv")
@@ -43,7 +53,7 @@ class Cluster:
         process = started("dask", kind, *ON_LOOPBACK, *arguments, cwd="/", log=log, **environment)
         return self.stack.enter_context(process)
 
-    def worker(self, name, kernel_id=None):
+    def worker(self, name, *options, kernel_id=None, **environment):
         cache = cache_with_guest(self.folder / name)
         if kernel_id:
             about = cache / "kernel" / kernel().folder.name / "kernel.json"
@@ -52,13 +62,49 @@ class Cluster:
             about.write_text(json.dumps(other))
         self.scratch(name).mkdir()
         places = {"CELLBENCH_CACHE": cache, "TMPDIR": self.scratch(name), "PATH": self.path}
-        options = ["--no-nanny", "--nthreads", "1"]
-        worker = self._start("worker", self.address, *options, name=name, **places)
+        arguments = [self.address, "--no-nanny", "--nthreads", "1", *options]
+        worker = self._start("worker", *arguments, name=name, **places, **environment)
         wait_for(lambda: "Registered to" in (self.folder / f"{name}.log").read_text())
         return worker
 
     def scratch(self, name):
         return self.folder / f"{name}-scratch"
+
+    def end_in_mid_run(self, name, worker, how=signal.SIGKILL):
+        wait_for(lambda: guests_under(self.scratch(name)))
+        worker.send_signal(how)
+        worker.wait()
+
+
+def free_port():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        return str(bound.getsockname()[1])
+
+
+def other_distributed(folder):
+    """A PYTHONPATH under which Dask reports another version of itself."""
+    (about := folder / "distributed-2024.8.0.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: distributed\nVersion: 2024.8.0\n")
+    return f"{folder}:{PACKAGE.parent}"
+
+
+def other_cellbench(folder):
+    """A PYTHONPATH with a cellbench of our version number, and one more line."""
+    copy = shutil.copytree(PACKAGE, folder / "cellbench")
+    with (copy / "measure/metrics.py").open("a") as file:
+        file.write("OTHER = 1\n")
+    return folder
+
+
+SKEWS = {
+    other_distributed: (
+        f"it has distributed 2024.8.0, and this machine has distributed {version('distributed')}"
+    ),
+    other_cellbench: (
+        rf"it has cellbench \S+ \(code \w+\), and this machine has cellbench \S+ \(code {CODE_ID}\)"
+    ),
+}
 
 
 @pytest.fixture
@@ -83,9 +129,80 @@ def test_workers_that_die_or_differ_change_no_table(command, here, cluster):
     assert tables(here / "out") == tables(here / "local")
     for file in (here / "local").glob("runs/*/series.parquet"):
         assert (here / "out" / file.relative_to(here / "local")).read_bytes() == file.read_bytes()
-    # One trace and two sources, whatever the number of runs.
-    assert len(list((cluster.folder / "steady").glob("received/*/pickle"))) == 3
-    assert not (cluster.folder / "foreign/received").exists()
+
+
+@pytest.mark.guest
+def test_a_sweep_outlives_all_its_workers(command, here, cluster):
+    (here / "my.down").write_text(TRACE)
+    assert command(*SWEEP, "--out", "local").returncode == 0
+    same_address = "--worker-port", free_port()
+    first = cluster.worker("first", *same_address)
+    with started("cellbench", *SWEEP, "--out", "out", "--scheduler", cluster.address) as runner:
+        wait_for(lambda: stored_runs(here / "out"))
+        cluster.end_in_mid_run("first", first)
+        assert any("was lost" in line for line in runner.stderr)
+        assert "Waiting for one" in runner.stderr.readline()
+        kept = stored_runs(here / "out")
+        cluster.worker("foreign", kernel_id="another")
+        assert any("is refused" in line for line in runner.stderr)
+        restarted = cluster.worker("restarted", *same_address)
+        cluster.end_in_mid_run("restarted", restarted, signal.SIGTERM)
+        cluster.worker("last")
+        said = runner.stderr.read()
+        assert runner.wait() == 0, said
+    assert tables(here / "out") == tables(here / "local")
+    assert kept.items() < stored_runs(here / "out").items()
+
+
+@pytest.mark.guest
+@pytest.mark.slow
+def test_a_worker_that_joins_late_takes_a_waiting_run(here, cluster):
+    cluster.worker("early")
+    with started("cellbench", *ENDLESS, "--seed", "1,2", "--scheduler", cluster.address):
+        wait_for(lambda: guests_under(cluster.scratch("early")))
+        cluster.worker("late")
+        wait_for(lambda: guests_under(cluster.scratch("late")))
+        assert guests_under(cluster.scratch("early"))
+
+
+@pytest.mark.guest
+@pytest.mark.slow
+def test_a_run_on_which_workers_keep_dying_fails(here, cluster):
+    with started("cellbench", *ENDLESS, "--scheduler", cluster.address) as runner:
+        for name in map(str, range(MOST_DEATHS)):
+            cluster.end_in_mid_run(name, cluster.worker(name))
+        runner.communicate()
+    [result] = (here / "out").glob("runs/*/result.json")
+    assert runner.returncode
+    assert f"{MOST_DEATHS} workers died" in json.loads(result.read_text())["error"]
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("other", SKEWS)
+def test_a_scheduler_with_other_software_is_named_as_that(command, here, other):
+    with ExitStack() as stack:
+        cluster = Cluster(here, stack, PYTHONPATH=other(here))
+        finished = command(*ONE_RUN, "--scheduler", cluster.address)
+    assert finished.returncode == 1
+    assert re.search(f"The scheduler at \\S+ is refused: {SKEWS[other]}", finished.stderr)
+
+
+@pytest.mark.guest
+@pytest.mark.slow
+@pytest.mark.parametrize("other", SKEWS)
+def test_a_worker_with_other_software_is_named_as_that(command, here, cluster, other):
+    cluster.worker("other", PYTHONPATH=other(cluster.folder))
+    finished = command(*ONE_RUN, "--scheduler", cluster.address)
+    assert finished.returncode == 1
+    assert re.search(f"The worker \\S+ is refused: {SKEWS[other]}", finished.stderr)
+
+
+def test_python_may_differ_only_in_its_patch_level():
+    ours = our_versions()
+    minor = ".".join(ours["python"].split(".")[:2])
+    assert version_skew(ours | {"python": f"{minor}.99.final.0"}) is None
+    skew = version_skew(ours | {"python": "3.9.1.final.0"})
+    assert f"it has Python 3.9, and this machine has Python {minor}." in skew
 
 
 @pytest.mark.guest
@@ -105,15 +222,7 @@ def test_a_sweep_waits_for_a_worker_and_stops_if_none_matches(here, cluster):
 @pytest.mark.slow
 def test_a_killed_runner_stops_its_guests_and_a_lost_scheduler_is_told(here, cluster):
     cluster.worker("worker")
-    endless = [
-        *CUBIC,
-        "--traces",
-        "10Gbit/s",
-        "--duration",
-        "10min",
-        "--scheduler",
-        cluster.address,
-    ]
+    endless = [*ENDLESS, "--scheduler", cluster.address]
     with started("cellbench", *endless):
         wait_for(lambda: guests_under(cluster.scratch("worker")))
     wait_for(lambda: not list(cluster.scratch("worker").glob(".cellbench-*")))
@@ -126,13 +235,30 @@ def test_a_killed_runner_stops_its_guests_and_a_lost_scheduler_is_told(here, clu
 
 
 @pytest.mark.guest
-def test_a_task_names_its_trace_and_source_and_does_not_hold_them(here):
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_a_lost_scheduler_loses_no_finished_run(command, here, cluster, how):
     (here / "my.down").write_text(TRACE)
-    plan = plan_of(**{"traces": "my.down", "algorithms": "bbr2"})
-    packed = (packer := Packer(GUEST)).pack(plan.runs[0].run)
-    assert len(packed.pickled) < 3000
-    assert sorted(blob.kind for blob in packed.blobs) == ["modules", "received", "received"]
-    assert all(len(packer.content(blob)) > 10_000 for blob in packed.blobs)
+    cluster.worker("worker")
+    with started("cellbench", *SWEEP, "--out", "out", "--scheduler", cluster.address) as runner:
+        kept = wait_for(lambda: stored_runs(here / "out"))
+        cluster.scheduler.send_signal(how)
+        said = runner.communicate()[1]
+    assert runner.returncode == 1
+    assert f"The scheduler at {cluster.address} was lost" in said
+    assert "Traceback" not in said
+    assert command(*SWEEP, "--out", "out").returncode == 0
+    assert kept.items() < stored_runs(here / "out").items()
+
+
+@pytest.mark.guest
+def test_runs_share_their_trace_source_and_module_and_do_not_hold_them(here):
+    (here / "my.down").write_text(TRACE)
+    plan = plan_of(**{"traces": "my.down", "algorithms": "bbr2", "repeats": 2})
+    (pickled, blobs), (other, same_blobs) = (pack(planned.run, GUEST) for planned in plan.runs)
+    assert len(pickled) < 3000
+    assert (pickled != other, blobs) == (True, same_blobs)
+    assert [len(blob.pickled()) > 10_000 for blob in blobs] == [True] * 3
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Runs on a Dask cluster. Only `send` and `work` need the extra `cluster`."""
+"""Runs on a Dask cluster. These modules need the extra `cluster`."""

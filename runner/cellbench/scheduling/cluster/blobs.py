@@ -1,102 +1,80 @@
-"""A run as it travels: a small pickle that names its traces, sources and modules by hash."""
+"""A run as it travels: a small pickle, and the large parts that it shares with other runs."""
 
 import io
 import pickle
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from cellbench.guest.interface import Guest
-from cellbench.model.algorithm import Algorithm, Source
+from cellbench.model.algorithm import Source
 from cellbench.model.run import Run
 from cellbench.support.cache import cached_folder
-from cellbench.support.digest import digest
-from cellbench.support.paths import cache_folder
 from cellbench.traces.model import Steps
 
-INLINE_STEPS = 16  # as short as this, a series is no larger than its name
-PICKLED = "received"
+INLINE_STEPS = 16  # a series this short is not worth a task of its own
+
+
+@dataclass(frozen=True)
+class _Module:
+    """An algorithm's kernel module, with its place in the cache."""
+
+    key: str
+    name: str
+    content: bytes
+
+    def install(self) -> None:
+        """Puts it where a build would, so that the worker needs no compiler."""
+
+        def write(folder: Path) -> None:
+            (folder / self.name).write_bytes(self.content)
+
+        cached_folder("modules", self.key, write)
 
 
 @dataclass(frozen=True)
 class Blob:
-    """Names one file of a worker's cache."""
+    """A series, a source or a module. Two with the same content are equal."""
 
-    kind: str
     key: str
-    name: str = "pickle"
+    part: Steps | Source | _Module = field(compare=False)
 
-    @property
-    def path(self) -> Path:
-        return cache_folder() / self.kind / self.key / self.name
-
-
-@dataclass(frozen=True)
-class Packed:
-    pickled: bytes
-    blobs: frozenset[Blob]
+    def pickled(self) -> bytes:
+        return pickle.dumps(self.part)
 
 
-class Packer:
-    """Packs runs, and remembers what is in each blob that they name."""
+def pack(run: Run, guest: Guest) -> tuple[bytes, list[Blob]]:
+    """A pickle of the run and its modules, and the blobs that it names by their place."""
+    places: dict[Blob, int] = {}
 
-    def __init__(self, guest: Guest) -> None:
-        self._guest = guest
-        self._contents: dict[Blob, Steps | Source | Path] = {}
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, part: object) -> int | None:
+            if isinstance(part, Steps) and len(part.values) > INLINE_STEPS:
+                key = part.checksum
+            elif isinstance(part, Source):
+                key = f"{part.checksum} {part.is_ours}"
+            elif isinstance(part, _Module):
+                key = part.key
+            else:
+                return None
+            return places.setdefault(Blob(key, part), len(places))
 
-    def pack(self, run: Run) -> Packed:
-        named: dict[Blob, Steps | Source | Path] = {}
-        guest = self._guest
-
-        class Pickler(pickle.Pickler):
-            def persistent_id(self, part: object) -> str | None:
-                if isinstance(part, Algorithm) and (module := guest.module(part)):
-                    named[Blob("modules", module.parent.name, module.name)] = module
-                if isinstance(part, Steps) and len(part.values) > INLINE_STEPS:
-                    key = part.checksum
-                elif isinstance(part, Source):
-                    key = digest(part.checksum, str(part.is_ours))
-                else:
-                    return None
-                named[Blob(PICKLED, key)] = part
-                return key
-
-        Pickler(file := io.BytesIO()).dump(run)
-        self._contents |= named
-        return Packed(file.getvalue(), frozenset(named))
-
-    def content(self, blob: Blob) -> bytes:
-        part = self._contents[blob]
-        return part.read_bytes() if isinstance(part, Path) else pickle.dumps(part)
+    files = filter(None, map(guest.module, run.algorithms))
+    modules = [_Module(file.parent.name, file.name, file.read_bytes()) for file in files]
+    Pickler(pickled := io.BytesIO()).dump((run, modules))
+    return pickled.getvalue(), list(places)
 
 
-def missing_blobs(blobs: Iterable[Blob]) -> list[Blob]:
-    return [blob for blob in blobs if not blob.path.exists()]
+def unpack(pickled: bytes, pickled_blobs: Sequence[bytes]) -> Run:
+    """Returns the run, and installs its modules."""
+    parts = [pickle.loads(blob) for blob in pickled_blobs]
 
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, place: int) -> object:
+            return parts[place]
 
-def receive(contents: Mapping[Blob, bytes]) -> None:
-    """Puts blobs in the cache. A module lands where a build would put it, so none is compiled."""
-
-    def write(blob: Blob, folder: Path) -> None:
-        (folder / blob.name).write_bytes(contents[blob])
-
-    for blob in contents:
-        cached_folder(blob.kind, blob.key, partial(write, blob))
-        blob.path.stat()  # a damaged cache must raise, or the blob would be sent for ever
-
-
-@lru_cache(maxsize=32)
-def _opened(key: str) -> Any:
-    return pickle.loads(Blob(PICKLED, key).path.read_bytes())
-
-
-class _Unpickler(pickle.Unpickler):
-    def persistent_load(self, key: str) -> Any:
-        return _opened(key)
-
-
-def unpack(packed: Packed) -> Run:
-    run: Run = _Unpickler(io.BytesIO(packed.pickled)).load()
+    packed: tuple[Run, list[_Module]] = Unpickler(io.BytesIO(pickled)).load()
+    run, modules = packed
+    for module in modules:
+        module.install()
     return run

@@ -1,151 +1,182 @@
-"""Sends runs to a Dask cluster and stores what comes back. Dask redoes a lost worker's runs."""
+"""Sends runs to the workers of a Dask cluster, as those come and go, and stores the results."""
 
-import logging
 import queue
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-import distributed
-from distributed.comm.core import CommClosedError
+from distributed import KilledWorker
 
 from cellbench.experiment.plan import Planned
 from cellbench.guest.interface import Guest
 from cellbench.results.store import Store
 from cellbench.scheduling.attempt import failure
-from cellbench.scheduling.cluster.blobs import Packer, missing_blobs, receive
-from cellbench.scheduling.cluster.work import (
-    Done,
-    MissingBlobs,
-    Task,
-    WorkerMismatch,
-    code_id,
-    work,
+from cellbench.scheduling.cluster.blobs import pack
+from cellbench.scheduling.cluster.connection import (
+    RESUME,
+    SchedulerLost,
+    connection,
+    threads_of_workers,
 )
-from cellbench.support.errors import BadInput, SetupError
+from cellbench.scheduling.cluster.remote_worker import RemoteWorker
+from cellbench.scheduling.cluster.software import SAME_SOFTWARE
+from cellbench.scheduling.cluster.work import Done, Task, WorkerMismatch
+from cellbench.support.errors import SetupError
 from cellbench.support.messages import log
 
-CONNECT_TIMEOUT_S = 20  # it may have been started a moment ago
-POLL_S = 1  # how soon a new worker is noticed
-SAME_SOFTWARE = "The scheduler and every worker need the same cellbench, Dask and Python as ours."
-RESUME = "Finished runs are kept, and the same command does the rest."
-
-
-@contextmanager
-def _connection(address: str) -> Iterator[Any]:
-    for logger in ("distributed", "distributed.client"):  # they log what they also raise
-        logging.getLogger(logger).setLevel(logging.CRITICAL)
-    try:
-        client = distributed.Client(  # type: ignore[no-untyped-call]
-            address, timeout=CONNECT_TIMEOUT_S, set_as_default=False
-        )
-    except (ValueError, TypeError) as error:
-        raise BadInput(f"scheduler: {address}: {error}. Write it like tcp://HOST:8786.") from None
-    except (OSError, RuntimeError):
-        raise SetupError(
-            f"No Dask scheduler answers at {address}. Start one there with `dask scheduler`."
-        ) from None
-    with client:
-        yield client
+POLL_S = 1  # how soon a new or a lost worker is noticed
+MOST_DEATHS = 5  # a run that was under way on this many lost workers may be what kills them
 
 
 class _Sweep:
     def __init__(
-        self, client: Any, runs: Mapping[str, Planned], guest: Guest, store: Store
+        self,
+        client: Any,
+        runs: Mapping[str, Planned],
+        guest: Guest,
+        store: Store,
+        on_done: Callable[[str], None],
     ) -> None:
-        self._client, self._runs, self._guest, self._store = client, runs, guest, store
-        self._packer = Packer(guest)
+        self._client, self._runs, self._guest = client, runs, guest
+        self._store, self._on_done = store, on_done
         self._waiting = deque(runs)
-        self._sent: dict[Any, Task] = {}  # by Dask's future
-        self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._refused: set[str] = set()
-        self._had_workers = True
+        self._workers: dict[str, RemoteWorker] = {}
+        self._deaths = Counter[str]()
+        self._answers: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._has_lost_a_worker = self._has_said_waiting = False
 
-    def finished_runs(self, jobs: int | None) -> Iterator[str]:
-        while self._waiting or self._sent:
-            threads = self._usable_workers()
-            # One spare for each worker keeps it busy, and leaves work for those that join later.
-            most = jobs or sum(threads.values()) + len(threads)
-            while threads and self._waiting and len(self._sent) < most:
-                self._send(self._waiting.popleft(), list(threads))
-            for future in self._answered():
-                task = self._sent.pop(future)
-                if done := self._settle(task, future):
-                    self._keep(task.identity, done)
-                    yield task.identity
+    def run(self, jobs: int | None) -> None:
+        try:
+            while self._waiting or self._runs_out():
+                self._update_workers()
+                self._send_runs(jobs or len(self._runs))
+                self._handle_answers(POLL_S)
+        except SchedulerLost:
+            self._handle_answers(0)
+            raise
 
-    def _usable_workers(self) -> dict[str, int]:
-        present: dict[str, int] = self._client.nthreads()
-        usable = {worker: count for worker, count in present.items() if worker not in self._refused}
-        if present and not usable:
-            raise SetupError(f"Every worker of the cluster was refused. {RESUME}")
-        if self._had_workers and not usable:
-            log.info("The scheduler has no worker. Waiting for one.")
-        self._had_workers = bool(usable)
-        return usable
+    def _runs_out(self) -> int:
+        return sum(len(worker.runs) for worker in self._workers.values())
 
-    def _send(self, identity: str, workers: list[str]) -> None:
-        planned = self._runs[identity]
-        packed = self._packer.pack(planned.run)
-        kind, kernel_id = type(self._guest), self._guest.about()["id"]
-        task = Task(identity, packed, planned.options, kind, kernel_id, code_id())
-        # Any other worker may step in for a lost one; if it does not match, it hands the task back.
-        future = self._client.submit(
-            work, task, pure=False, workers=workers, allow_other_workers=True
-        )
-        self._sent[future] = task
-        future.add_done_callback(self._answers.put)
+    def _ask(self, question: Callable[[], Any], handle: Callable[[Any], None]) -> None:
+        """Asks in a thread, since a lost worker never answers. An error is an answer too."""
 
-    def _answered(self) -> Iterator[Any]:
+        def ask() -> None:
+            try:
+                answer = question()
+            except Exception as error:
+                answer = error
+            self._answers.put(partial(handle, answer))
+
+        threading.Thread(target=ask, daemon=True).start()
+
+    def _handle_answers(self, timeout_s: float) -> None:
         with suppress(queue.Empty):
-            yield self._answers.get(timeout=POLL_S)
+            self._answers.get(timeout=timeout_s)()
             while True:
-                yield self._answers.get_nowait()
+                self._answers.get_nowait()()
 
-    def _settle(self, task: Task, future: Any) -> Done | None:
-        """Handles a worker's answer. Returns None if the run must be sent again."""
-        try:
-            answer: Done | MissingBlobs | WorkerMismatch | None = future.result()
-        except distributed.KilledWorker:
-            planned = self._runs[task.identity]
-            cause = "each worker that tried it died, perhaps for want of memory"
-            return Done(failure(planned.run, planned.options, cause), {})
-        except distributed.client.FutureCancelledError:
-            raise ConnectionError from None
-        except Exception as error:
-            raise SetupError(
-                f"The cluster could not do a run: {error!r}.\n{SAME_SOFTWARE}"
-            ) from None
-        if isinstance(answer, Done):
-            return answer
-        if isinstance(answer, MissingBlobs):
-            self._supply(answer.worker, task)
-        elif isinstance(answer, WorkerMismatch):
-            self._refuse(answer.worker, answer.reason)
-        self._waiting.appendleft(task.identity)
-        return None
+    def _update_workers(self) -> None:
+        present = threads_of_workers(self._client)
+        for address in self._workers.keys() - present.keys():
+            self._lose(self._workers.pop(address))
+        for address in present.keys() - self._workers.keys():
+            worker = self._workers[address] = RemoteWorker(self._client, address, present[address])
+            self._ask(worker.software_skew, partial(self._admit, worker))
+        has_none = all(worker.is_refused for worker in self._workers.values())
+        if has_none and self._workers and not self._has_lost_a_worker:
+            raise SetupError(f"Every worker of the cluster was refused. {RESUME}")
+        if has_none and self._waiting and not self._has_said_waiting:
+            log.warning(
+                f"The scheduler has no worker that can be used. Waiting for one. {SAME_SOFTWARE}"
+            )
+        self._has_said_waiting = has_none
 
-    def _supply(self, worker: str, task: Task) -> None:
-        """Sends the blobs that the worker is missing. It may have got some for an earlier task."""
-        try:
-            wanted = self._client.run(missing_blobs, task.packed.blobs, workers=[worker])[worker]
-            contents = {blob: self._packer.content(blob) for blob in wanted}
-            self._client.run(receive, contents, workers=[worker])
-        except (OSError, SetupError) as error:
-            if worker in self._client.nthreads():  # or else it was lost, which needs no word
-                self._refuse(worker, f"it cannot take a trace or a module: {error}")
+    def _admit(self, worker: RemoteWorker, skew: str | Exception | None) -> None:
+        if self._workers.get(worker.address) is not worker:
+            return
+        if isinstance(skew, OSError):
+            log.warning(f"The worker {worker.address} does not answer. Asking it again.")
+            del self._workers[worker.address]
+            time.sleep(POLL_S)
+        elif skew:
+            self._refuse(worker, str(skew))
+        worker.is_checked = True
 
-    def _refuse(self, worker: str, reason: str) -> None:
-        if worker not in self._refused:
-            self._refused.add(worker)
-            log.warning(f"The worker {worker} is refused: {reason}")
+    def _refuse(self, worker: RemoteWorker, reason: str) -> None:
+        if not worker.is_refused:
+            worker.is_refused = True
+            log.warning(f"The worker {worker.address} is refused: {reason}")
+
+    def _lose(self, worker: RemoteWorker) -> None:
+        if worker.is_usable:
+            self._has_lost_a_worker = True
+            log.warning(f"The worker {worker.address} was lost. Its unfinished runs are redone.")
+        identities = worker.take_back()
+        for identity in identities[: worker.threads]:
+            self._count_death(identity)
+        self._waiting.extendleft(identities[worker.threads :])
+
+    def _count_death(self, identity: str) -> None:
+        self._deaths[identity] += 1
+        if self._deaths[identity] < MOST_DEATHS:
+            self._waiting.append(identity)  # last, so that it cannot keep the others from running
+            return
+        planned = self._runs[identity]
+        cause = f"{MOST_DEATHS} workers died while they tried it, perhaps for want of memory"
+        self._keep(identity, Done(failure(planned.run, planned.options, cause), {}))
+
+    def _send_runs(self, most: int) -> None:
+        workers = [worker for worker in self._workers.values() if worker.is_usable]
+        threads = sum(worker.threads for worker in workers)
+        for _ in range(min(len(self._waiting), most - self._runs_out()) if workers else 0):
+            worker = min(workers, key=lambda each: len(each.runs) / each.threads)
+            # One spare keeps a worker busy. The last runs wait for whichever is free first.
+            spare = int(len(self._waiting) > threads)
+            if len(worker.runs) >= worker.threads + spare:
+                return
+            self._send(worker, self._waiting.popleft())
+
+    def _send(self, worker: RemoteWorker, identity: str) -> None:
+        planned, guest = self._runs[identity], self._guest
+        pickled, blobs = pack(planned.run, guest)
+        task = Task(identity, pickled, planned.options, type(guest), guest.about()["id"])
+        future = worker.submit(task, blobs)
+        self._ask(future.result, partial(self._settle, worker, identity))
+
+    def _settle(
+        self, worker: RemoteWorker, identity: str, answer: Done | WorkerMismatch | Exception | None
+    ) -> None:
+        if worker.runs.pop(identity, None) is None:  # it was taken back
+            return
+        match answer:
+            case Done():
+                self._keep(identity, answer)
+            case WorkerMismatch(reason):
+                self._refuse(worker, reason)
+                self._waiting.appendleft(identity)
+            case None:
+                self._waiting.appendleft(identity)
+            case KilledWorker():
+                self._count_death(identity)
+            case CancelledError() | OSError():
+                raise SchedulerLost
+            case _:
+                raise SetupError(
+                    f"The worker {worker.address} could not do a run: {answer!r}. {RESUME}"
+                )
 
     def _keep(self, identity: str, done: Done) -> None:
         with self._store.new_result(identity) as (folder, result):
             result |= done.record
             for name, content in done.files.items():
                 (folder / name).write_bytes(content)
+        self._on_done(identity)
 
 
 def run_on_cluster(
@@ -156,12 +187,5 @@ def run_on_cluster(
     on_done: Callable[[str], None],
     address: str,
 ) -> None:
-    with _connection(address) as client:
-        try:
-            for identity in _Sweep(client, runs, guest, store).finished_runs(jobs):
-                on_done(identity)
-        except Exception as error:
-            is_lost = isinstance(error, ConnectionError | CommClosedError)
-            if is_lost or client.status != "running":
-                raise SetupError(f"The scheduler at {address} was lost. {RESUME}") from None
-            raise
+    with connection(address) as client:
+        _Sweep(client, runs, guest, store, on_done).run(jobs)

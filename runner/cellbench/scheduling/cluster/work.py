@@ -11,11 +11,9 @@ from cellbench.guest.interface import Guest, Stopped
 from cellbench.model.run import RecordingOptions
 from cellbench.results.store import Json
 from cellbench.scheduling.attempt import attempt
-from cellbench.scheduling.cluster.blobs import Packed, missing_blobs, unpack
+from cellbench.scheduling.cluster.blobs import unpack
 from cellbench.scheduling.resource_pool import ResourcePool, needed_mb
-from cellbench.support.digest import digest_files
 from cellbench.support.errors import CellbenchError, SetupError
-from cellbench.support.paths import PACKAGE
 from cellbench.support.scratch import temporary_folder
 
 SAME_GUEST = "Give it ours: `cellbench guest export` here, `cellbench guest import` there."
@@ -24,11 +22,10 @@ SAME_GUEST = "Give it ours: `cellbench guest export` here, `cellbench guest impo
 @dataclass(frozen=True)
 class Task:
     identity: str
-    packed: Packed
+    pickled_run: bytes
     options: RecordingOptions
     guest_kind: type[Guest]
     kernel_id: str
-    code_id: str
 
 
 @dataclass(frozen=True)
@@ -38,21 +35,8 @@ class Done:
 
 
 @dataclass(frozen=True)
-class MissingBlobs:
-    """The worker needs some of the task's blobs first."""
-
-    worker: str
-
-
-@dataclass(frozen=True)
 class WorkerMismatch:
-    worker: str
     reason: str
-
-
-@cache
-def code_id() -> str:
-    return digest_files(PACKAGE.rglob("*.py"))
 
 
 class _Cancelled(threading.Event):
@@ -71,8 +55,6 @@ _shared_pool = cache(ResourcePool)  # one for all of the worker's threads
 
 
 def _checked_guest(task: Task) -> Guest:
-    if task.code_id != code_id():
-        raise SetupError("it has another version of cellbench. Install ours, and restart it.")
     guest = task.guest_kind()
     if not guest.available():
         raise SetupError(f"it has no guest. {SAME_GUEST}")
@@ -84,8 +66,8 @@ def _checked_guest(task: Task) -> Guest:
     return guest
 
 
-def _do(task: Task, guest: Guest, worker: Worker) -> Done:
-    run, stop = unpack(task.packed), _Cancelled(worker)
+def _do(task: Task, pickled_blobs: list[bytes], guest: Guest) -> Done:
+    run, stop = unpack(task.pickled_run, pickled_blobs), _Cancelled(get_worker())
     if run_id(run, guest) != task.identity:
         raise SetupError("its guest has another link or init. Install our version of cellbench.")
     ENGINES[run.engine].set_up()
@@ -93,21 +75,16 @@ def _do(task: Task, guest: Guest, worker: Worker) -> Done:
         pool = _shared_pool()
     with pool.reserve(needed_mb(run), stop), temporary_folder() as folder:
         record = attempt(run, task.options, guest, folder, stop)
+        if record["status"] != "ok" and stop.is_set():  # what ends the worker may end its guest
+            raise Stopped
         return Done(record, {file.name: file.read_bytes() for file in folder.iterdir()})
 
 
-def work(task: Task) -> Done | MissingBlobs | WorkerMismatch | None:
-    """Does one task, or says why not. None means that it was interrupted.
-
-    The worker is checked for each task, so it does not matter when or from where it joined.
-    """
-    worker = get_worker()
+def work(task: Task, pickled_blobs: list[bytes]) -> Done | WorkerMismatch | None:
+    """Does one task, or says why this worker cannot. None means that it was interrupted."""
     try:
-        guest = _checked_guest(task)
-        if missing_blobs(task.packed.blobs):
-            return MissingBlobs(worker.address)
-        return _do(task, guest, worker)
+        return _do(task, pickled_blobs, _checked_guest(task))
     except Stopped:
         return None
     except (CellbenchError, OSError) as error:
-        return WorkerMismatch(worker.address, str(error))
+        return WorkerMismatch(str(error))
