@@ -5,16 +5,25 @@ from os import PathLike
 from pathlib import Path
 
 from cellbench.analysis.selections import plan_expectations
+from cellbench.experiment.plan import Planned
 from cellbench.experiment.read import Experiment, read_experiment
 from cellbench.experiment.write import resolved_toml
 from cellbench.guest.choose import default_guest
 from cellbench.report.console import describe_plan
 from cellbench.report.presented import Results
-from cellbench.results.store import store_for
+from cellbench.report.saved_figures import remove_figures
+from cellbench.results.replacing import keep_fuller_tables, keep_replaced, write_plan
+from cellbench.results.report_files import FIGURES, REPORT_FILES
+from cellbench.results.store import Json, Store, store_for
 from cellbench.scheduling.index import index_of
-from cellbench.scheduling.perform import check_scheduling, perform, set_up
+from cellbench.scheduling.perform import (
+    check_scheduling,
+    distinct_runs,
+    missing_runs,
+    perform,
+    set_up,
+)
 from cellbench.scheduling.planning import checked_plan
-from cellbench.support.atomic_writes import write_atomically
 
 
 def run(
@@ -31,13 +40,28 @@ def run(
     """Runs an experiment: a file, the experiment's keys as arguments, or a file changed by them.
 
     A table of the file is a dict: `variant={"mine": {"base": "bbr2", "beta": "20%"}}`.
-    Results go to `out`, by default a folder under results/. Runs that are there already are kept.
+    Results go to `out`, by default a folder under results/. Runs that are there already are used.
+    Finished results that this would replace are first kept in that folder's earlier/.
     `scheduler` is the address of a Dask cluster to do the runs.
     With `figures=False`, the report is written without them, which saves seconds.
     Failed runs raise nothing: see `Results.failures`.
     """
     experiment = read_experiment(Path(file) if file else None, keys, cases, is_quick=quick)
     return run_experiment(experiment, Path(out) if out else None, jobs, scheduler, figures)
+
+
+def _begin(store: Store, index: Json, to_do: dict[str, Planned]) -> None:
+    """Turns the folder over to this experiment. Nothing goes before it has been kept."""
+    if keep_replaced(store, index, to_do):
+        # If the runs are interrupted, this report would pass for theirs.
+        for name in REPORT_FILES:
+            (store.folder / name).unlink(missing_ok=True)
+        remove_figures(store.folder / FIGURES)
+    # A program's old results go first, so that an interruption cannot leave them among new ones.
+    for identity, planned in to_do.items():
+        if planned.run.program:
+            store.forget(identity)
+    write_plan(store, index)
 
 
 def run_experiment(
@@ -50,12 +74,13 @@ def run_experiment(
     describe_plan(plan)
     set_up(plan, guest)
     index = index_of(plan, guest) | {"expectations": expectations}
+    index["experiment"] = resolved_toml(experiment)
     with store.lock():
-        store.write_index(index)
-        write_atomically(store.folder / "experiment.toml", resolved_toml(experiment))
+        _begin(store, index, missing_runs(distinct_runs(plan, guest), store))
         perform(plan, guest, store, jobs, scheduler)
         from cellbench.report.write import write_report  # slow to load; bad input need not wait
 
         results = Results(store.folder)
+        keep_fuller_tables(store, results.index)
         write_report(results, figures=figures)
     return results

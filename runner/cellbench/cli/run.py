@@ -15,8 +15,11 @@ from cellbench.support.messages import log
 from cellbench.support.terminal import results_console
 
 if TYPE_CHECKING:
+    from cellbench.experiment.plan import Plan
     from cellbench.experiment.read import Experiment
+    from cellbench.guest.interface import Guest
     from cellbench.report.presented import Results
+    from cellbench.results.store import Store
 
 
 Check = Annotated[
@@ -32,10 +35,10 @@ def _refuse_idle_check(check: bool, expectation_count: int) -> None:
         raise BadInput("--check: nothing is expected. Add an [expect.NAME] to the experiment.")
 
 
-def _as_json(results: "Results") -> dict[str, object]:
+def _as_json(results: "Results", earlier: list[Path]) -> dict[str, object]:
     names = ("summary", "cross_check", "failures", "expectations")
     tables = {name: getattr(results, name) for name in names}
-    return {"folder": str(results.folder)} | {
+    return {"folder": str(results.folder), "earlier": list(map(str, earlier))} | {
         name: json.loads(table.to_json(orient="records", double_precision=15))
         for name, table in tables.items()
     }
@@ -43,16 +46,36 @@ def _as_json(results: "Results") -> dict[str, object]:
 
 def _finish(results: "Results", as_json: bool, check: bool) -> None:
     from cellbench.report.console import show_results
+    from cellbench.results.earlier import earlier_folders
 
+    earlier = earlier_folders(results.folder)
     if as_json:
-        print_json(_as_json(results))
+        print_json(_as_json(results, earlier))
     else:
         show_results(results)
     log.info(f"\nOpen {results.folder}/report.html. Its tables and any figures are beside it.")
+    if earlier:
+        older = ", and older ones beside that" * (len(earlier) > 1)
+        log.info(f"Earlier results of this folder are in {earlier[-1]}{older}.")
     if (results.runs["status"] == "failed").all():
         log.warning("Every run failed. To check this machine: cellbench doctor")
     is_missed = check and not results.expectations["held"].all()
     raise typer.Exit(1 if len(results.failures) or is_missed else 0)
+
+
+def _say_what_is_kept(plan: "Plan", guest: "Guest", store: "Store") -> None:
+    from cellbench.results.earlier import EARLIER
+    from cellbench.results.replacing import foresee_keeping
+    from cellbench.scheduling.index import index_of
+    from cellbench.scheduling.perform import distinct_runs, missing_runs
+
+    if not store.has_runs():
+        return
+    if guest.available():
+        to_do = missing_runs(distinct_runs(plan, guest), store)
+        foresee_keeping(store, index_of(plan, guest), to_do)
+    else:  # a run's id is known only once the guest is built
+        log.warning(f"Results that these runs replace would be kept in {store.folder / EARLIER}.")
 
 
 def _dry_run(
@@ -75,6 +98,7 @@ def _dry_run(
     plan_expectations(experiment, plan)
     check_scheduling(plan, jobs, scheduler)
     describe_plan(plan)
+    _say_what_is_kept(plan, guest, store)
     expected = estimate(plan, guest, store, jobs)
     if as_json:
         print_json(asdict(expected))
@@ -153,12 +177,15 @@ def report(
     from cellbench.results.store import Store
 
     store = Store(folder)
-    store.read_index()  # so that no lock is left in a folder that is not ours
+    store.readable_index()  # so that no lock is left in a folder that is not ours
     from cellbench.api.loading import load
     from cellbench.report.write import write_report
+    from cellbench.results.replacing import keep_fuller_tables, repair_index
 
-    with store.lock():
+    with store.lock("Report on a copy of it, or open it in Python with cellbench.load."):
+        repair_index(store)
         results = load(folder)
         _refuse_idle_check(check, len(results.expectations))
+        keep_fuller_tables(store, results.index)
         write_report(results, figures=not no_figures)
     _finish(results, as_json, check)

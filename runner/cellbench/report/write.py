@@ -6,30 +6,36 @@ from cellbench.report.latex import summary_tabular
 from cellbench.report.page import render_page
 from cellbench.report.presented import Results
 from cellbench.report.saved_figures import remove_figures
+from cellbench.results.report_files import (
+    ANSWER,
+    FIGURES,
+    OPTIONAL_TABLES,
+    PAGE,
+    SUMMARY_TEX,
+    TABLES,
+)
 from cellbench.results.tables import write_csv
 from cellbench.support.atomic_writes import write_atomically
-
-PAGE = "report.html"
 
 
 def write_report(results: Results, folder: Path | None = None, figures: bool = True) -> Path:
     """Writes the report into the results' own folder, or the one given. Returns the page."""
     folder = folder or results.folder
-    for name in ("runs", "traces", "summary", "ranking"):
+    for name in TABLES:
         write_csv(getattr(results, name), folder / f"{name}.csv")
-    for name in ("cross_check", "fairness", "expectations"):
+    for name in OPTIONAL_TABLES:
         if len(table := getattr(results, name)):
             write_csv(table, folder / f"{name}.csv")
         else:
             (folder / f"{name}.csv").unlink(missing_ok=True)
-    write_atomically(folder / "summary.tex", summary_tabular(results.summary))
-    write_atomically(folder / "answer.txt", "".join(f"{each}\n\n" for each in results.answers))
-    remove_figures(folder / "figures")
+    write_atomically(folder / SUMMARY_TEX, summary_tabular(results.summary))
+    write_atomically(folder / ANSWER, "".join(f"{each}\n\n" for each in results.answers))
+    remove_figures(folder / FIGURES)
     saved = []
     if figures:
         from cellbench.report.figure_files import write_figures  # Matplotlib is slow to load
 
-        saved = write_figures(results, folder / "figures")
+        saved = write_figures(results, folder / FIGURES)
     page = render_page(results, results.answers, saved, folder.resolve().name)
     write_atomically(folder / PAGE, page)
     return folder / PAGE

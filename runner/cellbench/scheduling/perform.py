@@ -82,10 +82,6 @@ def perform(
 ) -> None:
     distinct = distinct_runs(plan, guest)
     missing = missing_runs(distinct, store)
-    # A program's old results go first, so that an interruption cannot leave them among new ones.
-    for identity, planned in missing.items():
-        if planned.run.program:
-            store.forget(identity)
     if kept := len(distinct) - len(missing):
         runs_are = "run is" if kept == 1 else "runs are"
         log.info(f"{kept} {runs_are} in {store.folder} already; {len(missing)} to do.")

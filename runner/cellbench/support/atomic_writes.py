@@ -1,10 +1,16 @@
 """Atomic writes: a file appears complete or not at all."""
 
+import glob
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+
+def partial_files(folder: Path, name: str = "*") -> list[Path]:
+    """The files that are being written in the folder, or were when their writer was killed."""
+    return list(folder.glob(f".{name}.[0-9]*.partial"))
 
 
 @contextmanager
@@ -13,6 +19,11 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
         with path.open("wb") as file:
             yield file
         return
+    for leftover in partial_files(path.parent, glob.escape(path.name)):
+        writer_pid = leftover.name.split(".")[-2]
+        if not Path("/proc", writer_pid).exists():
+            with suppress(OSError):  # it may be another user's
+                leftover.unlink()
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
