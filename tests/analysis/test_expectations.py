@@ -103,6 +103,8 @@ def test_metrics_by_hand_and_a_run_that_failed_or_is_gone_never_holds(here, comm
     shutil.rmtree(results.run_folder(fast))
     table = cellbench.load("out").expectations
     assert table[table["held"]]["name"].tolist() == ["each", "flows", "columns", "steps"]
+    assert (table["reason"] != "").equals(table["measured"].isna())
+    assert "a run failed or is not done" in table["reason"].tolist()
     record = results.run_folder(slow) / "result.json"
     record.write_text(json.dumps(json.loads(record.read_text()) | {"status": "failed"}))
     assert not cellbench.load("out").expectations["held"].any()

@@ -86,6 +86,7 @@ def test_no_verdict_rests_on_a_delay_that_leaves_out_a_stuck_queue(run, each_eng
     assert any("still queued" in caution for caution in answer.cautions)
     assert set(results.ranking["measure"]) == {"throughput"}
     assert not results.expectations["held"].any()
+    assert results.expectations["reason"].str.contains("only a lower bound").all()
     assert analysis.winners(results.runs, "queue_delay_mean_ms", lowest=True).empty
     assert results.summary["runs_understating_delay"].tolist() == [1, 1]
     with pytest.raises(BadInput):

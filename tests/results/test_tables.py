@@ -33,7 +33,8 @@ def test_a_run_fills_exactly_the_declared_columns(run):
     runs = run(algorithms="cubic", duration="1s", policer="1Mbit/s", size="1KB").runs
     assert list(runs) == [column.name for column in RUN_COLUMNS]
     empty = {name for name in runs if runs[name].isna().all() and not name.startswith("video")}
-    assert empty == {"goodput_alone_mbps", "ce_threshold_ms"}
+    of_several_flows = {name for name in runs if "competing" in name}
+    assert empty == {"goodput_alone_mbps", "ce_threshold_ms", *of_several_flows}
 
 
 @pytest.mark.parametrize("values", [{}, {"policer_drops": 1, "policer_bytes": 2}])

@@ -19,6 +19,7 @@ from cellbench.results.store import Json
 
 OF_ALL_FLOWS, OF_NAMED_FLOWS = names_of(Scope.ALL_FLOWS), names_of(Scope.NAMED_FLOWS)
 COLUMNS = {"name": str, "claim": str, "case": str, "expected": str, "measured": float, "held": bool}
+COLUMNS |= {"reason": str}
 MEETS = {
     "at_least": operator.ge,
     "above": operator.gt,
@@ -77,9 +78,12 @@ class _Measurer:
         table = shares(runs) if column in OF_NAMED_FLOWS else runs
         return pd.DataFrame(table[table["flow_name"] == name])
 
+    def is_done(self, numbers: Sequence[int]) -> bool:
+        return bool((self._runs["status"][self._numbers.isin(numbers)] == "ok").all())
+
     def metric(self, numbers: Sequence[int], metric: Json) -> float:
         runs = self._runs[self._numbers.isin(numbers)]
-        if runs.empty or (runs["status"] != "ok").any():
+        if runs.empty or not self.is_done(numbers):
             return math.nan
         rows = self._rows(runs, metric)
         if rows.empty or rows[metric["column"]].isna().any():
@@ -95,17 +99,30 @@ class _Measurer:
         return value / divisor if divisor else math.nan
 
 
+def _reason(expectation: Json, checks: Sequence[Json], with_bounds: _Measurer) -> str:
+    """Says why these checks have no value."""
+    if not checks:
+        return "the experiment has no such runs"
+    if not all(with_bounds.is_done(each["of"] + each["over"]) for each in checks):
+        return "a run failed or is not done"
+    if any(math.isnan(with_bounds.measure(expectation, each)) for each in checks):
+        return "it is undefined, or a run that it needs is missing"
+    return "a run gives only a lower bound; see its caution"
+
+
 def verdicts(expectations: Sequence[Json], runs: pd.DataFrame, series_of: SeriesOf) -> pd.DataFrame:
     """A row for each check of each expectation. `runs` is the folder's whole table, in order."""
-    measurer, rows = _Measurer(without_lower_bounds(runs), series_of), []
+    measurer = _Measurer(without_lower_bounds(runs), series_of)
+    with_bounds, rows = _Measurer(runs, series_of), []
     for expectation in expectations:
-        measured = [
-            (each["case"], measurer.measure(expectation, each)) for each in expectation["checks"]
-        ]
+        checks = expectation["checks"]
+        measured = [(each["case"], measurer.measure(expectation, each), [each]) for each in checks]
         if measured and (combine := expectation["combine"]):
-            value = float(getattr(np, combine)([value for _, value in measured]))
-            measured = [(f"{combine} of {len(measured)}", value)]
-        for case, value in measured or [("no such runs", math.nan)]:
+            value = float(getattr(np, combine)([value for _, value, _ in measured]))
+            measured = [(f"{combine} of {len(measured)}", value, checks)]
+        for case, value, own in measured or [("no such runs", math.nan, [])]:
             held = all(MEETS[name](value, bound) for name, bound in expectation["bounds"].items())
-            rows.append(expectation | {"case": case, "measured": value, "held": held})
+            reason = _reason(expectation, own, with_bounds) if math.isnan(value) else ""
+            verdict = {"case": case, "measured": value, "held": held, "reason": reason}
+            rows.append(expectation | verdict)
     return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)

@@ -37,7 +37,7 @@ PARTS = {
         ("modules", "defaults", "programs", "saturatr"), "Algorithms, the link, init and saturatr."
     ),
     "downloads": Part(("downloads", "debian"), "Traces and Mahimahi. These need a network."),
-    "received": Part(("received",), "Traces and sources that were sent to this worker."),
+    "received": Part(("received",), "What version 0.1.0 kept on a worker. Now unused."),
     "timings": Part(("timings",), "How quick this machine's runs were, for --dry-run."),
 }
 

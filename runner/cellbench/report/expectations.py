@@ -29,5 +29,6 @@ def show_expectations(table: pd.DataFrame) -> None:
             shown = misses.head(MAX_MISSES_SHOWN).to_dict("records")
             details += [f"  {_formatted(row['measured'])} for {row['case']}" for row in shown]
             details += ["  more in expectations.csv"] * (len(misses) > MAX_MISSES_SHOWN)
+        details += [f"no value: {reason}" for reason in rows["reason"].unique() if reason]
         lines += [f"{'':<9} {detail}" for detail in details]
     results_console.print("\n".join(lines), soft_wrap=True)

@@ -7,14 +7,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from cellbench.model.columns import GOODPUT_ALONE, SWEPT
+from cellbench.model.columns import OF_SOLO_RUNS, SWEPT
 from cellbench.results.columns import MEASURED
 from cellbench.results.index_format import FORMAT_VERSION, RUN_ID, is_index
 from cellbench.results.report_files import RUNS_CSV
 from cellbench.support.digest import digest
 
 NOT_IN_TABLE = "the versions, checksums and citations, and any cross-check or expectations"
-_OUTCOME = {"flow", "against", "status", "error", "caution", *MEASURED} - {GOODPUT_ALONE.name}
+_OUTCOME = {"flow", "against", "status", "error", "caution", *MEASURED}
+_OUTCOME -= {column.name for column in OF_SOLO_RUNS}  # the table does not name those runs
 # These stay text, even where they look like a number.
 _NAMES = {"run", "trace", "group", "recording", "case", "setting", "uplink", "tested"}
 _NAMES |= {"algorithm", "parameters", "flow_name"}
