@@ -14,7 +14,7 @@ from cellbench.support.errors import BadInput, at
 from cellbench.support.units import parse_percent, split_quantity
 
 MAX_SWEEP = 10_000
-_ALPHA_BETA = re.compile(r"\s*bbrv?2\s*\((.+),(.+)\)\s*", re.IGNORECASE)
+_ALPHA_BETA = re.compile(r"\s*bbrv?2\s*\(([^,]+),(.+)\)\s*", re.IGNORECASE)
 
 Variants = Mapping[str, Mapping[str, object]]
 ParametersOf = Callable[[Algorithm], Mapping[str, Parameter]]  # only a guest can tell them

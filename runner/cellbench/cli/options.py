@@ -47,7 +47,7 @@ def print_json(content: object) -> None:
 
 def split_list(text: str) -> list[str]:
     """Splits a flag's value at commas, except inside brackets or the name of a file."""
-    pieces, items = re.split(r",(?![^()]*\))", text), []
+    pieces, items = re.split(r",(?![^()]{0,200}+\))", text), []
     while pieces:
         longest_first = range(len(pieces), 1, -1)
         count = next((n for n in longest_first if os.access(",".join(pieces[:n]), os.F_OK)), 1)

@@ -24,7 +24,8 @@ app = typer.Typer(help="List, show, convert, fetch and model traces.", no_args_i
 _TRACE_HELP = "A file, folder, glob, library name, group, rate or steps, with any @options."
 Name = Annotated[str, Argument(metavar="TRACE", help=_TRACE_HELP)]
 Out = Annotated[
-    Path, Argument(help="A name ending in .json gets cellbench's format; any other, Mahimahi's.")
+    Path,
+    Argument(help="A .json gets cellbench's format, a .csv times and rates, any other Mahimahi's."),
 ]
 RateUnit = Annotated[str | None, Option(help="For a file that names none, such as kbit/s.")]
 TimeUnit = Annotated[str | None, Option(help="For a file that names none, such as ms.")]
@@ -75,11 +76,13 @@ def show(
         traces = _find(name, rate_unit, time_unit)
         summaries = [summary.summarise(trace) for trace in traces]
     except leocc.DelayOnly as error:
-        if error.source.name != name or picture:
+        given = error.reading.time_unit
+        if name not in (error.source.name, f"{error.source.name}@time-unit={given}") or picture:
             raise
-        log.warning(f"{error}\n{leocc.NOTE}")
-        traces = []
-        summaries = [summary.summarise_delays(name, leocc.read_delays(error.source), leocc.NOTE)]
+        step_ms = leocc.line_ms(given)
+        delays, note = leocc.read_delays(error.source, step_ms), leocc.note(step_ms)
+        log.warning(f"{error}\n{note}")
+        traces, summaries = [], [summary.summarise_delays(name, delays, note)]
     if picture:
         plots.save_picture(traces, picture)
     if as_json:
@@ -102,7 +105,7 @@ def convert(
     rate_unit: RateUnit = None,
     time_unit: TimeUnit = None,
 ) -> None:
-    """Write any trace in Mahimahi's format or cellbench's, sorted, cut or scaled."""
+    """Write any trace in Mahimahi's format, in cellbench's or as CSV, sorted, cut or scaled."""
     from cellbench.traces.checks import checked
     from cellbench.traces.edits import reversed_directions
     from cellbench.traces.saving import save

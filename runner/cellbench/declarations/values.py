@@ -153,7 +153,7 @@ def rate_bps(value: object) -> int:
 
 def ladder_bps(value: object) -> tuple[int, ...]:
     """Parses a video's rates. Spaces separate them, because a list would be a sweep."""
-    rates_bps = tuple(map(rate_bps, re.split(r"\s+(?=[\d.])", str(value).strip())))
+    rates_bps = tuple(map(rate_bps, re.split(r"(?<!\s)\s++(?=[\d.])", str(value).strip())))
     if list(rates_bps) != sorted(set(rates_bps)) or len(rates_bps) > MAX_QUALITIES:
         raise BadInput(
             f"{value} is not valid. Give up to {MAX_QUALITIES} rates that rise, with spaces "

@@ -9,7 +9,7 @@ from cellbench.support.digest import digest
 from cellbench.support.paths import PACKAGE
 
 _C_TOKEN = re.compile(
-    r"""/\*.*?\*/ | //[^\n]* | ( "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | \w+ | \S )""",
+    r"""/\*.*?(?:\*/|\Z) | //[^\n]* | ( "(?:\\.|[^"\\])*"? | '(?:\\.|[^'\\])*'? | \w+ | \S )""",
     re.DOTALL | re.VERBOSE,
 )
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from cellbench.support.errors import BadInput
 
 _QUANTITY = re.compile(
-    r"\s*([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)\s*(.*?)\s*"
+    r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)\s*(.*)", re.DOTALL
 )
 _RATE_UNIT = re.compile(
     r"(?<![a-z])(?P<prefix>[kmg]i?|kilo|mega|giga|)[ _]?(?P<amount>bits?|bytes?|b)"
@@ -44,7 +44,7 @@ BYTES_PER |= {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 
 def split_quantity(text: object) -> tuple[Fraction, str] | None:
     """The number and the unit, which may be empty; None if the text begins with no number."""
-    match = _QUANTITY.fullmatch(str(text))
+    match = _QUANTITY.fullmatch(str(text).strip())
     return (Fraction(match[1]), match[2]) if match else None
 
 

@@ -10,6 +10,7 @@ from cellbench.support.units import parse_bps, parse_ms
 from cellbench.traces import catalog, edits, files, stand_ins
 from cellbench.traces.checks import checked, noted
 from cellbench.traces.formats import akamai, leocc
+from cellbench.traces.formats.times import TAKEN_AS_SECONDS
 from cellbench.traces.identity import as_recording
 from cellbench.traces.model import Trace
 from cellbench.traces.options import (
@@ -20,7 +21,7 @@ from cellbench.traces.options import (
     split_options,
 )
 from cellbench.traces.rates import is_rate, is_steps, rate_trace
-from cellbench.traces.reading import Reading
+from cellbench.traces.reading import READING_OPTIONS, Reading, unused_note
 from cellbench.traces.recordings import read_recording, split_name
 
 
@@ -46,9 +47,14 @@ def find_traces(text: str, lookup: Lookup) -> list[Trace]:
         if names is None:
             return [_one(text, lookup)]
         others = "".join(str(option) for option in options if option.key != "first")
-        traces = [_one(name + others, lookup) for name in names[:count]]
+        names = names[:count]
+        traces = [_one(name + others, lookup, is_alone=len(names) == 1) for name in names]
     except OSError as error:
         raise BadInput(f"{text} cannot be read: {error.strerror}.") from None
+    for option in options:
+        note = unused_note(option)
+        if all(any(each.startswith(note) for each in trace.notes) for trace in traces):
+            raise BadInput(f"{text}: none of its files has a use for {option}. Remove it.")
     if group:
         return [replace(trace, group=group) for trace in traces]
     if (lookup.folder / base).exists():
@@ -81,10 +87,11 @@ def _members(base: str, folder: Path) -> tuple[list[str] | None, str | None]:
     return files.find_files(base, folder), f"./{group}" if catalog.members(group) else group
 
 
-def _one(text: str, lookup: Lookup) -> Trace:
+def _one(text: str, lookup: Lookup, is_alone: bool = True) -> Trace:
+    """Reads a trace and applies its options, which `is_alone` says are given for it alone."""
     base, options = split_options(text)
     try:
-        trace = _read(base, options, lookup)
+        trace, line_unit = _read_with_line_unit(base, options, lookup, is_alone)
     except Unavailable as error:
         if not lookup.stand_ins or base.endswith(".up"):
             raise
@@ -94,26 +101,47 @@ def _one(text: str, lookup: Lookup) -> Trace:
         return noted(trace, f"A stand-in replaces the real trace, which is unavailable. {error}")
     with at(text):
         for option in options:
-            trace = checked(_apply(option, trace, lookup.folder))
+            trace = checked(_apply(option, trace, lookup, line_unit))
     return replace(trace, name=text, recording=trace.recording or base)
 
 
-def _read(base: str, options: list[Option], lookup: Lookup) -> Trace:
+def _read_with_line_unit(
+    base: str, options: list[Option], lookup: Lookup, is_alone: bool
+) -> tuple[Trace, str | None]:
+    """Reads the trace, and finds the time unit of its file of delays, if one is given.
+
+    A @time-unit after @delay is that one, unless the trace cannot be read without it.
+    """
+    keys = [option.key for option in options]
+    if "delay" not in keys or "time-unit" not in keys[keys.index("delay") :]:
+        return _read(base, options, lookup, is_alone), None
+    place = keys.index("time-unit", keys.index("delay"))
+    unit = options[place]
+    try:
+        trace = _read(base, options[:place] + options[place + 1 :], lookup, is_alone)
+    except BadInput:
+        return _read(base, options, lookup, is_alone), None
+    if TAKEN_AS_SECONDS in trace.notes:
+        raise BadInput(
+            f"{base}: {unit} could be for this file or for the delays. Write this file's before "
+            "@delay and the delays' after it, like @time-unit=s@delay=FILE@time-unit=1ms."
+        )
+    return trace, unit.value
+
+
+def _read(base: str, options: list[Option], lookup: Lookup, is_alone: bool) -> Trace:
     real = base.removeprefix(stand_ins.PREFIX)
     if found := split_name(real):
+        with at(base):
+            _refuse_reading_options(options, "it is a trace of the library")
         return read_recording(*found) if real == base else stand_ins.stand_in(*found)
     if not is_steps(base) and (source := files.find_file(base, lookup.folder)):
-        given = {option.key: option.value for option in options}
-        reading = Reading(
-            given.get("rate-unit", lookup.rate_unit),
-            given.get("time-unit", lookup.time_unit),
-            given.get("column"),
-            "sort" in given,
-            given.get("session"),
-        )
+        with at(base):
+            reading = Reading.of(options, lookup.rate_unit, lookup.time_unit, is_alone)
         return files.read_file(source, lookup.folder, reading)
     with at(base):
         if is_rate(base):
+            _refuse_reading_options(options, "it is a rate and not a file")
             return as_recording(checked(rate_trace(base)), base)
         refuse_unknown_option(base)
     raise BadInput(
@@ -121,7 +149,11 @@ def _read(base: str, options: list[Option], lookup: Lookup) -> Trace:
     )
 
 
-def _apply(option: Option, trace: Trace, folder: Path) -> Trace:
+def _refuse_reading_options(options: list[Option], because: str) -> None:
+    Reading.of(options, None, None, are_own=True).unused(READING_OPTIONS, because)
+
+
+def _apply(option: Option, trace: Trace, lookup: Lookup, line_unit: str | None) -> Trace:
     match option.key:
         case "window":
             return edits.window(trace, *parse_window(option.value))
@@ -132,9 +164,15 @@ def _apply(option: Option, trace: Trace, folder: Path) -> Trace:
         case "as-scripted":
             return akamai.as_scripted(trace)
         case "delay":
-            if source := files.find_file(option.value, folder):
-                return leocc.attach(trace, source)
-            raise BadInput(f"there is no file {option.value} to take the delays from.")
+            if not (source := files.find_file(option.value, lookup.folder)):
+                raise BadInput(f"there is no file {option.value} to take the delays from.")
+            trace = leocc.attach(trace, source, leocc.line_ms(line_unit))
+            if lookup.time_unit and not line_unit:
+                own = f"{option}@time-unit=1ms"
+                return noted(
+                    trace, f"Warning: time_unit is not for delays. Give theirs like {own}."
+                )
+            return trace
         case _:  # the other options apply when the traces are chosen or read
             return trace
 

@@ -16,8 +16,13 @@ EXAMPLES = {
     "rate-unit": "@rate-unit=kbit/s",
     "time-unit": "@time-unit=ms",
     "column": "@column=NAME",
+    "time-column": "@time-column=NAME",
+    "where": "@where=direction=down",
     "sort": "@sort",
     "session": "@session=ID",
+    "interface": "@interface=wwan0",
+    "sender": "@sender=192.0.2.1",
+    "receiver": "@receiver=192.0.2.2",
 }
 # Any other @ may belong to the name of a file.
 _OPTION_START = re.compile(rf"@(?=(?:{'|'.join(EXAMPLES)})(?:=|@|$))")
@@ -37,7 +42,7 @@ def split_options(text: str) -> tuple[str, list[Option]]:
     options = []
     for part in parts:
         key, _, value = part.strip().partition("=")
-        if key not in ("delay", "column"):
+        if key not in ("delay", "column", "time-column", "where"):
             refuse_unknown_option(part)
         if bool(value) != ("=" in EXAMPLES[key]):
             raise BadInput(f'"@{part}" is not understood. Write it like {EXAMPLES[key]}.')

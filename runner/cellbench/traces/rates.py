@@ -7,9 +7,9 @@ from cellbench.support.units import parse_bps, parse_ms
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.series import from_lengths
 
-_NUMBER = r"[+-]?[\d.]+(?:[eE][+-]?\d+)?"
-_RATE = re.compile(rf"\s*{_NUMBER}\s*[A-Za-z]*(?:/s(?:ec)?)?\s*(?::.*)?", re.DOTALL)
-_STEP = re.compile(rf"({_NUMBER}\s*[A-Za-z/]*)\s*:\s*({_NUMBER}(?:\s*[A-Za-z]+)?)")
+_NUMBER = r"[+-]?(?<![\d.])[\d.]++(?:[eE][+-]?\d++)?"
+_RATE = re.compile(rf"\s*{_NUMBER}\s*+[A-Za-z]*(?:/s(?:ec)?)?\s*(?::.*)?", re.DOTALL)
+_STEP = re.compile(rf"({_NUMBER}\s*+[A-Za-z/]*+)\s*:\s*({_NUMBER}(?:\s*[A-Za-z]+)?)")
 
 
 def is_rate(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Writing a trace to a file, in cellbench's format or in Mahimahi's."""
+"""Writing a trace to a file, in cellbench's format, as CSV or in Mahimahi's."""
 
 import gzip
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ from typing import IO, cast
 
 from cellbench.support.atomic_writes import atomic_file
 from cellbench.support.errors import BadInput
-from cellbench.traces.formats import mahimahi, native
+from cellbench.traces.formats import mahimahi, native, rates_csv
 from cellbench.traces.model import Trace
 from cellbench.traces.source import MAX_WHOLE_BYTES
 
@@ -38,27 +38,37 @@ def refuse_to_replace(out: Path, sources: Iterable[Path]) -> None:
 def save(trace: Trace, path: Path) -> list[str]:
     """Saves a trace, and returns messages that say what was written and what was left out.
 
-    A name ending in .json gets cellbench's format, and any other Mahimahi's.
+    A name ending in .json gets cellbench's format, one in .csv a table, and any other Mahimahi's.
     """
     refuse_to_replace(path, trace.files)
+    ending = Path(path.name.removesuffix(".gz")).suffix.lower()
+    columns: set[str] = set()
     with new_file(path) as file:
-        if path.name.removesuffix(".gz").endswith(".json"):
+        if ending == ".json":
             native.write(trace, file)
-            if file.tell() > MAX_WHOLE_BYTES:
-                raise BadInput(f"{path} would be too large to read back. Save a --window of it.")
-            return [f"Wrote {path} in cellbench's format."]
-        notes = mahimahi.write(trace.rate_bps, file)
-    lost = [
-        what
-        for what, present in {
-            "the other direction": trace.up.rate_bps,
-            "the delay": trace.down.delay_ms or trace.up.delay_ms,
-            "the loss": trace.down.loss_pct or trace.up.loss_pct,
-            f"the resolution of {trace.resolution}": trace.resolution[0].isdigit(),
-            "the mark that it is synthetic": trace.synthetic,
-        }.items()
-        if present
-    ]
-    if lost:
-        notes.append(f"Left out: {', '.join(lost)}. A name that ends in .json keeps everything.")
-    return [f"Wrote {path} as a Mahimahi trace.", *notes]
+            notes = [f"Wrote {path} in cellbench's format."]
+        elif ending == ".csv":
+            columns = rates_csv.write(trace, file)
+            notes = [f"Wrote {path} as a table of times and rates."]
+        else:
+            notes = [f"Wrote {path} as a Mahimahi trace.", *mahimahi.write(trace.rate_bps, file)]
+        if ending in (".json", ".csv") and file.tell() > MAX_WHOLE_BYTES:
+            raise BadInput(f"{path} would be too large to read back. Save a --window of it.")
+    if ending != ".json" and (lost := ", ".join(_left_out(trace, columns))):
+        notes.append(f"Left out: {lost}. A name that ends in .json keeps everything.")
+    return notes
+
+
+def _left_out(trace: Trace, columns: set[str]) -> list[str]:
+    """What is lost in a table with these columns or, if there are none, in a Mahimahi file."""
+    down, up = trace.down, trace.up
+    losses = {"loss_pct": down.loss_pct, "up_loss_pct": up.loss_pct}
+    is_lost = {
+        "the other direction": up.rate_bps and "up_rate_bps" not in columns,
+        "the mark that its uplink is always used": trace.shapes_uplink and "up_rate_bps" in columns,
+        "the delay": (down.delay_ms or up.delay_ms) and "delay_ms" not in columns,
+        "the loss": any(steps and name not in columns for name, steps in losses.items()),
+        f"the resolution of {trace.resolution}": trace.resolution[0].isdigit() and not columns,
+        "the mark that it is synthetic": trace.synthetic,
+    }
+    return [what for what, holds in is_lost.items() if holds]

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from cellbench.support.errors import suggest
-from cellbench.support.units import bps_per
+from cellbench.support.errors import BadInput
+from cellbench.traces.checks import noted
+from cellbench.traces.formats import rows
 from cellbench.traces.formats.headings import Heading
+from cellbench.traces.formats.rate_column import rate_column, read_rates
 from cellbench.traces.formats.table import Table
-from cellbench.traces.formats.times import read_stamps, read_times, refuse_going_back
+from cellbench.traces.formats.time_column import Clock, find_clock
+from cellbench.traces.formats.times import is_stamp, refuse_going_back
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.series import Floats, from_lengths, resolution_of
 
-# Nameless rates with a mean above this are as likely to be kbit/s as Mbit/s.
-_DOUBTFUL_MEAN = 200
 _GAP_FACTOR = 10
 
 
@@ -39,25 +40,52 @@ class _Timing:
 
 
 def read(table: Table, reading: Reading) -> Trace:
-    return _Log(table, reading).trace()
+    log = _Log(table, reading)
+    if not (split := rows.by_direction(table, log.labels())):
+        return log.trace()
+    column, down, up = split
+    trace = _Log(down, reading, column).trace()
+    name = table.header[column]
+    note = f'The trace is the rows whose "{name}" is "{down.rows[0][column]}".'
+    try:
+        uplink = _Log(up, reading, column).trace().down
+    except BadInput as error:  # as if there is only one, or the uplink is idle
+        return noted(trace, note, f"The other rows are not used: {error}")
+    up_channel = replace(trace.up, rate_bps=uplink.rate_bps, loss_pct=uplink.loss_pct)
+    if trace.down.delay_ms and any(heading.is_one_way for heading in log.headings):
+        up_channel = replace(up_channel, delay_ms=uplink.delay_ms)
+    return noted(replace(trace, up=up_channel), f"{note} The others are its recorded uplink.")
 
 
 class _Log:
-    def __init__(self, table: Table, reading: Reading) -> None:
+    def __init__(self, table: Table, reading: Reading, direction_column: int | None = None) -> None:
         self.table, self.reading = table, reading
         self.headings = [Heading(name) for name in table.header or _usual_names(table, reading)]
-        self.unused = list(range(table.width))
+        self.rate_column = rate_column(table, self.headings, reading)
+        selecting = [table.column(name) for name, _ in reading.conditions]
+        self.settled = {direction_column, *selecting}
+        self.unused = [
+            n for n in range(table.width) if n not in (self.rate_column, direction_column)
+        ]
         self.notes: list[str] = []
 
+    def labels(self) -> list[int]:
+        """The named columns that may say what each row belongs to."""
+        found = self._find(lambda h: not h.says("unit units")) if self.table.header else []
+        return [column for column in found if column not in self.settled]
+
     def trace(self) -> Trace:
-        rates_bps = self._rates_bps(self._rate_column())
         timing = self._timing()
-        rate_bps = timing.steps(rates_bps)
+        heading = self.headings[self.rate_column]
+        unit_column = None if heading.unit_bps else self._take(lambda h: h.says("unit units"))
+        rate_bps = timing.steps(
+            read_rates(self.table, self.rate_column, unit_column, self.reading, self.notes)
+        )
         if not rate_bps.values.any():
             raise self.table.error("the rate is 0 from here on, so nothing is ever delivered.", 0)
         down, up = Channel(rate_bps), Channel()
         if (column := self._take(lambda h: h.is_uplink and bool(h.unit_bps))) is not None:
-            up = Channel(timing.steps(self._rates_bps(column)))
+            up = Channel(timing.steps(read_rates(self.table, column, None, Reading(), [])))
             self.notes.append(f'"{self.headings[column].text}" is taken as the recorded uplink.')
         down, up = self._with_delays(down, up, timing)
         down, up = self._with_losses(down, up, timing)
@@ -82,93 +110,55 @@ class _Log:
         self.unused.remove(found[0])
         return found[0]
 
-    def _rate_column(self) -> int:
-        table, chosen = self.table, self.reading.column
-        if chosen and not table.header:
-            raise table.error(f'there is no header in which to find "{chosen}".', 0)
-        if chosen:
-            if (column := table.named(chosen)) is None:
-                raise table.source.error(
-                    f'has no column "{chosen}". {suggest(chosen, table.header)}'
-                )
-            self.unused.remove(column)
-            return column
-        for wanted in (
-            lambda h: h.is_rate and h.is_downlink,
-            lambda h: h.is_rate and not h.is_uplink,
-            lambda h: h.is_rate,
-        ):
-            if (column := self._take(wanted)) is not None:
-                return column
-        names = [self.headings[n].text for n in self._find(lambda h: h.is_rate) or self.unused]
-        raise table.source.error(
-            f"it is not clear which column holds the rate: {', '.join(filter(None, names))}. "
-            "Add @column=NAME to the file's name."
-        )
-
-    def _rates_bps(self, column: int) -> Floats:
-        table, heading = self.table, self.headings[column]
-        rates = table.numbers(column)
-        if heading.unit_bps:
-            self.notes.append(f'Rates are read from "{heading.text}", in the unit that it names.')
-            return rates * heading.unit_bps
-        if (unit_column := self._take(lambda h: h.says("unit units"))) is not None:
-            return rates * units_bps(table, unit_column)
-        if unit_bps := self.reading.unit_bps:
-            self.notes.append(f"Rates are taken in {self.reading.rate_unit}, as given.")
-            return rates * unit_bps
-        if rates.any() and (table.header or rates.mean() > _DOUBTFUL_MEAN):
-            raise table.error(
-                f"the rates, {rates.mean():.4g} on average, are in a unit that the file does not "
-                "name. Add @rate-unit=Mbit/s, kbit/s or another to its name, or give --rate-unit.",
-                0,
-            )
-        self.notes.append("Rates are taken as Mbit/s; if they are not, add @rate-unit=kbit/s.")
-        return rates * 1e6
-
     def _timing(self) -> _Timing:
-        table = self.table
-        start = self._take(lambda h: h.is_time and h.says("start begin"))
-        end = self._take(lambda h: h.is_time and h.says("end"))
-        if start is not None and end is not None:
-            return self._between(self._times_ms(start), self._times_ms(end))
-        if start is not None or end is not None:
-            return self._at(self._times_ms(start or end or 0), starts=end is None)
-        if (times_ms := self._stamps_ms()) is not None:
-            return self._at(times_ms, starts=False)
+        """Finds when each row holds, and leaves out the rows that are events between samples."""
+        clock = find_clock(self.table, self.headings, self.unused, self.reading)
+        if clock is None:
+            rows.refuse_several_series(self.table, self.labels(), None)
+            return _Timing.row_by_row(self._lengths_ms())
+        self.unused = [column for column in self.unused if column not in clock.columns]
+        self.notes += clock.notes
+        if self.table.header:
+            clock = self._without_events(clock)
+        rows.refuse_several_series(self.table, self.labels(), clock.times_ms)
+        if clock.ends_ms is not None:
+            return self._between(clock.times_ms, clock.ends_ms)
+        return self._at(clock.times_ms, clock.starts)
+
+    def _without_events(self, clock: Clock) -> Clock:
+        kept = rows.samples(self.table, self.rate_column, self.unused, clock.times_ms)
+        if not (events := len(self.table.rows) - len(kept)):
+            return clock
+        self.notes.append(f"Rows with no rate are left out as events between samples: {events}.")
+        self.table = self.table.of_rows(kept)
+        return clock.of_rows(kept)
+
+    def _lengths_ms(self) -> Floats:
+        """How long each row lasts, in a table that has no clock."""
+        table, reading = self.table, self.reading
         if (column := self._take(lambda h: h.says("duration"))) is not None:
-            if unit_ms := self.headings[column].unit_ms or self.reading.unit_ms:
-                return _Timing.row_by_row(table.numbers(column) * unit_ms)
-            raise table.error("the durations name no unit. Add @time-unit=ms or s to the name.", 0)
-        if unit_ms := self.reading.unit_ms:
+            heading = self.headings[column]
+            if not (unit_ms := heading.unit_ms or reading.unit_ms):
+                raise table.error(
+                    f'"{heading.text[:40]}" names no unit of time that is understood. '
+                    "Add @time-unit=ms or s to the file's name.",
+                    0,
+                )
+            because = f'"{heading.text}" names another unit'
+            self.notes += reading.unused(["time-unit"], because, unit_ms=unit_ms)
+            return table.numbers(column) * unit_ms
+        if unit_ms := reading.unit_ms:
             self.notes.append(f"Each row is taken to last {unit_ms:g} ms, as given.")
-            return _Timing.row_by_row(np.full(len(table.rows), unit_ms))
-        raise table.error(
-            "no column holds times. Name one like time_s, or say how long each row lasts by "
-            "adding @time-unit=1s to the file's name.",
-            0,
+            return np.full(len(table.rows), unit_ms)
+        taken = self._find(lambda h: h.is_time)
+        problem = (
+            f'"{self.headings[taken[0]].text}" may be how long each row took, or a clock. Rename '
+            "it like duration_s, or add @time-column=NAME to the file's name."
+            if taken
+            else "no column holds times. Name one with @time-column=NAME, or say how long each "
+            "row lasts by adding @time-unit=1s to the file's name."
         )
-
-    def _stamps_ms(self) -> Floats | None:
-        """Reads the first column of times, or a date and a time of day side by side, in ms."""
-        found = self._find(lambda h: h.is_time)
-        if not found and self.unused == [0] and self.headings[0].is_other_time:
-            found = [0]
-        if not found:
-            return None
-        first = self.table.rows[0]
-        clocks = [column for column in found if ":" in first[column]]
-        dates = [n for n in found if self.headings[n].says("date") and n not in clocks]
-        if dates and clocks and len(first[clocks[0]]) < len("2000-01-01 00:00"):
-            self.unused = [column for column in self.unused if column not in (dates[0], clocks[0])]
-            cells = [f"{row[dates[0]]} {row[clocks[0]]}" for row in self.table.rows]
-            return read_stamps(self.table, cells)
-        column = next((column for column in found if column not in dates), found[0])
-        self.unused.remove(column)
-        return self._times_ms(column)
-
-    def _times_ms(self, column: int) -> Floats:
-        return read_times(self.table, column, self.reading, self.notes)
+        raise table.error(problem, 0)
 
     def _between(self, starts_ms: Floats, ends_ms: Floats) -> _Timing:
         broken = (ends_ms < starts_ms) | np.r_[False, np.abs(starts_ms[1:] - ends_ms[:-1]) > 1]
@@ -237,19 +227,10 @@ class _Log:
         return lossy(down, columns[0], "downlink"), lossy(up, columns[1], "uplink")
 
 
-def units_bps(table: Table, column: int) -> Floats:
-    sizes = [bps_per(cell, whole=True) for cell in table.cells(column)]
-    if None in sizes:
-        row = sizes.index(None)
-        cell = table.rows[row][column]
-        raise table.error(f'"{cell[:40]}" is not a unit of rate. Write it like Mbits/sec.', row)
-    return np.array(sizes, float)
-
-
 def _usual_names(table: Table, reading: Reading) -> list[str]:
     """Returns the names that are assumed for columns without a header."""
-    rows, numbered = len(table.rows), table.is_numbered
-    if table.width == 2 and numbered and rows > 10 and not reading.rate_unit:
+    numbered = table.is_numbered
+    if table.width == 2 and numbered and len(table.rows) > 10 and not reading.rate_unit:
         values = table.numbers(1)
         if (np.diff(values) >= 0).all() and (values % 1 == 0).all() and len(set(values)) > 3:
             raise table.error(
@@ -271,7 +252,7 @@ def _second_is_time(table: Table) -> bool:
 
     If it does not, the first column counts seconds, and what the others hold is unknown.
     """
-    if ":" in table.rows[0][1]:
+    if is_stamp(table.rows[0][1]):
         return True
     steps = np.diff(table.numbers(1))
     return bool((steps >= 0).all() and 2 * (steps > 0).sum() > len(steps))

@@ -6,9 +6,26 @@ from functools import cached_property
 
 from cellbench.support.units import MS_PER, bps_per
 
-_RATE_WORDS = "rate bitrate datarate throughput goodput tput thr bandwidth bw capacity"
-_NOT_RATE_WORDS = "loss drop error retransmit retransmission sample sampling frame"
-_TIME_WORDS = "time timestamp t ts date datetime elapsed epoch unix utc relative offset"
+DOWN_WORDS = "down dl downlink download downstream"
+UP_WORDS = "up ul uplink upload upstream"
+_RATE_WORDS = (
+    "rate bitrate datarate throughput goodput tput thr bandwidth bw capacity bps kbps mbps gbps"
+)
+_NOT_RATE_WORDS = (
+    "loss drop error retransmit retransmission sample sampling frame fps pps code coding bler "
+    "heart refresh success pct percent %"
+)
+_SPECTRUM_WORDS = "hz khz mhz ghz prb prbs rb rbs"
+_CLOCK_WORDS = "time timestamp stamp t ts date datetime elapsed epoch unix utc start begin end"
+_TIME_WORDS = f"{_CLOCK_WORDS} relative offset"
+# These say which clock a time is on, and so are no units.
+_ORIGIN_WORDS = "rel abs absolute local gmt gps wall clock iso since from of in the day test run"
+# A time with one of these is how long something took.
+_SPAN_WORDS = (
+    "fetch download upload dl ul transfer response load connect connection handshake lookup dns "
+    "wait waiting queue queuing service processing cpu buffer stall rebuffer taken spent delta "
+    "diff interval inter interarrival gap idle busy air rise setup completion remaining"
+)
 
 
 @dataclass(frozen=True)
@@ -22,33 +39,65 @@ class Heading:
 
     @cached_property
     def words(self) -> list[str]:
-        return re.findall(r"[^\W\d_]+|%", self._spaced.lower())
+        # A ? or U+FFFD stands where a µ was lost, and must not leave a bare "s" behind.
+        return re.findall(r"(?:[^\W\d_]|[?\ufffd])+|%", self._spaced.lower())
 
     def says(self, words: str) -> bool:
         return not set(self.words).isdisjoint(words.split())
+
+    def says_only(self, words: str) -> bool:
+        return bool(self.words) and set(self.words) <= set(words.split())
 
     @property
     def has_number(self) -> bool:
         return bool(re.search(r"\d", self.text))
 
     @property
+    def bracketed(self) -> str:
+        """What stands in brackets, which is usually a unit."""
+        return " ".join(re.findall(r"[(\[]([^()\[\]]*)[)\]]", self.text))
+
+    @property
     def is_scaled(self) -> bool:
         """Whether the name scales its unit, as in "rate (100 kbit/s)" or "time x1000"."""
-        return bool(re.search(r"(?<![\d.])(10+(?!\d)|1e\d)", self.text))
+        factor = r"(?<![\d.])(10+(?!\d)|1e-?\d|0?\.\d|1024)|(?<![A-Za-z])[x×*] ?\d"
+        counted = r"[(\[]\d+ ?([kKMG]?[bB]|[mµun]?s)"
+        return bool(re.search(f"{factor}|{counted}", self.text))
 
     @property
     def unit_bps(self) -> float | None:
-        return None if self.is_scaled else bps_per(self._spaced)
+        return None if self.is_scaled or self.says(_SPECTRUM_WORDS) else bps_per(self._spaced)
 
     @property
     def unit_ms(self) -> float | None:
         units = {float(MS_PER[word]) for word in self.words if word in MS_PER}
-        return units.pop() if len(units) == 1 and not (self.is_scaled or self.is_rate) else None
+        is_clear = not (self.is_scaled or self.is_rate or self._unknown(self.bracketed))
+        return units.pop() if len(units) == 1 and is_clear else None
+
+    @property
+    def has_unknown_time_unit(self) -> bool:
+        """Whether a time's name goes on to give a unit that is not understood, like "t_ticks"."""
+        if self.unit_ms is not None:
+            return False
+        named = [n for n, word in enumerate(self.words) if word in _TIME_WORDS.split()]
+        after = " ".join(self.words[named[0] :] if named else [])
+        has_units = any(word in MS_PER for word in self.words)
+        return self.is_scaled or has_units or self._unknown(f"{after} {self.bracketed}")
+
+    @staticmethod
+    def _unknown(text: str) -> bool:
+        known = f"{_TIME_WORDS} {_ORIGIN_WORDS} one way round trip avg mean median"
+        return not set(Heading(text).words) <= {*known.split(), *MS_PER}
 
     @property
     def is_rate(self) -> bool:
+        if self.says(_SPECTRUM_WORDS):
+            return False
         named = self.says(_RATE_WORDS) and not self.says(_NOT_RATE_WORDS)
-        return named or bps_per(self._spaced) is not None
+        is_bare_direction = self.says_only(f"{DOWN_WORDS} {UP_WORDS} speed") and (
+            self.is_downlink or self.is_uplink
+        )
+        return named or is_bare_direction or bps_per(self._spaced) is not None
 
     @property
     def is_round_trip(self) -> bool:
@@ -63,7 +112,18 @@ class Heading:
         if self.is_rate or self.is_round_trip or self.is_one_way or self.says("duration"):
             return False
         only_a_unit = len(self.words) == 1 and self.unit_ms is not None
-        return self.says(f"{_TIME_WORDS} start begin end") or only_a_unit
+        return self.says(_TIME_WORDS) or only_a_unit
+
+    @property
+    def is_plain_time(self) -> bool:
+        """Whether the name is that of a clock and of nothing more, unlike "fetch_time"."""
+        return self.is_time and self.says_only(f"{_CLOCK_WORDS} {_ORIGIN_WORDS} {' '.join(MS_PER)}")
+
+    @property
+    def is_time_taken(self) -> bool:
+        """Whether the name is that of how long something took, like "fetch_time"."""
+        is_a_moment = self.says("start begin end timestamp stamp ts date epoch unix")
+        return self.says(_SPAN_WORDS) and not is_a_moment
 
     @property
     def is_other_time(self) -> bool:
@@ -74,12 +134,16 @@ class Heading:
         return self.unit_ms is not None and not known
 
     @property
+    def is_start(self) -> bool:
+        return self.says("start begin") and not self.says("since from")
+
+    @property
     def is_uplink(self) -> bool:
-        return self.says("up ul uplink upload upstream")
+        return self.says(UP_WORDS)
 
     @property
     def is_downlink(self) -> bool:
-        return self.says("down dl downlink download downstream")
+        return self.says(DOWN_WORDS)
 
     @property
     def is_known(self) -> bool:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from cellbench.support.errors import BadInput
 from cellbench.traces.formats.headings import Heading
-from cellbench.traces.formats.table import MISSING, is_comment
+from cellbench.traces.formats.lines import MISSING, is_comment
 from cellbench.traces.model import (
     MAX_PERIOD_MS,
     OPPORTUNITY_BPS,
@@ -32,7 +32,9 @@ from cellbench.traces.source import Source
 MAX_BUSY_MS = 10_000_000  # distinct times; they, not the lines, take memory
 _SUSPECT_BELOW_BPS = 40_000
 _EXPORT_BLOCK_MS = 2**16
-_LINE = re.compile(r'\s*"?([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)"?[\s,;]*(?:#.*)?', re.ASCII)
+_LINE = re.compile(
+    r'\s*"?([+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d+)?)"?[\s,;]*(?:#.*)?', re.ASCII
+)
 _STARTS_AS_NUMBER = re.compile(r'\s*"?[+-]?\.?\d')
 
 Integers = NDArray[np.int64]
@@ -55,10 +57,8 @@ def matches(source: Source) -> bool:
     )
 
 
-def mostly_rises(source: Source) -> bool:
-    numbers = [float(match[1]) for match in map(_LINE.fullmatch, source.head.split("\n")) if match]
-    changes = np.diff(numbers)
-    return bool((changes > 0).sum() > 10 * max(1, (changes < 0).sum()))
+def first_numbers(source: Source) -> list[float]:
+    return [float(match[1]) for match in map(_LINE.fullmatch, source.head.split("\n")) if match]
 
 
 def read(source: Source, reading: Reading) -> Trace:
@@ -66,8 +66,16 @@ def read(source: Source, reading: Reading) -> Trace:
     notes = []
     for line, title in enumerate(titles, 1):
         heading = Heading(title)
-        if heading.is_time and not heading.has_number and heading.unit_ms not in (None, 1):
-            raise source.error("a Mahimahi trace counts whole ms. Convert the times to that.", line)
+        is_heading = heading.bracketed or (len(heading.words) == 2 and not is_comment(title))
+        is_other_unit = heading.unit_ms not in (None, 1) or (
+            is_heading and heading.has_unknown_time_unit
+        )
+        if heading.is_time and not heading.has_number and is_other_unit:
+            raise source.error(
+                f'the unit of "{title.strip()[:40]}" is not ms, which a Mahimahi trace counts. '
+                "Convert the times to whole ms.",
+                line,
+            )
         if title.strip() and not is_comment(title):
             notes.append(f"Line {line} is skipped as a title.")
     times_ms, packets = _count_times(source, len(titles), reading.sort)
@@ -80,8 +88,6 @@ def read(source: Source, reading: Reading) -> Trace:
         packets[-1] += packets[0]
         times_ms, packets = times_ms[1:], packets[1:]
     rate_bps = from_impulses(times_ms, packets * OPPORTUNITY_BPS)
-    if reading.rate_unit or reading.time_unit:
-        notes.append("It is read as a Mahimahi trace, in ms; the unit that was given is not used.")
     notes += _warnings(times_ms, int(packets.sum()), rate_bps.mean)
     return Trace(source.name, Channel(rate_bps), format="mahimahi", notes=tuple(notes))
 

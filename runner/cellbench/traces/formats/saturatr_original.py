@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from cellbench.traces.checks import noted
-from cellbench.traces.formats.table import is_comment
+from cellbench.traces.formats.lines import is_comment
 from cellbench.traces.model import Trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.saturation.assemble import assemble
@@ -23,7 +23,7 @@ _DATA = re.compile(
     re.ASCII,
 )
 # What the program prints is in the file too, if it was caught with the log.
-_OTHER = re.compile(r"\s*(OUTGOING\s+ACK\s+RECEIVED[^I]*|MARTIAN!.*|ZERO.*|[\s\x00\x1a]*)")
+_OTHER = re.compile(r"\s*+(OUTGOING\s+ACK\s+RECEIVED[^I]*|MARTIAN!.*|ZERO.*|[\s\x00\x1a]*)")
 _REORDERED_NS = 1_000_000  # two cores may stamp packets slightly out of order
 _WALL_CLOCK = (
     "Its times are the wall clock's. If that was stepped forward, the step is here as an outage."

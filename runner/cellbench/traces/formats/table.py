@@ -1,29 +1,25 @@
 """Rows and columns of text, as programs, people and spreadsheets save them."""
 
-import csv
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cellbench.support.errors import BadInput
+from cellbench.support.errors import BadInput, suggest
 from cellbench.support.units import MS_PER, bps_per
 from cellbench.traces.formats.headings import Heading
+from cellbench.traces.formats.lines import MISSING, delimiter_of, is_comment, numbered_lines, split
 from cellbench.traces.source import Source
 
 MAX_ROWS = 1_000_000
 
 _SAMPLE_ROWS = 200
 _NUMERIC = re.compile(r"[+\-−]?[.,]?\d")
-# What programs write where a number is missing. Such a line is damaged data, not a title.
-MISSING = re.compile(
-    r'\s*"?([+-]?(nan|inf|infinity)|n/?a|null|none|#n/a|#[a-z/0]+[!?])"?(?=[\s,;|]|$)', re.I
-)
 _NUMBER_OR_TIME = re.compile(r"[+-]?[.,]?\d[\d.,:/_TZeE+\- ]*")
-_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_PLAIN = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)([eE][+-]?\d+)?", re.ASCII)
 _SPACED = re.compile(r"[+-]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d+)?")
 # Could be thousands with a separator, or a number with three decimals.
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
@@ -31,8 +27,6 @@ _DECIMAL = {
     mark: re.compile(rf"[+-]?(\d*|\d{{1,3}}(\{other}\d{{3}})+)\{mark}\d+([eE][+-]?\d+)?")
     for mark, other in (".,", ",.")
 }
-# Where blanks separate cells, a date keeps its time of day, and a name its unit in brackets.
-_WORD = re.compile(r'"[^"]*"|\d+[-/.]\d+[-/.]\d+ \d+:\S+|\S+(?: [(\[][^)\]]*[)\]])?')
 
 
 @dataclass(frozen=True)
@@ -60,7 +54,20 @@ class Table:
     def cells(self, column: int) -> list[str]:
         return [row[column] for row in self.rows]
 
+    def of_rows(self, rows: list[int]) -> "Table":
+        return replace(self, rows=[self.rows[n] for n in rows], lines=[self.lines[n] for n in rows])
+
+    def column(self, name: str) -> int:
+        """The column that the user has named."""
+        if not self.header:
+            raise self.error(f'there is no header in which to find "{name}".', 0)
+        if (column := self.named(name)) is None:
+            raise self.source.error(f'has no column "{name}". {suggest(name, self.header)}')
+        return column
+
     def named(self, name: str) -> int | None:
+        if name in self.header:  # "Mbps" and "MBps" may stand side by side
+            return self.header.index(name)
         names = [re.sub(r"[\W_]", "", each.lower()) for each in (name, *self.header)]
         return names.index(names[0], 1) - 1 if names[0] in names[1:] else None
 
@@ -113,19 +120,16 @@ class Table:
         }
 
 
-def read_table(source: Source) -> Table:
+def read_table(source: Source, most_columns: int | None = None) -> Table:
+    """Reads the file's one table. Cells after the first `most_columns` of a row are left out."""
     text = source.text()
     if text.count("\n") > MAX_ROWS:
         raise source.error(f"holds more than {MAX_ROWS} rows. Give a part of it.")
-    lines = [
-        (number, line.lstrip("\ufeff"))
-        for number, line in enumerate(text.split("\n"), 1)
-        if line.strip(' \t,;|"\x1a\x00\xa0')
-    ]
+    lines = numbered_lines(text)
     content = [(number, line) for number, line in lines if not is_comment(line)]
     sample = [line for _, line in content[-_SAMPLE_ROWS:] if re.search(r"\d", line)]
-    delimiter = _delimiter(sample)
-    rows = [(number, _split(source, number, line, delimiter)) for number, line in content]
+    delimiter = delimiter_of(sample)
+    rows = [(n, split(source, n, line, delimiter)[:most_columns]) for n, line in content]
     widths = Counter(len(cells) for _, cells in rows if any(map(_NUMERIC.match, cells)))
     width = max(widths, key=widths.__getitem__, default=0)
     last_row = next((c for _, c in reversed(rows) if any(map(_NUMERIC.match, c))), None)
@@ -138,16 +142,13 @@ def read_table(source: Source) -> Table:
             "there are no rows of numbers here. docs/trace-formats.md lists the formats.",
             lines[0][0] if lines else 1,
         )
+    titles = {number for number, _ in rows[:start]}
     # numpy writes the header as a comment.
     above = [
-        (
-            number,
-            _split(source, number, line.lstrip("#%/ ") if is_comment(line) else line, delimiter),
-        )
-        for number, line in lines
-        if number < rows[start][0]
+        (n, split(source, n, line if n in titles else line.lstrip("#%/ ").rstrip("# "), delimiter))
+        for n, line in lines
+        if n in titles or (n < rows[start][0] and _has_words(line))
     ]
-    titles = {number for number, _ in rows[:start]}
     for candidates in ([each for each in above if each[0] in titles], above):
         header, header_lines = _header(candidates, width, may_be_wider=delimiter is not None)
         if header:
@@ -173,34 +174,8 @@ def read_table(source: Source) -> Table:
     )
 
 
-def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "%", "//")) and not MISSING.match(line)
-
-
-def _delimiter(lines: list[str]) -> str | None:
-    """Guesses the delimiter of the cells. None stands for any run of blanks."""
-    for mark in "\t;|,":
-        if 2 * sum(mark in re.sub(r'"[^"]*"', "x", line.strip()) for line in lines) > len(lines):
-            decimal_commas = r"\s*\d+(,\d+)?([eE][+-]?\d+)?( +\d+(,\d+)?([eE][+-]?\d+)?)+\s*"
-            if mark != "," or not all(re.fullmatch(decimal_commas, line) for line in lines[1:]):
-                return mark
-            return None if lines[1:] else mark
-    return None
-
-
-def _split(source: Source, number: int, line: str, delimiter: str | None) -> list[str]:
-    line = re.sub(r"\s+# .*", "", line)
-    try:
-        if delimiter is None:
-            cells = [word.strip('"') for word in _WORD.findall(line)]
-        else:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        raise source.error("this line is too long to be a row of a trace.", number) from None
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _has_words(comment: str) -> bool:
+    return any(map(str.isalpha, comment)) and not comment.lstrip().startswith(("```", "~~~"))
 
 
 def _is_data(cells: list[str], width: int, last_row: list[str]) -> bool:
@@ -212,7 +187,9 @@ def _is_data(cells: list[str], width: int, last_row: list[str]) -> bool:
         return False
     numbers = [bool(_NUMBER_OR_TIME.fullmatch(cell) or MISSING.fullmatch(cell)) for cell in cells]
     if len(cells) != width:
-        return all(numbers[:2])
+        shapes = {re.sub(r"\d", "0", row[0]) for row in (cells, last_row)}
+        is_stamped = len(shapes) == 1 and shapes.pop().count("0") >= len("HHMMSS")
+        return all(numbers[:2]) or is_stamped
     like_the_rest = any(
         cell and cell == other for cell, other in zip(cells, last_row, strict=False)
     )
@@ -228,21 +205,35 @@ def _header(
     if not above:
         return [], []
     number, cells = above[-1]
-    if len(above) > 1 and any(map(_is_unit, cells)):
+    if len(above) > 1:
         names_number, names = above[-2]
-        if len(names) >= max(width, len(cells)) and any(Heading(name).is_known for name in names):
+        has_names = len(names) >= max(width, len(cells)) and any(Heading(n).is_known for n in names)
+        # A row below the names that fits them holds units, whether they are understood or not.
+        is_below = len(cells) == len(names) > 1 and not any(Heading(c).is_known for c in cells)
+        is_below &= any(Heading(name).is_plain_time for name in names)
+        if has_names and (is_below or any(map(_is_unit, cells))):
             units = cells + [""] * (len(names) - len(cells))
             joined = [f"{name} {unit}".strip() for name, unit in zip(names, units, strict=True)]
             return joined, [names_number, number]
     if len(cells) == width - 1 > 1:  # R names no column of row numbers
         cells = ["", *cells]
     fits = len(cells) == width or (len(cells) > width and may_be_wider)
-    return (cells, [number]) if fits and any(Heading(c).is_known for c in cells) else ([], [])
+    headings = [Heading(cell) for cell in cells]
+    # Names in another language are a header too, if they give units.
+    in_brackets = [bool(heading.bracketed) for heading in headings]
+    give_units = any(in_brackets) if may_be_wider else all(in_brackets)
+    give_units |= any(heading.unit_ms not in (None, 1e3) for heading in headings[:1])
+    is_header = any(h.is_known for h in headings) or (give_units and len(cells) == width)
+    return (cells, [number]) if fits and is_header else ([], [])
 
 
 def _is_unit(cell: str) -> bool:
     unit = cell.strip("()[]")
     return unit in MS_PER or unit in ("%", "-") or bool(bps_per(unit, whole=True))
+
+
+def _has_unit(heading: Heading) -> bool:
+    return bool(heading.bracketed or heading.unit_bps)
 
 
 def _refuse_unplaced_units(source: Source, titles: list[tuple[int, list[str]]]) -> None:
@@ -251,7 +242,9 @@ def _refuse_unplaced_units(source: Source, titles: list[tuple[int, list[str]]]) 
         for cell in cells:
             heading = Heading(cell)
             other_time = heading.is_time and heading.unit_ms not in (None, 1e3)
-            if (other_time or heading.unit_bps not in (None, 1e6)) and not heading.has_number:
+            other_time |= heading.is_time and heading.has_unknown_time_unit and _has_unit(heading)
+            other_rate = heading.unit_bps != 1e6 and heading.is_rate and _has_unit(heading)
+            if (other_time or other_rate) and not heading.has_number:
                 raise source.error(
                     f'"{cell[:40]}" names a unit, but not in a header with one name for each '
                     "column. Write a header like time_ms,rate_kbps, or remove the line.",

@@ -1,38 +1,53 @@
-"""The UCC 4G and 5G logs, made with G-NetTrack: about one row a second, rates in kbit/s."""
-
-import re
-from dataclasses import replace
+"""G-NetTrack's logs, such as UCC's of 4G and 5G: about one row a second, rates in kbit/s."""
 
 import numpy as np
 
+from cellbench.traces.formats.rows import refuse_several_series
 from cellbench.traces.formats.table import Table
 from cellbench.traces.formats.times import read_stamps, refuse_going_back
 from cellbench.traces.model import Channel, Trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.series import from_lengths
+from cellbench.traces.source import Source
 
 # The logger skips up to 3 s as a matter of course. More than this, and it had stopped.
 MAX_GAP_S = 10
+_COLUMNS = ("Timestamp", "DL_bitrate", "UL_bitrate")
+_RADIO_COLUMNS = ("RSRP", "CellID", "State", "NetworkMode", "NetworkTech", "Level")
+
+
+def named_columns(source: Source) -> int | None:
+    """How many columns the app's own header names. Returns None for any other file.
+
+    The app adds cells to a row for every neighbouring cell that it sees, with or without names.
+    """
+    for line in source.head.split("\n"):
+        if set(_COLUMNS) <= {name.strip('"') for name in line.split("\t")}:
+            return line.rstrip().count("\t") + 1
+    return None
 
 
 def matches(table: Table) -> bool:
-    named = [table.named(name) is not None for name in ("Timestamp", "DL_bitrate", "UL_bitrate")]
-    return all(named) and any(table.named(name) is not None for name in ("RSRP", "CellID", "State"))
+    named = [table.named(name) is not None for name in _COLUMNS]
+    return all(named) and any(table.named(name) is not None for name in _RADIO_COLUMNS)
 
 
 def read(table: Table, reading: Reading) -> Trace:
     time_column, rate_column = table.named("Timestamp"), table.named(reading.column or "DL_bitrate")
     if time_column is None or rate_column not in map(table.named, ("DL_bitrate", "UL_bitrate")):
-        raise table.source.error("a UCC log has its rates in DL_bitrate and UL_bitrate only.")
+        raise table.source.error(
+            "a G-NetTrack log has its rates in DL_bitrate and UL_bitrate only."
+        )
     assert rate_column is not None
-    logged = [row for row, cell in enumerate(table.cells(rate_column)) if cell not in ("-", "")]
+    logged = [row for row, cell in enumerate(table.cells(rate_column)) if cell.strip("-")]
     if not logged:
         raise table.error("no row from here on has a rate.", 0)
-    table = replace(
-        table, rows=[table.rows[row] for row in logged], lines=[table.lines[row] for row in logged]
-    )
-    stamps = [re.sub(r"_(\d\d)\.(\d\d)\.", r" \1:\2:", cell) for cell in table.cells(time_column)]
-    times_ms = read_stamps(table, stamps)
+    table = table.of_rows(logged)
+    times_ms = read_stamps(table, table.cells(time_column))
+    # The logs of two phones, put together, would be averaged second by second.
+    operators = {table.named("Operatorname"), table.named("Operator")}
+    operators -= {table.column(name) for name, _ in reading.conditions}
+    refuse_several_series(table, [column for column in operators if column is not None], times_ms)
     if not reading.sort:
         refuse_going_back(table, times_ms)
     seconds, inverse = np.unique(times_ms // 1000, return_inverse=True)
@@ -41,14 +56,18 @@ def read(table: Table, reading: Reading) -> Trace:
             f"nothing was logged for {gaps_s.max():g} s before this row. Split the file here.",
             np.argmax(inverse == gaps_s.argmax()),
         )
-    rates_bps = 1000 * np.bincount(inverse, table.numbers(rate_column)) / np.bincount(inverse)
+    unit = reading.rate_unit if "rate-unit" in reading.own else "kbit/s"
+    unit_bps = reading.unit_bps if reading.unit_bps and "rate-unit" in reading.own else 1000
+    unused = reading.unused(["rate-unit"], "G-NetTrack counts kbit/s", unit_bps=unit_bps)
+    rates_bps = unit_bps * np.bincount(inverse, table.numbers(rate_column)) / np.bincount(inverse)
     # Holding a rate through a skipped second would weigh it twice, and move the mean by up to 3%.
     length_ms = (seconds[-1] - seconds[0] + 1) * 1000 / len(seconds)
     note = (
-        f"{table.header[rate_column]} is one flow's throughput in kbit/s, so a pause of that flow "
+        f"{table.header[rate_column]} is one flow's throughput in {unit}, so a pause of that flow "
         "counts as an outage. Repeats of a second are "
         "averaged, and the logged seconds are spread evenly over the skipped ones. The ping "
         "columns are not used."
     )
     rate_bps = from_lengths(np.full(len(seconds), length_ms), rates_bps)
-    return Trace(table.source.name, Channel(rate_bps), format="ucc", resolution="1s", notes=(note,))
+    notes = (note, *unused)
+    return Trace(table.source.name, Channel(rate_bps), format="ucc", resolution="1s", notes=notes)

@@ -1,0 +1,147 @@
+"""Which rows of a table belong to the trace, where it holds several series, or events."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from cellbench.traces.formats.headings import DOWN_WORDS, UP_WORDS, Heading
+from cellbench.traces.formats.table import Table
+from cellbench.traces.reading import Reading
+from cellbench.traces.series import Floats
+
+ANY = "*"
+_DIRECTION_WORDS = "direction dir"
+_OPPOSITES = (
+    (DOWN_WORDS, UP_WORDS),
+    ("rx recv receive received receiver", "tx send sent sender transmit"),
+    ("in inbound incoming ingress", "out outbound outgoing egress"),
+)
+_SERIES_WORDS = (
+    "id flow stream socket connection port interface iface if ifname dev device modem sim phone ue "
+    "imsi rnti user client host server src dst source link path subflow cell cellid pci carrier cc "
+    "operator network run trial session trace uplink downlink"
+)
+
+
+def selected(table: Table, reading: Reading) -> Table:
+    """The table with only the rows that every @where selects."""
+    for name, value in reading.conditions:
+        cells = table.cells(table.column(name))
+        rows = [
+            row
+            for row, cell in enumerate(cells)
+            if (cell if value == ANY else cell.casefold() == value.casefold())
+        ]
+        if not rows:
+            raise table.source.error(f'no row has "{value}" as its {name}. {_listed(cells)}')
+        note = f"@where={name}={value} selects {len(rows)} of {len(cells)} rows."
+        table = replace(table.of_rows(rows), notes=(*table.notes, note))
+    return table
+
+
+def by_direction(table: Table, columns: list[int]) -> tuple[int, Table, Table] | None:
+    """The column that gives each row's direction, the downlink's rows, and the uplink's.
+
+    Returns None if no column gives two directions, and refuses one that may mean something else.
+    """
+    for column in columns:
+        cells = table.cells(column)
+        if not 1 < len(labels := set(cells)) <= 8:
+            continue
+        is_named = Heading(table.header[column]).says(_DIRECTION_WORDS)
+        sides = [
+            [{label for label in labels if Heading(label).says(words)} for words in opposites]
+            for opposites in _OPPOSITES
+        ]
+        down, up = sides[0]
+        # A bare "up" and "down" may be the state of the link.
+        is_clear = is_named or not {"up", "down"} & {label.lower() for label in labels}
+        if is_clear and len(down) == len(up) == 1 and len(down | up) == len(labels) == 2:
+            down_rows, up_rows = ([n for n, c in enumerate(cells) if c in s] for s in (down, up))
+            return column, table.of_rows(down_rows), table.of_rows(up_rows)
+        is_short = all(len(Heading(label).words) <= 2 for label in labels)
+        if (is_short and any(map(all, sides))) or (is_named and len(labels) == 2):
+            raise _several(table, column, "rows of both directions")
+    return None
+
+
+def refuse_several_series(table: Table, columns: list[int], times_ms: Floats | None) -> None:
+    """Refuses a table in which the rows of several flows, interfaces or cells take turns.
+
+    A label that holds for a while and then changes, as a cell does at a handover, is no series.
+    """
+    count = len(table.rows)
+    order = np.arange(count) if times_ms is None else np.argsort(times_ms, kind="stable")
+    share_times = times_ms is not None and 4 * len(np.unique(times_ms)) <= 3 * count
+    for column in columns:
+        cells = [table.rows[row][column] for row in order]
+        if not _take_turns(cells):
+            continue
+        period = len(set(cells))
+        is_cycle = cells[period:] == cells[:-period]
+        is_text = all(any(map(str.isalpha, cell)) for cell in set(cells))
+        heading = Heading(table.header[column])
+        is_named = heading.says(_SERIES_WORDS) and not heading.says("rsrp rsrq sinr snr rssi")
+        if (is_named and not heading.is_rate) or is_cycle + is_text + share_times >= 2:
+            raise _several(table, column, "the rows of several series")
+
+
+def _take_turns(cells: list[str]) -> bool:
+    """Whether the two commonest labels both come back, and one of them mostly for a single row."""
+    sizes = Counter(filter(None, cells)).most_common(2)
+    if len(sizes) < 2 or 2 * len(set(cells)) > len(cells) + 1:
+        return False
+    runs = Counter(
+        cell for cell, before in zip(cells, ["", *cells], strict=False) if cell != before
+    )
+    both_return = all(runs[label] > 1 for label, _ in sizes) and 20 * sizes[1][1] >= sizes[0][1]
+    return both_return and any(size < 2 * runs[label] for label, size in sizes)
+
+
+def _several(table: Table, column: int, what: str) -> Exception:
+    name, cells = table.header[column], table.cells(column)
+    return table.source.error(
+        f'by its column "{name}", it holds {what}. {_listed(cells)} Choose one by adding '
+        f"@where={name}={next(filter(None, cells))[:40]} to the file's name, or read them all as "
+        f"one series with @where={name}={ANY}."
+    )
+
+
+def _listed(cells: list[str]) -> str:
+    labels = [f'"{cell[:40]}"' for cell in dict.fromkeys(cells) if cell]
+    return f"The values are {', '.join(labels[:8])}{' and more' * (len(labels) > 8)}."
+
+
+def samples(table: Table, rate_column: int, others: list[int], times_ms: Floats) -> list[int]:
+    """The rows that are not events between the samples.
+
+    A row with no rate in the place of a sample could be an outage, and is refused.
+    """
+    rated = [row for row, cell in enumerate(table.cells(rate_column)) if cell]
+    if len(rated) in (0, len(table.rows)):
+        return list(range(len(table.rows)))
+    event_columns = [
+        column
+        for column in others
+        if Heading(table.header[column]).says("event message type")
+        or 2 * sum(bool(table.rows[row][column]) for row in rated) < len(rated)
+    ]
+    edges_ms = np.unique(times_ms[rated])
+    usual_ms = np.median(np.diff(edges_ms)) if len(edges_ms) > 1 else 0
+    edges_ms = np.r_[edges_ms[0] - usual_ms, edges_ms, edges_ms[-1] + usual_ms]
+    for row, cells in enumerate(table.rows):
+        if cells[rate_column]:
+            continue
+        after = int(np.searchsorted(edges_ms, times_ms[row], side="right"))
+        is_between = 0 < after < len(edges_ms) and (
+            edges_ms[after] - edges_ms[after - 1] <= 1.5 * usual_ms
+        )
+        if not (is_between and any(cells[column] for column in event_columns)):
+            name = table.header[rate_column]
+            raise table.error(
+                f'column "{name}" is empty. If nothing was delivered, write 0. To leave out such '
+                f"rows, add @where={name}={ANY} to the file's name.",
+                row,
+            )
+    return rated
