@@ -32,7 +32,15 @@ def assert_is_20_mbps_for_2_s(trace):
         *(f"{mark * 70}\n# ring road\n{mark * 70}\n{PLAIN}{mark * 70}\n" for mark in "#/%-=*"),
         "##########\n# time_ms rate_kbps #\n##########\n0 5\n1000 10000\n2000 30000\n",
         "time_s rate_mbps\n------ ---------\n0 5\n1 10\n2 30\n",
-        f"```csv\n{PLAIN}```\n",
+        *(
+            f"# {remark}\n" + "0,5\n1,10\n2,30\n".replace(",", blank)
+            for remark in ("downlink trace", "throughput (LTE)", "ring road, evening (wet)")
+            for blank in ", "
+        ),
+        table("time_ms (phone),mbps", "0,5 1000,10 2000,30"),
+        table("timestamp,interval_start,interval_end,mbps", f"{DAY}1,0,1,10 {DAY}2,1,2,30"),
+        table("t,mbps,note", "0,5, 1,20,up 1.5,20,down", "1.7,20, 2,20,"),
+        f"The log:\n\n```csv\n{PLAIN}```\n\nIt is from Monday.\n",
         "| time_s | rate_mbps |\n|--:|:--|\n| 0 | 5 |\n| 1 | 10 |\n| 2 | 30 |\n",
         table("TIME_S,RATE_MBIT_S", "0,5 1,10 2,30"),
         table("time_s,DL Bandwidth (MHz),dl_prb_rate,mbps", "0,9,9,5 1,9,9,10 2,9,9,30"),
@@ -76,6 +84,19 @@ def test_what_has_one_plausible_reading_is_read(read, text):
         (series("flow", [1, 2], 0.1), '"1", "2"', "@where=flow=1"),
         (series("x", [1, 2]), '"1", "2"', "@where=x=1"),
         (series("way", ["rx", "tx"], 5), "both directions", "@where=way=RX"),
+        (series("dir", ["dl", "ul"]) + "3,idle,0\n", '"dl", "ul", "idle"', "@where=dir=dl"),
+        (series("is_uplink", [0, 1], 5), "both directions", "@where=is_uplink=0"),
+        (table("t,flow,mbps", "0,1,20 1,1,20 1,2,2 2,2,2 2,1,20"), '"1", "2"', "@where=flow=1"),
+        (
+            table("t,cell,mbps", *(f"{n / 10},{'AABB'[n % 4]},20" for n in range(21))),
+            '"A", "B"',
+            "@where=cell=A",
+        ),
+        (
+            table("part_time_s,dt,mbps", ".1,1700000000,5 .2,1700000001,10 .3,1700000002,30"),
+            '"dt" 2 s',
+            "@time-column=dt",
+        ),
         (series("dir", [0, 1], 5), "both directions", "@where=dir=0"),
         (table("t,state,mbps", "0,up,5 1,down,0 2,up,40"), '"up", "down"', "@where=state=*"),
         (table("t,mbps,event", "0,5, 1,10, 1.5,, 2,30,"), "write 0", "@where=mbps=*"),
@@ -119,6 +140,7 @@ def test_an_event_in_the_place_of_a_sample_may_be_an_outage(read):
         "time_s,rate (packets/s)",
         "time_s,rate (Mbit/min)",
         "Zeit (Takte),Durchsatz (Pakete)",
+        "Zeit,Durchsatz (Pakete/s)",
         "zeit_us,durchsatz",
         "# time (ticks), then the rate, and more",
     ],
@@ -131,6 +153,16 @@ def test_a_unit_that_is_not_understood_is_never_replaced(read, header):
 def test_a_mahimahi_trace_in_another_unit_is_refused(read):
     with pytest.raises(BadInput, match="is not ms"):
         read("time (ticks)\n1\n2\n3\n")
+
+
+@pytest.mark.parametrize("title", ["# downlink", "uplink", "# start of the drive (evening)"])
+def test_a_title_leaves_a_mahimahi_trace_what_it_is(read, title):
+    assert read(f"{title}\n1\n2\n3\n").mean_mbps == 12
+
+
+def test_a_damaged_first_row_is_not_taken_for_a_title(read):
+    with pytest.raises(BadInput, match='line 2: "about 5"'):
+        read("time,mbps\n09:00:00 CDT,about 5\n09:00:01 CDT,1\n09:00:02 CDT,1\n")
 
 
 def test_a_change_of_time_zone_is_refused(read):

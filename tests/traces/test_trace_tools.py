@@ -77,6 +77,7 @@ DUAL = """[  3] local 192.0.2.2 port 40000 connected with 192.0.2.1 port 5001
         (IPERF2 + IPERF2.replace("[  3]", "[  4]"), "streams 3, 4 belong to different tests"),
         (CSV + CSV.replace(",1,", ",3,").replace(",2,", ",4,"), "different tests"),
         (CSV * 2, "one whole test"),
+        ("#N/A" + CSV[14:], "line 1: this interval is cut short or garbled"),
         (CSV[:-25], "line 8: this interval is cut short"),
         (STREAM + STREAM.replace("10403045", "20403045"), "holds 2 tests"),
         (STREAM[:-30], "line 5: the JSON is broken"),

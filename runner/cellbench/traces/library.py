@@ -119,7 +119,9 @@ def _read_with_line_unit(
     unit = options[place]
     try:
         trace = _read(base, options[:place] + options[place + 1 :], lookup, is_alone)
-    except BadInput:
+    except BadInput as error:
+        if "@time-unit" not in str(error) or "time-unit" in keys[:place]:
+            raise
         return _read(base, options, lookup, is_alone), None
     if TAKEN_AS_SECONDS in trace.notes:
         raise BadInput(

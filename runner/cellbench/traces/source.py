@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from cellbench.support.encoding import decoded, encoding_of
-from cellbench.support.errors import BadInput
+from cellbench.support.errors import BadInput, at
 
 # Both count what comes out of an archive, so they bound its expansion too.
 MAX_STREAMED_BYTES = 8 * 10**9  # Mahimahi files and captures
@@ -86,22 +86,29 @@ class Source:
             return file.read(HEAD_BYTES)
 
     @cached_property
+    def _head_lines(self) -> bytes:
+        """The first bytes up to the end of a line, so that no character is cut in two."""
+        end = max(map(self.head_bytes.rfind, b"\n\r"))
+        if len(self.head_bytes) < HEAD_BYTES or end <= 0:
+            return self.head_bytes
+        return self.head_bytes[: end + end % 2]  # UTF-16 comes in pairs of bytes
+
+    @cached_property
     def head(self) -> str:
         """The first lines, to tell the format by."""
-        text = decoded(self.head_bytes)
-        if len(self.head_bytes) == HEAD_BYTES and "\n" in text:
-            return text.rpartition("\n")[0]
-        return text
+        with at(self.name):
+            return decoded(self._head_lines)
 
     def blocks(self, limit_bytes: int = MAX_STREAMED_BYTES) -> Iterator[str]:
         """The text in blocks that end with a line."""
-        size, encoding = 0, encoding_of(self.head_bytes)
+        with at(self.name):
+            size, encoding = 0, encoding_of(self._head_lines)
         with self.open() as file, io.TextIOWrapper(file, encoding, "replace") as text:
             while block := text.read(BLOCK_CHARS) + text.readline(MAX_WHOLE_BYTES):
                 size += len(block)
                 if size > limit_bytes:
                     raise self.too_large(limit_bytes)
-                yield block
+                yield block.removeprefix("\ufeff")
 
     def too_large(self, limit_bytes: int) -> BadInput:
         return self.error(

@@ -16,7 +16,9 @@ _NOT_RATE_WORDS = (
     "heart refresh success pct percent %"
 )
 _SPECTRUM_WORDS = "hz khz mhz ghz prb prbs rb rbs"
-_CLOCK_WORDS = "time timestamp stamp t ts date datetime elapsed epoch unix utc start begin end"
+_CLOCK_WORDS = (
+    "time timestamp stamp t ts date datetime elapsed uptime epoch unix utc start begin end"
+)
 _TIME_WORDS = f"{_CLOCK_WORDS} relative offset"
 # These say which clock a time is on, and so are no units.
 _ORIGIN_WORDS = "rel abs absolute local gmt gps wall clock iso since from of in the day test run"
@@ -71,7 +73,10 @@ class Heading:
     @property
     def unit_ms(self) -> float | None:
         units = {float(MS_PER[word]) for word in self.words if word in MS_PER}
-        is_clear = not (self.is_scaled or self.is_rate or self._unknown(self.bracketed))
+        # What stands before the unit in brackets may scale it, as in "(tenths of s)".
+        words = Heading(self.bracketed).words if self.bracketed else []
+        place = next((n for n, word in enumerate(words) if word in MS_PER), 0)
+        is_clear = not (self.is_scaled or self.is_rate or _has_unknown(words[:place]))
         return units.pop() if len(units) == 1 and is_clear else None
 
     @property
@@ -80,24 +85,33 @@ class Heading:
         if self.unit_ms is not None:
             return False
         named = [n for n, word in enumerate(self.words) if word in _TIME_WORDS.split()]
-        after = " ".join(self.words[named[0] :] if named else [])
+        after = self.words[named[0] :] if named else []
         has_units = any(word in MS_PER for word in self.words)
-        return self.is_scaled or has_units or self._unknown(f"{after} {self.bracketed}")
+        return self.is_scaled or has_units or _has_unknown(after + Heading(self.bracketed).words)
 
-    @staticmethod
-    def _unknown(text: str) -> bool:
-        known = f"{_TIME_WORDS} {_ORIGIN_WORDS} one way round trip avg mean median"
-        return not set(Heading(text).words) <= {*known.split(), *MS_PER}
+    @property
+    def is_clock_in_unknown_unit(self) -> bool:
+        """Whether a title that may be prose is surely a heading like "time (ticks)"."""
+        name = re.split(r"[(\[_]", self.text, maxsplit=1)[0]
+        return name != self.text and Heading(name).is_plain_time and self.has_unknown_time_unit
+
+    @property
+    def has_rate_in_brackets(self) -> bool:
+        """Whether the name has a unit like "(packets/s)", understood or not."""
+        return bool(re.search(r"(/ ?(s|sec|min|h)|ps)$", self.bracketed, re.IGNORECASE))
 
     @property
     def is_rate(self) -> bool:
         if self.says(_SPECTRUM_WORDS):
             return False
         named = self.says(_RATE_WORDS) and not self.says(_NOT_RATE_WORDS)
-        is_bare_direction = self.says_only(f"{DOWN_WORDS} {UP_WORDS} speed") and (
-            self.is_downlink or self.is_uplink
-        )
-        return named or is_bare_direction or bps_per(self._spaced) is not None
+        return named or bps_per(self._spaced) is not None
+
+    @property
+    def is_bare_direction(self) -> bool:
+        """Whether the name is like "download" or "UL speed", which a column of rates may have."""
+        has_direction = self.is_downlink or self.is_uplink
+        return has_direction and self.says_only(f"{DOWN_WORDS} {UP_WORDS} speed")
 
     @property
     def is_round_trip(self) -> bool:
@@ -148,3 +162,9 @@ class Heading:
     @property
     def is_known(self) -> bool:
         return self.is_time or self.is_rate or self.says("duration bytes unit")
+
+
+def _has_unknown(words: list[str]) -> bool:
+    """Whether any word is neither a unit of time nor one that commonly stands beside one."""
+    known = f"{_TIME_WORDS} {_ORIGIN_WORDS} one way round trip avg mean median"
+    return not set(words) <= {*known.split(), *MS_PER}

@@ -12,23 +12,29 @@ from cellbench.traces.source import Source
 _END = r"[\w.:%]{0,99},\d{1,5}"
 _SECONDS = r"\d{1,9}\.\d{1,9}"
 _ROW = re.compile(
-    rf"[\d.:T +-]{{14,40}},(?P<local>{_END}),(?P<remote>{_END}),(?P<id>-?\d{{1,9}}),"
+    rf"[\d.:T+-]{{14,40}},(?P<local>{_END}),(?P<remote>{_END}),(?P<id>-?\d{{1,9}}),"
     rf"(?P<start>{_SECONDS})[-,](?P<end>{_SECONDS}),(?P<size>\d{{1,19}}),(?P<rate>\d{{1,19}})"
     r"(?:,(?P<jitter>[^,]*+).*)?"
 )
+_AS_PRINTED = str.maketrans(";\t", ",,", '" ')  # undoes what a spreadsheet changes
 _NO_END = "The file does not say which end made it. Only the receiver's report follows the link."
 
 
 def matches(source: Source) -> bool:
-    return any(_ROW.fullmatch(line.strip()) for line in source.head.split("\n")[:50])
+    return any(_row(line) for line in source.head.split("\n")[:50])
+
+
+def _row(line: str) -> re.Match[str] | None:
+    return _ROW.fullmatch(line.translate(_AS_PRINTED))
 
 
 def read(source: Source, reading: Reading) -> Trace:
     intervals: list[Interval] = []
     ends, jitters = {}, []
     for line, text in numbered_lines(source.text()):
-        if not (row := _ROW.fullmatch(text.strip())):
-            if is_comment(text) or not (intervals or text[0].isdigit()):
+        if not (row := _row(text)):
+            is_title = not intervals and sum(map(str.isdigit, text)) < len("20240301140509")
+            if is_title or is_comment(text):
                 continue
             raise source.error("this interval is cut short or garbled. Fix or remove it.", line)
         stream = SUM if row["id"].startswith("-") else row["id"]

@@ -10,7 +10,7 @@ MISSING = re.compile(
     r'\s*+"?([+-]?(nan|inf|infinity)|n/?a|null|none|#n/a|#[a-z/0]++[!?])"?(?=[\s,;|]|$)', re.I
 )
 # A line that is drawn across the page. Up to three dashes may stand for a missing number.
-_RULE = re.compile(r"(?=.*(?:[-=_*~]{4}|-:? ?\|))[-=_*~+:|/\s]*+")
+_RULE = re.compile(r"(?=[-=_*~+:|/\s]*+$).*?([-=_*~]{4}|-:? ?\|)")
 _QUOTED_CELL = re.compile(r'(?<![^,;\t|\n])"[^"]*+(?:""[^"]*+)*"(?![^,;\t|\n])')
 # Where blanks separate cells, a date keeps its time of day, and a name its unit in brackets.
 _WORD = re.compile(
@@ -22,7 +22,7 @@ _DECIMAL_COMMA = re.compile(r"\d++(,\d++)?([eE][+-]?\d++)?")
 def is_comment(line: str) -> bool:
     """Whether the line is a comment, a banner or the fence of a block of Markdown."""
     is_marked = line.lstrip().startswith(("#", "%", "//", "```", "~~~"))
-    return (is_marked and not MISSING.match(line)) or bool(_RULE.fullmatch(line))
+    return (is_marked and not MISSING.match(line)) or bool(_RULE.match(line))
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
@@ -33,6 +33,10 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
         if line.strip(' \t,;|"\x1a\x00\xa0'):
             lines.append((number, line.lstrip("\ufeff").replace("\r", " ")))
         number += 1 + line.count("\r")
+    fences = [n for n, (_, line) in enumerate(lines) if line.startswith("```")]
+    # Prose may follow a block of Markdown.
+    if len(fences) == 2 and not any(line[:1].isdigit() for _, line in lines[fences[1] :]):
+        return lines[: fences[1]]
     return lines
 
 

@@ -66,10 +66,7 @@ def read(source: Source, reading: Reading) -> Trace:
     notes = []
     for line, title in enumerate(titles, 1):
         heading = Heading(title)
-        is_heading = heading.bracketed or (len(heading.words) == 2 and not is_comment(title))
-        is_other_unit = heading.unit_ms not in (None, 1) or (
-            is_heading and heading.has_unknown_time_unit
-        )
+        is_other_unit = heading.unit_ms not in (None, 1) or heading.is_clock_in_unknown_unit
         if heading.is_time and not heading.has_number and is_other_unit:
             raise source.error(
                 f'the unit of "{title.strip()[:40]}" is not ms, which a Mahimahi trace counts. '

@@ -22,7 +22,9 @@ _SENT_WORDS = "tx send sent sending"
 def rate_column(table: Table, headings: list[Heading], reading: Reading) -> int:
     if reading.column:
         return table.column(reading.column)
-    rates = [n for n, heading in enumerate(headings) if heading.is_rate]
+    rates = [
+        n for n, heading in enumerate(headings) if heading.is_rate or heading.is_bare_direction
+    ]
     others = [n for n in rates if not headings[n].is_uplink]
     downlinks = [n for n in rates if headings[n].is_downlink]
     if len(downlinks) == 1 and _is_measured(headings[downlinks[0]]):
@@ -53,9 +55,9 @@ def _rivals(headings: list[Heading], column: int) -> list[int]:
     return [
         n
         for n, heading in enumerate(headings)
-        if (heading.is_downlink or heading.says(f"{_RECEIVED_WORDS} downloaded bytes"))
+        if (heading.is_downlink or heading.says(f"{_RECEIVED_WORDS} downloaded bytes speed"))
         and not (n == column or heading.is_uplink or heading.is_time or heading.unit_ms)
-        and not heading.says(f"{_SENT_WORDS} loss mhz mcs")
+        and not heading.says(f"{_SENT_WORDS} loss mhz mcs km kmh mph gps")
     ]
 
 

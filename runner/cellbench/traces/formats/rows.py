@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cellbench.support.errors import BadInput
 from cellbench.traces.formats.headings import DOWN_WORDS, UP_WORDS, Heading
 from cellbench.traces.formats.table import Table
 from cellbench.traces.reading import Reading
@@ -46,22 +47,26 @@ def by_direction(table: Table, columns: list[int]) -> tuple[int, Table, Table] |
     Returns None if no column gives two directions, and refuses one that may mean something else.
     """
     for column in columns:
-        cells = table.cells(column)
-        if not 1 < len(labels := set(cells)) <= 8:
+        cells = [cell.casefold() for cell in table.cells(column)]
+        heading = Heading(table.header[column])
+        is_flag = heading.says("is") and (heading.says("uplink downlink upload download ul dl"))
+        is_named = heading.says(_DIRECTION_WORDS) or is_flag
+        is_sparse = 2 * cells.count("") > len(cells)
+        if not 1 < len(labels := set(cells)) <= 8 or (is_sparse and not is_named):
             continue
-        is_named = Heading(table.header[column]).says(_DIRECTION_WORDS)
         sides = [
             [{label for label in labels if Heading(label).says(words)} for words in opposites]
             for opposites in _OPPOSITES
         ]
         down, up = sides[0]
-        # A bare "up" and "down" may be the state of the link.
-        is_clear = is_named or not {"up", "down"} & {label.lower() for label in labels}
+        # The words "up" and "down" may be the state of the link.
+        is_clear = is_named or not any(Heading(label).says("up down") for label in labels)
         if is_clear and len(down) == len(up) == 1 and len(down | up) == len(labels) == 2:
             down_rows, up_rows = ([n for n, c in enumerate(cells) if c in s] for s in (down, up))
             return column, table.of_rows(down_rows), table.of_rows(up_rows)
-        is_short = all(len(Heading(label).words) <= 2 for label in labels)
-        if (is_short and any(map(all, sides))) or (is_named and len(labels) == 2):
+        is_short = all(len(Heading(label).words) <= 3 for label in labels)
+        is_doubtful = len(labels) == 2 or any(map(any, sides))
+        if (is_named and is_doubtful) or (is_short and any(map(all, sides))):
             raise _several(table, column, "rows of both directions")
     return None
 
@@ -76,19 +81,30 @@ def refuse_several_series(table: Table, columns: list[int], times_ms: Floats | N
     share_times = times_ms is not None and 4 * len(np.unique(times_ms)) <= 3 * count
     for column in columns:
         cells = [table.rows[row][column] for row in order]
+        heading = Heading(table.header[column])
+        is_named = heading.says(_SERIES_WORDS) and not heading.says("rsrp rsrq sinr snr rssi")
+        is_named &= not (heading.is_rate or bool(heading.unit_ms))
+        if is_named and times_ms is not None and _run_side_by_side(cells, times_ms[order]):
+            raise _several(table, column, "the rows of several series")
         if not _take_turns(cells):
             continue
         period = len(set(cells))
         is_cycle = cells[period:] == cells[:-period]
         is_text = all(any(map(str.isalpha, cell)) for cell in set(cells))
-        heading = Heading(table.header[column])
-        is_named = heading.says(_SERIES_WORDS) and not heading.says("rsrp rsrq sinr snr rssi")
-        if (is_named and not heading.is_rate) or is_cycle + is_text + share_times >= 2:
+        if is_named or is_cycle + is_text + share_times >= 2:
             raise _several(table, column, "the rows of several series")
 
 
+def _run_side_by_side(cells: list[str], times_ms: Floats) -> bool:
+    """Whether some label has several times, and shares every one of them with another label."""
+    pairs = {pair for pair in zip(cells, times_ms.tolist(), strict=True) if pair[0]}
+    labels_at = Counter(time_ms for _, time_ms in pairs)
+    alone = {label for label, time_ms in pairs if labels_at[time_ms] == 1}
+    return any(n > 1 and label not in alone for label, n in Counter(c for c, _ in pairs).items())
+
+
 def _take_turns(cells: list[str]) -> bool:
-    """Whether the two commonest labels both come back, and one of them mostly for a single row."""
+    """Whether the two commonest labels both come back, and one of them only briefly each time."""
     sizes = Counter(filter(None, cells)).most_common(2)
     if len(sizes) < 2 or 2 * len(set(cells)) > len(cells) + 1:
         return False
@@ -96,10 +112,12 @@ def _take_turns(cells: list[str]) -> bool:
         cell for cell, before in zip(cells, ["", *cells], strict=False) if cell != before
     )
     both_return = all(runs[label] > 1 for label, _ in sizes) and 20 * sizes[1][1] >= sizes[0][1]
-    return both_return and any(size < 2 * runs[label] for label, size in sizes)
+    return both_return and any(
+        size < runs[label] * (2 if runs[label] < 5 else 4) for label, size in sizes
+    )
 
 
-def _several(table: Table, column: int, what: str) -> Exception:
+def _several(table: Table, column: int, what: str) -> BadInput:
     name, cells = table.header[column], table.cells(column)
     return table.source.error(
         f'by its column "{name}", it holds {what}. {_listed(cells)} Choose one by adding '

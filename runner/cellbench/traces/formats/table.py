@@ -186,10 +186,11 @@ def _is_data(cells: list[str], width: int, last_row: list[str]) -> bool:
     if not cells or cells == ["", *map(str, range(len(cells) - 1))]:  # pandas' nameless columns
         return False
     numbers = [bool(_NUMBER_OR_TIME.fullmatch(cell) or MISSING.fullmatch(cell)) for cell in cells]
+    shapes = {re.sub(r"\d", "0", row[0]) for row in (cells, last_row)}
+    if len(shapes) == 1 and shapes.pop().count("0") >= len("HHMMSS"):  # a time stamp like theirs
+        return True
     if len(cells) != width:
-        shapes = {re.sub(r"\d", "0", row[0]) for row in (cells, last_row)}
-        is_stamped = len(shapes) == 1 and shapes.pop().count("0") >= len("HHMMSS")
-        return all(numbers[:2]) or is_stamped
+        return all(numbers[:2])
     like_the_rest = any(
         cell and cell == other for cell, other in zip(cells, last_row, strict=False)
     )
@@ -221,9 +222,11 @@ def _header(
     headings = [Heading(cell) for cell in cells]
     # Names in another language are a header too, if they give units.
     in_brackets = [bool(heading.bracketed) for heading in headings]
-    give_units = any(in_brackets) if may_be_wider else all(in_brackets)
+    give_units = all(in_brackets) or (may_be_wider and any(in_brackets[:1]))
+    give_units |= any(heading.has_rate_in_brackets for heading in headings)
     give_units |= any(heading.unit_ms not in (None, 1e3) for heading in headings[:1])
-    is_header = any(h.is_known for h in headings) or (give_units and len(cells) == width)
+    is_header = any(h.is_known or (h.is_bare_direction and may_be_wider) for h in headings)
+    is_header |= give_units and len(cells) == width
     return (cells, [number]) if fits and is_header else ([], [])
 
 
@@ -232,19 +235,17 @@ def _is_unit(cell: str) -> bool:
     return unit in MS_PER or unit in ("%", "-") or bool(bps_per(unit, whole=True))
 
 
-def _has_unit(heading: Heading) -> bool:
-    return bool(heading.bracketed or heading.unit_bps)
-
-
 def _refuse_unplaced_units(source: Source, titles: list[tuple[int, list[str]]]) -> None:
     """Refuses a title that contradicts the s and Mbit/s assumed for columns without a header."""
     for number, cells in titles:
         for cell in cells:
             heading = Heading(cell)
             other_time = heading.is_time and heading.unit_ms not in (None, 1e3)
-            other_time |= heading.is_time and heading.has_unknown_time_unit and _has_unit(heading)
-            other_rate = heading.unit_bps != 1e6 and heading.is_rate and _has_unit(heading)
-            if (other_time or other_rate) and not heading.has_number:
+            other_rate = heading.unit_bps != 1e6 and bool(
+                heading.unit_bps or (heading.is_rate and heading.has_rate_in_brackets)
+            )
+            is_other = other_time or other_rate or heading.is_clock_in_unknown_unit
+            if is_other and not heading.has_number:
                 raise source.error(
                     f'"{cell[:40]}" names a unit, but not in a header with one name for each '
                     "column. Write a header like time_ms,rate_kbps, or remove the line.",

@@ -1,5 +1,6 @@
 """Which column of a table is its clock."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +12,8 @@ from cellbench.traces.formats.table import Table
 from cellbench.traces.formats.times import is_dated, is_stamp, read_stamps, read_times
 from cellbench.traces.reading import Reading
 from cellbench.traces.series import Floats
+
+_EPOCH = re.compile(r"1\d{9}(\d{3})?(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -61,11 +64,15 @@ def _candidates(table: Table, headings: list[Heading], free: list[int]) -> list[
     if dates and times_of_day:
         return [(dates[0], times_of_day[0])]
     times = [n for n in named if n not in dates and not headings[n].is_time_taken]
-    stamped = [n for n in free if is_dated(first_row[n])]
-    plain = sorted({*stamped, *(n for n in times if headings[n].is_plain_time)})
+    stamped = [n for n in free if is_dated(first_row[n]) and first_row[n] != table.rows[-1][n]]
+    understood = [n for n in times if not headings[n].has_unknown_time_unit]
+    edges = [n for n in understood if headings[n].is_start or headings[n].says("end")]
+    plain = sorted({*stamped, *edges, *(n for n in times if headings[n].is_plain_time)})
     if not (plain or times) and free[:1] == [0] and headings[0].is_other_time:
         times = [] if headings[0].is_time_taken or len(free) > 1 else [0]
-    found = sorted(plain or times or dates, key=lambda n: not headings[n].is_start)
+    if understood:  # a name like "segment_time" must not outvote a column of epoch stamps
+        understood += [n for n in free if n not in times and _EPOCH.fullmatch(first_row[n])]
+    found = sorted(plain or understood or times or dates, key=lambda n: not headings[n].is_start)
     return [(column,) for column in found]
 
 
