@@ -97,7 +97,7 @@ def read_trace(source: Source, reading: Reading) -> Trace:
 
 def _read(source: Source, reading: Reading) -> Trace:
     if pcap.matches(source):
-        return pcap.read(source)
+        return pcap.read(source, reading)
     if saturatr.matches(source):
         return saturatr.read(source)
     _refuse_archives(source)
