@@ -1,9 +1,8 @@
 import pytest
 
-from cellbench.algorithms import source as c_source
 from cellbench.support.encoding import decoded
 from cellbench.support.errors import BadInput
-from cellbench.traces.source import HEAD_BYTES, Source
+from cellbench.traces.source import SAMPLE_BYTES, Source
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 ROWS = "".join(f"{n},12\n" for n in range(30_000))
@@ -29,17 +28,35 @@ def test_text_that_is_mostly_ascii(text, encoding):
     assert decoded(text.replace("\n", "\r\n").encode(encoding)) == text
 
 
+@pytest.fixture
+def file_of(tmp_path):
+    def file_of(data):
+        (tmp_path / "file").write_bytes(data)
+        return Source("file", tmp_path / "file")
+
+    return file_of
+
+
 @pytest.mark.parametrize("encoding", ENCODINGS)
 @pytest.mark.parametrize("shift", range(4))
-def test_a_character_across_the_end_of_a_files_head(tmp_path, encoding, shift):
-    text = " " * shift + "time (µs),mbps,place\n" + "1,2,Zürich é\n" * (HEAD_BYTES // 10)
-    (tmp_path / "file").write_bytes(text.encode(encoding))
-    file = Source("file", tmp_path / "file")
+def test_a_character_across_the_end_of_the_sample(file_of, encoding, shift):
+    text = " " * shift + "time (µs),mbps,place\n" + "1,2,üé\n" * (SAMPLE_BYTES // 6)
+    file = file_of(text.encode(encoding))
     assert file.text() == text
     assert text.startswith(file.head)
 
 
-def test_bytes_in_no_documented_encoding_are_refused_by_the_files_name(tmp_path):
-    (tmp_path / "my.c").write_bytes("/* 、。 */\nint x;".encode("shift_jis"))
-    with pytest.raises(BadInput, match=r"my\.c: .*Save it as UTF-8"):
-        c_source._read(tmp_path / "my.c")
+def test_an_accent_far_down_a_file_is_kept(file_of):
+    text = f"{ROWS}# Zürich\n"
+    assert file_of(text.encode("cp1252")).text() == text
+
+
+def test_bytes_that_do_not_fit_the_encoding_are_refused_and_not_replaced(file_of):
+    with pytest.raises(BadInput, match=r"^file: its encoding changes .* Save it as UTF-8"):
+        file_of(b"1\n" * SAMPLE_BYTES + "# é".encode("cp1252")).text()
+
+
+@pytest.mark.parametrize("encoding", ["shift_jis", "gbk"])
+def test_a_comment_in_another_encoding_leaves_the_code_whole(encoding):
+    code = "static u32 window(struct sock *sk)\n{\n\treturn tcp_sk(sk)->snd_cwnd;\n}\n" * 5
+    assert decoded(f"/* 東京、大阪。 */\n{code}".encode(encoding)).endswith(f"*/\n{code}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from cellbench.model.algorithm import Source
 from cellbench.support.digest import digest
 from cellbench.support.encoding import decoded
-from cellbench.support.errors import BadInput, at
+from cellbench.support.errors import BadInput
 
 MAX_SOURCE_BYTES = 10_000_000
 _LOCAL_INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
@@ -34,8 +34,7 @@ def _read(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_SOURCE_BYTES:
             raise BadInput(f"{path} is over 10 MB. Name the C source of a kernel module.")
-        with at(str(path)):
-            return decoded(path.read_bytes())
+        return decoded(path.read_bytes())
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
 

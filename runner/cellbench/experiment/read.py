@@ -130,8 +130,7 @@ def _decode(path: Path) -> str:
         raise BadInput(f"Cannot read the experiment {path}: {error.strerror}.") from None
     if len(data) > MAX_FILE_BYTES:
         raise BadInput(f"{path} is over 1 MB, so it is no experiment. For a trace, use --traces.")
-    with at(str(path)):
-        return decoded(data)
+    return decoded(data)
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -4,9 +4,8 @@ import math
 
 from charset_normalizer import CharsetMatch, from_bytes
 
-from cellbench.support.errors import BadInput
-
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# Any bytes are valid ISO 8859-1, so a comment in yet another encoding does not spoil its file.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 
 
 def _best_match(data: bytes) -> CharsetMatch:
@@ -15,11 +14,7 @@ def _best_match(data: bytes) -> CharsetMatch:
     match = from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     ).best()
-    if match is None:
-        raise BadInput(
-            "this is a binary file, or text in another encoding than UTF-8, UTF-16 or "
-            "Windows-1252. Save it as UTF-8 text."
-        )
+    assert match is not None
     return match
 
 

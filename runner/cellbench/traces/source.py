@@ -13,13 +13,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from cellbench.support.encoding import decoded, encoding_of
-from cellbench.support.errors import BadInput, at
+from cellbench.support.encoding import encoding_of
+from cellbench.support.errors import BadInput
 
 # Both count what comes out of an archive, so they bound its expansion too.
 MAX_STREAMED_BYTES = 8 * 10**9  # Mahimahi files and captures
 MAX_WHOLE_BYTES = 128 * 10**6  # the formats that are held in memory
 HEAD_BYTES = 2**16
+SAMPLE_BYTES = 2**23  # from which the encoding is told
 BLOCK_CHARS = 2**20
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -86,24 +87,36 @@ class Source:
             return file.read(HEAD_BYTES)
 
     @cached_property
-    def _head_lines(self) -> bytes:
-        """The first bytes up to the end of a line, so that no character is cut in two."""
-        end = max(map(self.head_bytes.rfind, b"\n\r"))
-        if len(self.head_bytes) < HEAD_BYTES or end <= 0:
-            return self.head_bytes
-        return self.head_bytes[: end + end % 2]  # UTF-16 comes in pairs of bytes
+    def _encoding(self) -> str:
+        with self.open() as file:
+            sample = file.read(SAMPLE_BYTES)
+        if len(sample) == SAMPLE_BYTES and (end := sample.rfind(b"\n")) > 0:
+            sample = sample[: end + end % 2]  # cuts no character in two, even in UTF-16
+        return encoding_of(sample)
+
+    @contextmanager
+    def _open_text(self) -> Iterator[IO[str]]:
+        try:
+            with self.open() as file, io.TextIOWrapper(file, self._encoding) as text:
+                yield text
+        except UnicodeError:
+            raise self.error(
+                f"its encoding changes after the first {SAMPLE_BYTES >> 20} MiB. Save it as UTF-8."
+            ) from None
 
     @cached_property
     def head(self) -> str:
         """The first lines, to tell the format by."""
-        with at(self.name):
-            return decoded(self._head_lines)
+        with self._open_text() as file:
+            text = file.read(HEAD_BYTES)
+        if len(text) == HEAD_BYTES and "\n" in text:
+            text = text.rpartition("\n")[0]
+        return text.removeprefix("\ufeff")
 
     def blocks(self, limit_bytes: int = MAX_STREAMED_BYTES) -> Iterator[str]:
         """The text in blocks that end with a line."""
-        with at(self.name):
-            size, encoding = 0, encoding_of(self._head_lines)
-        with self.open() as file, io.TextIOWrapper(file, encoding, "replace") as text:
+        size = 0
+        with self._open_text() as text:
             while block := text.read(BLOCK_CHARS) + text.readline(MAX_WHOLE_BYTES):
                 size += len(block)
                 if size > limit_bytes:
