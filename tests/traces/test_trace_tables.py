@@ -48,6 +48,9 @@ def assert_is_20_mbps_for_2_s(trace):
         table("time_s,total_mbps,dl_mbps", "0,9,5 1,9,10 2,9,30"),
         table("response_time_s,time_s,mbps", "1,0,5 2,1,10 9,2,30"),
         table("download_time_ms,when,mbps", f"1,{DAY}0,5 2,{DAY}1,10 9,{DAY}2,30"),
+        table("chunk_time,clock,mbps", ".1,0,5 .2,1,10 .3,2,30"),
+        table("time_s,rate (K-bps)", "0,5 1,10000 2,30000"),
+        table("time_s,mbps", "0,5 0,6 1,4 1,16 2,50 2,10"),
         table("offset,elapsed_s,mbps", "1,0,5 2,1,10 9,2,30"),
         table("start_time,t,mbps", "7,0,5 7,1,10 7,2,30"),
         table("time,timestamp,mbps", ".4,1700000000,5 .9,1700000001,10 .5,1700000002,30"),
@@ -97,6 +100,15 @@ def test_what_has_one_plausible_reading_is_read(read, text):
             '"dt" 2 s',
             "@time-column=dt",
         ),
+        (series("mode", "DU", 5), "both directions", "@where=mode=D"),
+        (series("reverse", ["true", "false"], 5), "both directions", "@where=reverse=true"),
+        (table("t,mbps", "0,36 0,4 1,36 1,4 2,36 2,4"), "two directions", "@where=mbps=*"),
+        (table("t,dl_retx_rate,mbps", "0,9,5 1,9,10 2,9,30"), "dl_retx_rate", "@column=mbps"),
+        (
+            table("t,max_mbps,measured", "0,9,5 1,9,10 2,9,30"),
+            '"measured"',
+            "@column=measured@rate-unit=Mbps",
+        ),
         (series("dir", [0, 1], 5), "both directions", "@where=dir=0"),
         (table("t,state,mbps", "0,up,5 1,down,0 2,up,40"), '"up", "down"', "@where=state=*"),
         (table("t,mbps,event", "0,5, 1,10, 1.5,, 2,30,"), "write 0", "@where=mbps=*"),
@@ -129,6 +141,10 @@ def test_an_event_in_the_place_of_a_sample_may_be_an_outage(read):
     [
         "time (ticks),mbps",
         "time_jiffies,mbps",
+        "time_s,rate (thousand kbps)",
+        "time_s,rate (log Mbps)",
+        "time_s,rate (µbit/s)",
+        "time_s,rate (Mbit/s/km)",
         "time (?s),mbps",
         "time_\ufffds,mbps",
         "time (Î¼s),mbps",
@@ -148,6 +164,12 @@ def test_an_event_in_the_place_of_a_sample_may_be_an_outage(read):
 def test_a_unit_that_is_not_understood_is_never_replaced(read, header):
     with pytest.raises(BadInput, match=r"unit|@column"):
         read(f"{header}\n0,5\n1,10\n2,30\n")
+
+
+@pytest.mark.parametrize("header", ["ticks,pkts", "tti,kbit"])
+def test_a_header_of_other_amounts_is_not_skipped_as_a_title(read, header):
+    with pytest.raises(BadInput, match="which column holds the rate"):
+        read(table(header, "0,5 1,10 2,30"))
 
 
 def test_a_mahimahi_trace_in_another_unit_is_refused(read):

@@ -31,6 +31,7 @@ def rates_mbps(trace):
         ("iperf2-parallel-server.csv", 3, 20.97, False),
         ("iperf3-omit-reverse-parallel-client.txt", 3, 20.3, False),
         ("iperf3-omit-server.json", 3, 9.79, False),
+        ("iperf3-omit-long-intervals-server.json", 4.006, 20.01, False),
         ("iperf3-bidir-parallel-client.txt@where=direction=received", 3, 20.3, False),
         ("iperf3-bidir-parallel-client.txt@where=direction=sent", 3, 20.3, True),
         ("iperf3-bidir-client.json@where=direction=received", 3, 10.13, False),
@@ -121,10 +122,14 @@ def iperf3_text(*rows):
 @pytest.mark.parametrize(
     ("rows", "lengths_ms", "rates"),
     [
-        # -O 1 with no omitted line, -O 1 -i 2, a file without its first line, a skipped interval.
+        # -O 1 with no omitted line; -O 1 -i 2; a file without its first line; -O 1 -i 0.9;
+        # a short last interval; an outage after -O; a skipped interval.
         ([("1.00-1.00", 1000, 4096), ("1.00-2.00", 1000, 8192)], [1000] * 2, [8.19] * 2),
         ([("1.00-2.00", 2000, 5461), ("2.00-4.00", 2000, 8192)], [2000] * 2, [8.19] * 2),
         ([("1.00-2.00", 1000, 8192), ("2.00-5.00", 3000, 8192)], [1000, 3000], [8.19] * 2),
+        ([("0.10-0.90", 900, 7373), ("0.90-1.80", 900, 8192)], [900] * 2, [8.19] * 2),
+        ([("1.00-2.00", 2000, 5461), ("2.00-2.01", 5, 4096)], [2000, 10], [8.19, 4.1]),
+        ([("1.00-1.00", 0, 0), ("1.00-2.00", 1000, 8192)], [1000] * 2, [0, 8.19]),
         ([("0.00-1.00", 1000, 8192), ("1.05-2.00", 950, 8192)], [1000, 50, 950], [8.19, 0, 8.19]),
     ],
 )

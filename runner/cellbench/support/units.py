@@ -11,8 +11,9 @@ _QUANTITY = re.compile(
     r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)\s*(.*)", re.DOTALL
 )
 _RATE_UNIT = re.compile(
-    r"(?<![a-z])(?P<prefix>[kmg]i?|kilo|mega|giga|)[ _]?(?P<amount>bits?|bytes?|b)"
-    r"(?P<per>ps|[ _]?/[ _]?s(?:ec(?:ond)?)?|[ _]?per[ _]?s(?:ec(?:ond)?)?|[ _]s(?:ec)?)(?![a-z])",
+    r"(?<![a-z])(?P<prefix>[kmg]i?|kilo|mega|giga|(?<![^\W\d_]))[ _-]?(?P<amount>bits?|bytes?|b)"
+    r"(?P<per>ps|[ _]?/[ _]?s(?:ec(?:ond)?)?|[ _]?per[ _]?s(?:ec(?:ond)?)?|[ _]s(?:ec)?)"
+    r"(?![a-z/^²])",
     re.IGNORECASE,
 )
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}

@@ -20,7 +20,7 @@ from cellbench.support.errors import BadInput
 MAX_STREAMED_BYTES = 8 * 10**9  # Mahimahi files and captures
 MAX_WHOLE_BYTES = 128 * 10**6  # the formats that are held in memory
 HEAD_BYTES = 2**16
-SAMPLE_BYTES = 2**23  # from which the encoding is told
+SAMPLE_BYTES = 2**21  # from which the encoding is told
 BLOCK_CHARS = 2**20
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {

@@ -121,6 +121,8 @@ class _Log:
         if self.table.header:
             clock = self._without_events(clock)
         rows.refuse_several_series(self.table, self.labels(), clock.times_ms)
+        if all(value != rows.ANY for _, value in self.reading.conditions):
+            rows.refuse_unlabelled_pairs(self.table, self.rate_column, clock.times_ms)
         if clock.ends_ms is not None:
             return self._between(clock.times_ms, clock.ends_ms)
         return self._at(clock.times_ms, clock.starts)

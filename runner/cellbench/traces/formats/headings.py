@@ -16,17 +16,21 @@ _NOT_RATE_WORDS = (
     "heart refresh success pct percent %"
 )
 _SPECTRUM_WORDS = "hz khz mhz ghz prb prbs rb rbs"
+_AMOUNT_WORDS = "bytes bits kbit mbit kb mb packets pkts ticks tti slots"
+_FACTOR_WORDS = "ten tens tenths hundred hundreds hundredths thousand thousands million millions"
 _CLOCK_WORDS = (
-    "time timestamp stamp t ts date datetime elapsed uptime epoch unix utc start begin end"
+    "time timestamp stamp t ts date datetime clock when elapsed uptime epoch unix utc start begin "
+    "end"
 )
 _TIME_WORDS = f"{_CLOCK_WORDS} relative offset"
 # These say which clock a time is on, and so are no units.
-_ORIGIN_WORDS = "rel abs absolute local gmt gps wall clock iso since from of in the day test run"
+_ORIGIN_WORDS = "rel abs absolute local gmt gps wall iso since from of in the day test run"
 # A time with one of these is how long something took.
 _SPAN_WORDS = (
     "fetch download upload dl ul transfer response load connect connection handshake lookup dns "
     "wait waiting queue queuing service processing cpu buffer stall rebuffer taken spent delta "
-    "diff interval inter interarrival gap idle busy air rise setup completion remaining"
+    "diff interval inter interarrival gap idle busy air rise setup completion remaining "
+    "render decode encode"
 )
 
 
@@ -64,11 +68,12 @@ class Heading:
         """Whether the name scales its unit, as in "rate (100 kbit/s)" or "time x1000"."""
         factor = r"(?<![\d.])(10+(?!\d)|1e-?\d|0?\.\d|1024)|(?<![A-Za-z])[x×*] ?\d"
         counted = r"[(\[]\d+ ?([kKMG]?[bB]|[mµun]?s)"
-        return bool(re.search(f"{factor}|{counted}", self.text))
+        return bool(re.search(f"{factor}|{counted}", self.text)) or self.says(_FACTOR_WORDS)
 
     @property
     def unit_bps(self) -> float | None:
-        return None if self.is_scaled or self.says(_SPECTRUM_WORDS) else bps_per(self._spaced)
+        is_altered = self.is_scaled or Heading(self.bracketed).says("log ln db")
+        return None if is_altered or self.says(_SPECTRUM_WORDS) else bps_per(self._spaced)
 
     @property
     def unit_ms(self) -> float | None:
@@ -161,7 +166,7 @@ class Heading:
 
     @property
     def is_known(self) -> bool:
-        return self.is_time or self.is_rate or self.says("duration bytes unit")
+        return self.is_time or self.is_rate or self.says(f"duration unit {_AMOUNT_WORDS}")
 
 
 def _has_unknown(words: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from statistics import median
+from statistics import median_high
 
 import numpy as np
 
@@ -126,7 +126,7 @@ def _in_order(source: Source, intervals: list[Interval]) -> list[Interval]:
     while len(intervals) > 1 and _adds_nothing(*intervals[-2:]):
         intervals.pop()
     first, *others = intervals
-    usual_s = median([each.end_s - each.start_s for each in others] or [first.start_s])
+    usual_s = median_high([each.end_s - each.start_s for each in others] or [first.start_s])
     ordered = [_after_omitting(first, usual_s)]
     for each in others:
         latest_s = ordered[-1].end_s
@@ -151,8 +151,9 @@ def _after_omitting(first: Interval, usual_s: float) -> Interval:
     end are right.
     """
     bits = 8 * first.size_bytes
-    is_too_short = first.rate_bps * (first.end_s - first.start_s) <= 0.75 * bits
-    if first.start_s > _ROUNDING_S and 0 < first.end_s < 1.5 * usual_s and is_too_short:
+    # A rate that is counted over more than the time since 0 gives it away, unless it is 0.
+    is_mislabelled = first.rate_bps * first.end_s < bits if bits else first.end_s < 1.5 * usual_s
+    if first.start_s > _ROUNDING_S and first.end_s > 0 and is_mislabelled:
         return replace(first, start_s=0, rate_bps=bits / first.end_s)
     return first
 

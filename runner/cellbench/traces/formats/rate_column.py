@@ -15,7 +15,7 @@ _NOMINAL_WORDS = (
     "max min peak avg average mean cumulative target offered requested limit cap nominal "
     "theoretical predicted estimated phy link negotiated pacing video audio encoding"
 )
-_RECEIVED_WORDS = "rx recv received"
+_RECEIVED_WORDS = "rx recv received downloaded dn dnld dwn measured actual achieved bytes speed"
 _SENT_WORDS = "tx send sent sending"
 
 
@@ -27,7 +27,10 @@ def rate_column(table: Table, headings: list[Heading], reading: Reading) -> int:
     ]
     others = [n for n in rates if not headings[n].is_uplink]
     downlinks = [n for n in rates if headings[n].is_downlink]
-    if len(downlinks) == 1 and _is_measured(headings[downlinks[0]]):
+    with_units = [n for n in others if headings[n].unit_bps and _is_measured(headings[n])]
+    # A name like "dl_retx_rate" must not win over one that has a unit of rate.
+    is_outdone = with_units and set(downlinks).isdisjoint(with_units)
+    if len(downlinks) == 1 and _is_measured(headings[downlinks[0]]) and not is_outdone:
         return downlinks[0]
     candidates = others or rates
     if len(candidates) == 1:
@@ -55,7 +58,7 @@ def _rivals(headings: list[Heading], column: int) -> list[int]:
     return [
         n
         for n, heading in enumerate(headings)
-        if (heading.is_downlink or heading.says(f"{_RECEIVED_WORDS} downloaded bytes speed"))
+        if (heading.is_downlink or heading.says(_RECEIVED_WORDS))
         and not (n == column or heading.is_uplink or heading.is_time or heading.unit_ms)
         and not heading.says(f"{_SENT_WORDS} loss mhz mcs km kmh mph gps")
     ]

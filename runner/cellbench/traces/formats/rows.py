@@ -12,11 +12,14 @@ from cellbench.traces.reading import Reading
 from cellbench.traces.series import Floats
 
 ANY = "*"
-_DIRECTION_WORDS = "direction dir"
+_DIRECTION_WORDS = "direction dir reverse"
+_FLAG_WORDS = "uplink downlink upload download ul dl tx rx"
 _OPPOSITES = (
     (DOWN_WORDS, UP_WORDS),
     ("rx recv receive received receiver", "tx send sent sender transmit"),
     ("in inbound incoming ingress", "out outbound outgoing egress"),
+    ("fwd forward", "rev reverse backward"),
+    ("d", "u"),
 )
 _SERIES_WORDS = (
     "id flow stream socket connection port interface iface if ifname dev device modem sim phone ue "
@@ -49,7 +52,7 @@ def by_direction(table: Table, columns: list[int]) -> tuple[int, Table, Table] |
     for column in columns:
         cells = [cell.casefold() for cell in table.cells(column)]
         heading = Heading(table.header[column])
-        is_flag = heading.says("is") and (heading.says("uplink downlink upload download ul dl"))
+        is_flag = heading.says("is") and heading.says(_FLAG_WORDS)
         is_named = heading.says(_DIRECTION_WORDS) or is_flag
         is_sparse = 2 * cells.count("") > len(cells)
         if not 1 < len(labels := set(cells)) <= 8 or (is_sparse and not is_named):
@@ -93,6 +96,25 @@ def refuse_several_series(table: Table, columns: list[int], times_ms: Floats | N
         is_text = all(any(map(str.isalpha, cell)) for cell in set(cells))
         if is_named or is_cycle + is_text + share_times >= 2:
             raise _several(table, column, "the rows of several series")
+
+
+def refuse_unlabelled_pairs(table: Table, rate_column: int, times_ms: Floats) -> None:
+    """Refuses two rows for each time if one of them is nearly always over twice the other.
+
+    A coarse clock repeats its times too, but then neither row is steadily the faster.
+    """
+    counts = np.unique(times_ms, return_counts=True)[1]
+    if len(counts) < 3 or (counts != 2).any():
+        return
+    first, second = table.numbers(rate_column)[np.argsort(times_ms, kind="stable")].reshape(-1, 2).T
+    if max((first > 2 * second).mean(), (second > 2 * first).mean()) >= 0.9:
+        name = table.header[rate_column] if table.header else "NAME"
+        raise table.error(
+            "every time has a fast row and a slow one. They could be two directions, or samples "
+            "to average. Add a column that names each row's direction, or average them by adding "
+            f"@where={name}={ANY} to the name of a file with a header.",
+            0,
+        )
 
 
 def _run_side_by_side(cells: list[str], times_ms: Floats) -> bool:
