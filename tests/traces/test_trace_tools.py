@@ -18,7 +18,7 @@ def rates_mbps(trace):
     return (trace.rate_bps.values / 1e6).round(2).tolist()
 
 
-# The seconds and the means are those of the tool's own intervals, added up by hand.
+# The seconds and the means are those of the tool's own intervals, added up.
 @pytest.mark.parametrize(
     ("name", "duration_s", "mean_mbps", "at_sender"),
     [
@@ -81,6 +81,7 @@ DUAL = """[  3] local 192.0.2.2 port 40000 connected with 192.0.2.1 port 5001
         ("#N/A" + CSV[14:], "line 1: this interval is cut short or garbled"),
         (CSV[:-25], "line 8: this interval is cut short"),
         (STREAM + STREAM.replace("10403045", "20403045"), "holds 2 tests"),
+        (STREAM.replace(':"interval"', ':"Interval"', 1), "entry 2, event"),
         (STREAM[:-30], "line 5: the JSON is broken"),
         (printed("nuttcp.txt") * 2, "line 7: another test"),
         ("Reply from 192.0.2.1: bytes=32 time=41ms TTL=55\n" * 3, "output of ping"),

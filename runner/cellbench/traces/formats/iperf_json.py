@@ -1,7 +1,7 @@
 """iperf3's reports as JSON: one document, or with --json-stream a line for each event."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -43,7 +43,7 @@ class _Test(BaseModel):
 
 
 class _Event(BaseModel):
-    event: str
+    event: Literal["start", "interval", "end", "error", "server_output_json", "server_output_text"]
     data: Any
 
 

@@ -22,7 +22,7 @@ def named_columns(source: Source) -> int | None:
     The app adds cells to a row for every neighbouring cell that it sees, with or without names.
     """
     for line in source.head.split("\n"):
-        if set(_COLUMNS) <= {name.strip('"') for name in line.split("\t")}:
+        if set(_COLUMNS) <= {name.strip('" ') for name in line.split("\t")}:
             return line.rstrip().count("\t") + 1
     return None
 
