@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 from contextlib import ExitStack
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 
 import pytest
 from building import GUEST, plan_of
@@ -86,6 +86,8 @@ def other_distributed(folder):
     """A PYTHONPATH under which Dask reports another version of itself."""
     (about := folder / "distributed-2024.8.0.dist-info").mkdir()
     (about / "METADATA").write_text("Name: distributed\nVersion: 2024.8.0\n")
+    entry_points = distribution("distributed").read_text("entry_points.txt")
+    (about / "entry_points.txt").write_text(entry_points)
     return f"{folder}:{PACKAGE.parent}"
 
 
