@@ -25,18 +25,6 @@ PAYLOAD_BYTES_PER_S = 250 * 1448
 PATIENCE_S = 120
 
 
-@pytest.fixture
-def shell(command):
-    def shell(script, *flags, status=0, **options):
-        options = {"timeout": PATIENCE_S} | options
-        options |= {} if "input" in options else {"stdin": subprocess.DEVNULL}
-        finished = command("shell", *flags, "--", "sh", "-c", script, **options)
-        assert finished.returncode == status, finished.stderr
-        return finished
-
-    return shell
-
-
 @BOTH_ENGINES
 def test_the_command_has_the_users_folder_streams_and_environment(shell, here, engine):
     (here / "private").write_text("from a file\n")
