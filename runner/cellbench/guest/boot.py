@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 
+from cellbench.guest.host_processes import is_paused, kernel_cpu_s, paused_with_us
 from cellbench.guest.interface import POLL_S, Stopped
 from cellbench.guest.job import Job
 from cellbench.guest.kernel import kernel
@@ -21,6 +22,7 @@ from cellbench.support.messages import log
 
 # Virtual time stands still while guest code runs, so a loop never ends by itself. A guest is
 # stuck once it has used this much processor time, or waited this long, within one heartbeat.
+# Time for which it is paused does not count.
 STUCK_CPU_S = 8
 STUCK_WALL_S = 90
 WALL_CLOCK_START_S = 1_700_000_000
@@ -75,6 +77,7 @@ def boot(job: Job, root: Path, stop: threading.Event | None) -> int:
             pass_fds=astuple(job.program_io.streams) if job.program_io else (),
             restore_signals=not job.program,  # a closed pipe must end the program, not the kernel
         ) as guest,
+        paused_with_us(guest.pid),
     ):
         try:
             exited, heartbeat = _exit_of(guest), root / "link.heartbeat"
@@ -119,11 +122,6 @@ def _exit_of(guest: subprocess.Popen[bytes]) -> threading.Event:
     return exited
 
 
-def _cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def _has_exited(exited: threading.Event, stop: threading.Event | None) -> bool:
     """Waits a moment for the guest to exit. Raises Stopped if the caller has asked for that."""
     if exited.wait(POLL_S):
@@ -139,10 +137,13 @@ def _gets_stuck(
     """Waits until the guest exits or its virtual time stands still. True means the latter."""
     beats, cpu_at_beat_s, waited_s = 0, 0.0, 0.0
     while not _has_exited(exited, stop):
-        waited_s += POLL_S
-        cpu_s = _cpu_seconds(pid)
+        # We may be paused between any two lines while the guest runs on. So the processor time
+        # that is judged is read before the heartbeat, and its baseline after it.
+        cpu_s = kernel_cpu_s(pid)
         if heartbeat.exists() and (size := heartbeat.stat().st_size) > beats:
-            beats, cpu_at_beat_s, waited_s = size, cpu_s, 0.0
+            beats, cpu_at_beat_s, waited_s = size, kernel_cpu_s(pid), 0.0
+        elif not is_paused(pid):
+            waited_s += POLL_S
         if cpu_s - cpu_at_beat_s > STUCK_CPU_S or waited_s > STUCK_WALL_S:
             return True
     return False
