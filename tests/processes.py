@@ -10,9 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from cellbench.guest.kernel import kernel
-from cellbench.guest.modules import link_module
-from cellbench.guest.programs import programs
+from cellbench.guest.choose import default_guest
 from cellbench.support.paths import cache_folder
 
 BIN = Path(sys.executable).parent
@@ -78,7 +76,7 @@ def with_own_mounts(script):
 
 def cache_with_guest(cache):
     """A cache of its own that borrows the kernel, init and the link, and holds no algorithm."""
-    for folder in (kernel().folder, programs(), link_module().parent):
+    for folder in default_guest().build():
         borrowed = cache / folder.relative_to(cache_folder())
         borrowed.parent.mkdir(parents=True, exist_ok=True)
         borrowed.mkdir()

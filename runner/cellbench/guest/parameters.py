@@ -44,12 +44,13 @@ def _defaults(guest: Guest, algorithm: Algorithm, module: Path) -> Mapping[str, 
     name, untuned = algorithm.name, replace(algorithm, parameters=())
 
     def ask_guest(folder: Path) -> None:
-        with guest_root() as root:
-            try:
+        try:
+            with guest_root() as root:
                 guest.run(Job(seed=0, memory_mb=64, algorithms=(untuned,)), root)
-            except RunFailed as error:
-                raise BadInput(f"{name} cannot be loaded to list its parameters: {error}") from None
-            (folder / "defaults.json").write_text(json.dumps(read_parameters(root).get(name, {})))
+                defaults = read_parameters(root).get(name, {})
+        except RunFailed as error:
+            raise BadInput(f"{name} cannot be loaded to list its parameters: {error}") from None
+        (folder / "defaults.json").write_text(json.dumps(defaults))
 
     folder = cached_folder("defaults", module.parent.name, ask_guest)
     return dict(json.loads((folder / "defaults.json").read_text()))

@@ -56,9 +56,12 @@ def find_programs(packages: Mapping[str, str], install_too: Sequence[str] = ()) 
 def run_tool(
     command: Sequence[str | Path], folder: Path, on_line: Callable[[str], None] | None = None
 ) -> str:
-    """Returns what the tool printed; on failure, raises SetupError with the end of that."""
+    """Returns what the tool printed; on failure, raises SetupError with the end of that.
+
+    It keeps its temporary files in `folder` too, so only that one disk can fill up.
+    """
     # A calling make's flags, or a user's compiler settings, must not reach the guest.
-    environment = {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
+    environment = {"PATH": os.environ.get("PATH", os.defpath), "TMPDIR": str(folder)}
     environment |= {"LC_ALL": "C", "KBUILD_BUILD_TIMESTAMP": "1970-01-01"}
     environment |= {"KBUILD_BUILD_USER": "cellbench", "KBUILD_BUILD_HOST": "guest"}
     log.debug(f"Running in {folder}: {' '.join(map(str, command))}")

@@ -25,7 +25,7 @@ def saturatr() -> Path:
         if platform.system() != "Linux" or not (shutil.which("make") and shutil.which("gcc")):
             advice = install_advice(["make", "gcc", "libc6-dev"])
             raise SetupError(f"saturatr needs Linux, make and gcc. {advice}")
-        run_tool(["make", "CC=gcc", f"OUT={folder / 'saturatr'}"], sources)
+        run_tool(["make", "-C", sources, "CC=gcc", f"OUT={folder / 'saturatr'}"], folder)
 
     key = digest(platform.machine(), digest_files([*sources.glob("*.[ch]"), sources / "Makefile"]))
     return cached_folder("saturatr", key, build) / "saturatr"

@@ -51,6 +51,10 @@ def unpacked_package(pool_path: str, sha256: str) -> Path:
             ) from None
         if not shutil.which("dpkg-deb"):
             raise SetupError("dpkg-deb is needed to unpack a Debian package. Install dpkg.")
-        subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
+        command = ["dpkg-deb", "--extract", str(package), str(folder)]
+        in_english = os.environ | {"LC_ALL": "C"}  # so that a full cache is recognised
+        finished = subprocess.run(command, env=in_english, capture_output=True, check=False)
+        if finished.returncode:
+            raise SetupError(f"Cannot unpack {package}:\n{os.fsdecode(finished.stderr).rstrip()}")
 
     return cached_folder("debian", sha256[:16], unpack)

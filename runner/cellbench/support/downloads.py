@@ -11,6 +11,7 @@ import pooch
 import requests
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
+from cellbench.support.cache import cannot_write
 from cellbench.support.errors import SetupError
 from cellbench.support.messages import log
 from cellbench.support.paths import cache_folder
@@ -106,10 +107,7 @@ def _retrieve(url: str, sha256: str, shown: str) -> Path:
             "The server, or a proxy on the way, gives other bytes than the pinned ones."
         ) from None
     except OSError as error:
-        raise SetupError(
-            f"Cannot write to {folder}: {error.strerror or error}.\n"
-            "Name another folder in CELLBENCH_CACHE."
-        ) from None
+        raise cannot_write(error) from None
     return path
 
 
