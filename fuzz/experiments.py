@@ -44,7 +44,7 @@ OF_PATH: list[dict[str, list[object]]] = [
     {"policer": ["50kbit/s", "3Mbit/s"], "policer_burst": ["1500B", "100KB"]},
     {"pacing": ["fq"]},
     {"initial_window": ["1p", "40p"]},
-    {"socket_buffers": ["auto", "64KB"]},
+    {"socket_buffers": ["auto", "linux", "64KB"]},
     {"warm_up": ["1ms", "100ms"]},
     {"offset": ["-1s", "77s"]},
     {"interval": ["1ms", "7ms", "1h", "off"]},

@@ -9,6 +9,20 @@
 
 int register_under_module_name(struct tcp_congestion_ops *ops);
 
+/* Lets a program ask for a built-in algorithm by its usual name, where a module's must differ. */
+static int register_second_name(const struct tcp_congestion_ops *ops)
+{
+#ifdef SECOND_NAME
+	static struct tcp_congestion_ops copy;
+
+	copy = *ops;
+	strscpy_pad(copy.name, __stringify(SECOND_NAME), sizeof(copy.name));
+	return tcp_register_congestion_control(&copy);
+#else
+	return 0;
+#endif
+}
+
 int register_under_module_name(struct tcp_congestion_ops *ops)
 {
 	static bool registered;
@@ -19,5 +33,5 @@ int register_under_module_name(struct tcp_congestion_ops *ops)
 	}
 	registered = true;
 	strscpy_pad(ops->name, KBUILD_MODNAME, sizeof(ops->name));
-	return tcp_register_congestion_control(ops);
+	return tcp_register_congestion_control(ops) ?: register_second_name(ops);
 }

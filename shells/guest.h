@@ -31,7 +31,9 @@ struct job {
 	unsigned int duration_ms, warm_up_ms, drain_ms, sample_interval_ms;
 	unsigned int initial_window; /* in packets; 0: Linux's own */
 	bool ecn;
-	unsigned int socket_bytes; /* buffers grow to this as Linux sees fit; 0: they never bind */
+	/* TCP's buffers grow to these as Linux sees fit; 0: they never bind */
+	unsigned int receive_buffer_bytes, send_buffer_bytes;
+	unsigned int requested_buffer_bytes; /* the most that a program can ask for */
 };
 
 /* system.c */
@@ -51,6 +53,7 @@ void read_job(struct job *job);
 
 /* modules.c */
 void load_modules(const struct list *modules);
+void load_modules_for_program(int rival_count);
 
 /* network.c; a namespace is an open file descriptor */
 void enter_namespace(int namespace);

@@ -130,6 +130,8 @@ int main(int argc, char **argv)
 	prepare_system();
 	read_job(&job);
 	load_modules(&job.modules);
+	if (job.program)
+		load_modules_for_program(job.flows.count - 1);
 	if (job.flows.count)
 		run(&job);
 	write_text("/done", "done\n");

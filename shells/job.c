@@ -44,8 +44,12 @@ static void take(struct job *job, const char *key, char *text)
 		job->sample_interval_ms = atoi(text);
 	else if (!strcmp(key, "ecn"))
 		job->ecn = atoi(text);
-	else if (!strcmp(key, "socket_bytes"))
-		job->socket_bytes = atoi(text);
+	else if (!strcmp(key, "receive_buffer_bytes"))
+		job->receive_buffer_bytes = atoi(text);
+	else if (!strcmp(key, "send_buffer_bytes"))
+		job->send_buffer_bytes = atoi(text);
+	else if (!strcmp(key, "requested_buffer_bytes"))
+		job->requested_buffer_bytes = atoi(text);
 	else if (!strcmp(key, "initial_window"))
 		job->initial_window = atoi(text);
 	else if (!strcmp(key, "warm_up_ms"))

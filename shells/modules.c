@@ -30,20 +30,39 @@ static void save_parameters(const char *module, int to_fd)
 	globfree(&found);
 }
 
+static void load_module(const char *name, const char *parameters)
+{
+	char path[80], action[100];
+	int fd;
+
+	snprintf(path, sizeof(path), "/%s.ko", name);
+	snprintf(action, sizeof(action), "the module %s did not load", name);
+	fd = must(open(path, O_RDONLY), path);
+	must(syscall(SYS_finit_module, fd, parameters, 0), action);
+	close(fd);
+}
+
+/* Loads what ss needs, and what tells which algorithms a program has chosen. */
+void load_modules_for_program(int rival_count)
+{
+	char rivals[60];
+
+	load_module("inet_diag", "");
+	load_module("tcp_diag", "");
+	load_module("udp_diag", "");
+	snprintf(rivals, sizeof(rivals), "first_rival_port=%d rival_count=%d", FIRST_FLOW_PORT + 1,
+		 rival_count);
+	load_module("cellbench_algorithm_use", rivals);
+}
+
 void load_modules(const struct list *modules)
 {
 	int report = must(creat("/parameters", 0644), "create parameters");
 
 	for (int i = 0; i < modules->count; i++) {
 		char *parameters = modules->items[i], *name = strsep(&parameters, " ");
-		char path[80], action[100];
-		int fd;
 
-		snprintf(path, sizeof(path), "/%s.ko", name);
-		snprintf(action, sizeof(action), "the module %s did not load", name);
-		fd = must(open(path, O_RDONLY), path);
-		must(syscall(SYS_finit_module, fd, parameters ?: "", 0), action);
-		close(fd);
+		load_module(name, parameters ?: "");
 		save_parameters(name, report);
 	}
 	close(report);

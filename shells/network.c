@@ -108,8 +108,8 @@ static void size_buffers(const char *setting, unsigned int usual_first, unsigned
 void tune_tcp(int namespace, const struct job *job)
 {
 	enter_namespace(namespace);
-	size_buffers("/proc/sys/net/ipv4/tcp_rmem", 131072, job->socket_bytes);
-	size_buffers("/proc/sys/net/ipv4/tcp_wmem", 16384, job->socket_bytes);
+	size_buffers("/proc/sys/net/ipv4/tcp_rmem", 131072, job->receive_buffer_bytes);
+	size_buffers("/proc/sys/net/ipv4/tcp_wmem", 16384, job->send_buffer_bytes);
 	write_text("/proc/sys/net/ipv4/tcp_no_metrics_save", "1");
 	write_text("/proc/sys/net/ipv4/tcp_ecn", job->ecn ? "1" : "2");
 	write_text("/proc/sys/net/ipv4/tcp_ecn_fallback", "0"); /* or a lost SYN would turn ECN off */

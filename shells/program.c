@@ -86,9 +86,22 @@ static void await_listening(void)
 	note("server_deaf_ms", LISTEN_LIMIT_MS);
 }
 
-/*
- * Readies a namespace for a program. Begin with the first: only it can allow an algorithm to all.
- */
+/* Sets what holds for the whole guest. Only the first namespace has these settings. */
+static void open_guest_to_program(int first_namespace, const struct job *job)
+{
+	char bytes[16];
+	int allowed;
+
+	enter_namespace(first_namespace);
+	allowed = must(open("/proc/sys/net/ipv4/tcp_allowed_congestion_control", O_WRONLY),
+		       "allow every algorithm");
+	append_file("/proc/sys/net/ipv4/tcp_available_congestion_control", allowed);
+	close(allowed);
+	snprintf(bytes, sizeof(bytes), "%u", job->requested_buffer_bytes);
+	write_text("/proc/sys/net/core/rmem_max", bytes);
+	write_text("/proc/sys/net/core/wmem_max", bytes);
+}
+
 void open_to_program(int namespace, const struct job *job)
 {
 	enter_namespace(namespace);
@@ -112,10 +125,8 @@ void start_program(const struct job *job, int server, int client)
 	children = must(signalfd(-1, &child, 0), "watch the children");
 	show_user_files();
 
+	open_guest_to_program(client, job);
 	open_to_program(client, job);
-	/* A program that asks for large socket buffers gets them. */
-	write_text("/proc/sys/net/core/rmem_max", "1000000000");
-	write_text("/proc/sys/net/core/wmem_max", "1000000000");
 	open_to_program(server, job);
 	tell_link(&(struct command){ .kind = COMMAND_WATCH_PROGRAM });
 	if (job->has_server) {
@@ -160,6 +171,14 @@ static void await_client(uint64_t end_ns)
 	}
 }
 
+static void save_algorithm_use(void)
+{
+	int file = must(creat("/algorithm_use", 0644), "create algorithm_use");
+
+	append_file("/proc/algorithm_use", file);
+	close(file);
+}
+
 /* Runs the client until it ends, the server fails or time is up, and then closes the window. */
 void run_client(const struct job *job, int namespace, uint64_t start_ns)
 {
@@ -174,6 +193,7 @@ void run_client(const struct job *job, int namespace, uint64_t start_ns)
 		client_pid = start_as_user("/client.arguments", namespace, streams);
 	await_client(start_ns + job->duration_ms * NS_PER_MS);
 	tell_link(&(struct command){ .kind = COMMAND_FINISH });
+	save_algorithm_use();
 	if (client_pid)
 		kill(-client_pid, job->has_terminal ? SIGHUP : SIGTERM);
 }

@@ -67,7 +67,7 @@ void start_flows(const struct job *job, int server, int client, uint64_t zero_ns
 
 		*flow = (struct flow){
 			.index = i,
-			.autotunes = job->socket_bytes,
+			.autotunes = job->receive_buffer_bytes,
 			.bytes = ENDLESS,
 			.transfers = 1,
 			.address.sin_family = AF_INET,

@@ -70,6 +70,13 @@ def test_an_imported_guest_gives_the_same_numbers_without_a_compiler(
     ours = run(duration="1s", algorithms="bbr2(20%, 0.3)", engine=["fast", "mahimahi"])
     assert cellbench.load("there").runs.equals(ours.runs)
 
+    # A program finds all the modules that it may need, also beside a tuned rival.
+    client = "/bin/cat /proc/modules > loaded; /bin/ping -c1 $MAHIMAHI_BASE"
+    (here / "program.toml").write_text(f"[workload.w]\nclient = '{client}'")
+    finished = elsewhere("run", "program.toml", *keys[:4], "--against", keys[-1], **bare)
+    assert finished.returncode == 0, finished.stderr
+    assert {"bbr3", "bbr2_tuned", "tcp_diag"} <= set((here / "loaded").read_text().split())
+
     # With a compiler, the imported headers serve for an algorithm of one's own.
     source = edited_copy("cubic", "mine", "beta __read_mostly = 717", "beta __read_mostly = 718")
     assert "718" in elsewhere("algorithms", "show", source).stdout

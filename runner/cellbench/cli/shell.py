@@ -18,12 +18,12 @@ SETTINGS = {"allow_interspersed_args": False}
 # Where a key means something else for a shell, or has another default
 _CHANGES: dict[str, dict[str, Any]] = {
     "traces": {"default": "12Mbit/s", "help": "A library name, a file, a rate or steps."},
-    "algorithms": {"default": "cubic", "help": "The congestion control of TCP sockets."},
+    "algorithms": {"default": "cubic", "help": "The default congestion control of TCP sockets."},
     "duration": {"default": "10min; in real time, 1h", "help": "Stop the command after so long."},
     "offset": {"help": "Where in the trace to start, like 30s."},
     "socket_buffers": {
         "default": "auto",
-        "help": "The limit of the socket buffers: auto, or a size like 4MB.",
+        "help": "The socket buffers' limit: auto (2 GB), linux (stock), or a size like 4MB.",
     },
     "interval": {"default": "off", "help": "Write series.parquet, with this step."},
     "pcap": {"help": "Write server.pcap, with the packets' headers."},

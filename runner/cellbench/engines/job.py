@@ -72,6 +72,7 @@ def path_job(
 
 
 def job_of(run: Run, options: RecordingOptions, paths: tuple[PathJob, ...]) -> Job:
+    limits = run.socket_limits
     return Job(
         seed=run.seed,
         memory_mb=memory_mb(run),
@@ -84,7 +85,9 @@ def job_of(run: Run, options: RecordingOptions, paths: tuple[PathJob, ...]) -> J
         checkpoints_ms=run.checkpoints_ms,
         sample_interval_ms=options.interval_ms or 0,
         ecn=run.ecn,
-        socket_bytes=run.socket_bytes or 0,
+        receive_buffer_bytes=limits.receive_bytes if limits else 0,
+        send_buffer_bytes=limits.send_bytes if limits else 0,
+        requested_buffer_bytes=limits.requested_bytes if limits else 0,
         initial_window=run.initial_window or 0,
         sends_smoothly=run.is_smooth,
         program=run.program,

@@ -13,6 +13,7 @@ from cellbench.link.stage import Stage
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.flow import Datagrams, Flow, Transfers, Video
 from cellbench.model.run import Program, Run
+from cellbench.model.socket_limits import SocketLimits
 from cellbench.traces.model import Steps
 
 # mm-link reads a whole trace into the guest's memory, and logs each opportunity.
@@ -21,7 +22,7 @@ MAX_OPPORTUNITIES = 5_000_000
 # For each part of a run, the fields that may differ from their defaults.
 SUPPORTED: dict[type, str] = {
     Run: "engine flows down up duration_ms offset_ms seed warm_up_ms paces_by_fq initial_window "
-    "socket_bytes program competing_ms tcp_competing_ms",
+    "socket_limits program competing_ms tcp_competing_ms",
     Flow: "algorithm load start_ms stop_ms own_rtt_ms cap_bps name",
     Transfers: "size_bytes count pause_ms",
     Video: "ladder_bps segment_ms buffer_ms",
@@ -36,7 +37,7 @@ SUPPORTED: dict[type, str] = {
     Buffer: "bytes packets",
     Queue: "kind target_ms interval_ms",
 }
-_SAME_ON_ANY_ENGINE = (Algorithm, Program, Steps)
+_SAME_ON_ANY_ENGINE = (Algorithm, Program, SocketLimits, Steps)
 _NO_ECN = "mm-link cannot mark ECN (ecn, ce_threshold)"
 # Only the wording: a field that is not here is refused by its name.
 _REASONS = {

@@ -10,6 +10,7 @@ from cellbench.guest.interface import Guest
 from cellbench.guest.job import Job, ProgramIO
 from cellbench.link.sizes import PACKET_BYTES
 from cellbench.measure.counters import Counters, read_counters
+from cellbench.model.algorithm import module_name
 from cellbench.model.run import Run
 
 
@@ -20,6 +21,23 @@ class Outcome:
     server_status: int | None  # a server that fails ends the run
     cautions: list[str]  # reasons why the link's metrics are not the whole story
     counters: Counters
+
+
+def _chosen_algorithms(run: Run, root: Path) -> Iterator[str]:
+    """Yields a caution if the program sent TCP data with another algorithm than its default."""
+    default = run.algorithms[0].name
+    lines = (root / "algorithm_use").read_text().splitlines()
+    sent_bytes = {name: int(count) for name, count in map(str.split, lines)}
+    shares = [
+        f"{100 * count / sum(sent_bytes.values()):.3g}% with {name}"
+        for name, count in sent_bytes.items()
+        if module_name(name) != module_name(default)  # bbr2-unbounded has two spellings
+    ]
+    if shares:
+        yield (
+            f"the program chose its own congestion control, so the metrics are not those of "
+            f"{default} alone. Of its TCP data it sent {', '.join(shares)}"
+        )
 
 
 def _cautions(run: Run, counters: Counters, events: Mapping[str, int]) -> Iterator[str]:
@@ -51,4 +69,5 @@ def run_program(
     counters = read_counters(job, root)
     window = replace(run, duration_ms=counters.paths["down"].whole.duration_ms)
     statuses = events.get("client_status"), events.get("server_status")
-    return Outcome(window, *statuses, list(_cautions(run, counters, events)), counters)
+    cautions = [*_chosen_algorithms(run, root), *_cautions(run, counters, events)]
+    return Outcome(window, *statuses, cautions, counters)

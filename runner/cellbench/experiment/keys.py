@@ -8,6 +8,7 @@ from cellbench.declarations.key import Key, Need, Role, by_name
 from cellbench.declarations.values import OneOf, or_off, or_word, text, time_ms, truth
 from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.link.stages import STAGES
+from cellbench.model.socket_limits import AUTO, LINUX
 
 MAX_RTT_MS = 60_000
 MAX_RUNS = 1_000_000
@@ -121,13 +122,15 @@ _TCP = (
     Key(
         "socket_buffers",
         Role.TCP,
-        or_word("auto", "auto", values.buffer_size),
+        or_word("linux", LINUX, or_word("auto", AUTO, values.buffer_size)),
         "unlimited",
-        "The limit of the socket buffers: unlimited, auto, or a size like 10bdp.",
-        "Unlimited ones never bind, and a run fails if one does. With `auto` they grow as Linux "
-        "tunes them, and with a size up to that. `receiver_limited_ms` and `sender_limited_ms` "
-        "then tell how long they bound.",
-        examples=("auto", "10bdp"),
+        "The limit of the socket buffers: unlimited, linux, auto, or a size like 10bdp.",
+        "Unlimited ones never bind, and a run fails if one does. Otherwise they start small, and "
+        "Linux tunes them up to a limit. With `linux` that is a stock Linux 6.12's: 6 MiB to "
+        "receive and 4 MiB to send. With `auto` it is 2 GB, far above stock, and with a size it is "
+        "that size. `receiver_limited_ms` and `sender_limited_ms` then tell how long they bound. "
+        "See [the guest](guest.md#socket-buffers).",
+        examples=("linux", "auto", "10bdp"),
     ),
 )
 _TRAFFIC = (

@@ -9,7 +9,7 @@ from cellbench.link.direction import Direction, direction_at
 from cellbench.link.sizes import size_in_bytes
 from cellbench.link.stage import Site
 from cellbench.model.flow import Flow
-from cellbench.model.run import AUTOTUNED_BYTES
+from cellbench.model.socket_limits import SocketLimits, limited_to
 from cellbench.traces.model import Steps, Trace
 
 DEFAULT_RTT_MS = 40
@@ -23,7 +23,7 @@ class Path:
     up_for_data: Direction
     uplink: str  # its name
     own_rtts_ms: dict[str, int]  # of each flow table, beyond the path's
-    socket_bytes: int | None
+    socket_limits: SocketLimits | None
 
     def up(self, flows: Sequence[Flow]) -> Direction:
         return self.up_for_data if any(flow.is_upward for flow in flows) else self.up_for_acks
@@ -79,14 +79,14 @@ def _uplink(point: Point, trace: Trace) -> tuple[str, Steps | None]:
     return "recorded", trace.up.rate_bps
 
 
-def _socket_bytes(site: Site) -> int | None:
+def _socket_limits(site: Site) -> SocketLimits | None:
     size = site.point["socket_buffers"]
-    if size == "auto":
-        return AUTOTUNED_BYTES
+    if isinstance(size, SocketLimits):
+        return size
     if size.unit == "unlimited":
         return None
     too_small = f'too little for TCP. Give "{LEAST_SOCKET_BYTES}B" or more.'
-    return size_in_bytes(site, "socket_buffers", LEAST_SOCKET_BYTES, too_small)
+    return limited_to(size_in_bytes(site, "socket_buffers", LEAST_SOCKET_BYTES, too_small))
 
 
 def path_of(point: Point, trace: Trace) -> Path:
@@ -113,5 +113,5 @@ def path_of(point: Point, trace: Trace) -> Path:
         up_for_data=direction_at(up),
         uplink=uplink,
         own_rtts_ms=own_rtts_ms,
-        socket_bytes=_socket_bytes(down),
+        socket_limits=_socket_limits(down),
     )

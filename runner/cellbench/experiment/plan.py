@@ -93,7 +93,7 @@ def _run(point: Point, path: Path, flows: Sequence[Flow]) -> Run:
         ecn=marks or bool(point["ce_threshold"]),
         paces_by_fq=point["pacing"] == "fq",
         initial_window=None if window == LINUX_INITIAL_WINDOW else window,
-        socket_bytes=path.socket_bytes,
+        socket_limits=path.socket_limits,
         competing_ms=common_span_ms(flows, *times_ms),
         tcp_competing_ms=common_span_ms(tcp_flows, *times_ms),
     )

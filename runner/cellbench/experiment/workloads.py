@@ -7,18 +7,21 @@ from pathlib import Path
 
 from cellbench.algorithms.catalog import lookup
 from cellbench.algorithms.choose import ParametersOf, choose
+from cellbench.algorithms.selectable import apart_from, selectable_beside
+from cellbench.experiment.flows import with_distinct_modules
 from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS
 from cellbench.experiment.read import Experiment
 from cellbench.link.bottleneck import Buffer
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.flow import Flow
-from cellbench.model.run import AUTOTUNED_BYTES, Program, Run
+from cellbench.model.run import Program, Run
+from cellbench.model.socket_limits import AUTO
 from cellbench.support.errors import BadInput, at, suggest
 
 WORKLOAD_KEYS = ("client", "server", "algorithm", COMPUTE_LIMIT.name)
 WORKLOAD_NOTE = (
     "Workloads run anew each time, in virtual time: their computing takes none of it. "
-    'Their runs have socket_buffers = "auto".'
+    'Unless socket_buffers is "linux" or a size, it is "auto" in their runs: tuned up to 2 GB.'
 )
 GUESTS_OWN_FOLDERS = ("/dev", "/proc", "/sys")
 # Never reached by ACKs and requests; it keeps an upload from filling the guest's memory.
@@ -28,12 +31,23 @@ GENERATED_UPLINK_BUFFER = Buffer(bytes=10_000_000)
 def with_program(run: Run, program: Program) -> Run:
     """The run with the program as its flow 0.
 
-    Its sockets are tuned as on any Linux, since unlimited ones would swallow all that it writes.
+    Unlimited socket buffers become `auto`, since they would swallow all that it writes.
     """
     up = run.up
     if up.bottleneck.rate_bps is None:
         up = up.with_stage(replace(up.bottleneck, buffer=GENERATED_UPLINK_BUFFER))
-    return replace(run, program=program, socket_bytes=run.socket_bytes or AUTOTUNED_BYTES, up=up)
+    selectable = selectable_beside(run.algorithms[0])
+    flows = (
+        replace(flow, algorithm=flow.algorithm and apart_from(selectable, flow.algorithm))
+        for flow in run.flows
+    )
+    return replace(
+        run,
+        flows=tuple(with_distinct_modules(flows)),
+        program=replace(program, selectable=selectable),
+        socket_limits=run.socket_limits or AUTO,
+        up=up,
+    )
 
 
 def refuse_beside_program(run: Run, label: str, wants_harm: bool) -> None:

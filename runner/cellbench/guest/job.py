@@ -83,7 +83,9 @@ class Job:
     checkpoints_ms: tuple[int, ...] = ()  # more times at which the flows' sockets are counted
     sample_interval_ms: int = 0  # 0: no samples
     ecn: bool = False
-    socket_bytes: int = 0  # buffers grow to this as Linux sees fit; 0: they never bind
+    receive_buffer_bytes: int = 0  # TCP's grow to these as Linux sees fit; 0: they never bind
+    send_buffer_bytes: int = 0
+    requested_buffer_bytes: int = 0  # the most that a program can ask for
     initial_window: int = 0  # in packets; 0: Linux's own
     sends_smoothly: bool = False  # UDP is sent in steps of 0.1 ms, not 1 ms
     udp_schedule: tuple[tuple[int, int], ...] = ()  # times in ms and IP lengths, in place of a rate

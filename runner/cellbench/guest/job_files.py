@@ -20,7 +20,9 @@ _SETTINGS = (
     "warm_up_ms",
     "sample_interval_ms",
     "ecn",
-    "socket_bytes",
+    "receive_buffer_bytes",
+    "send_buffer_bytes",
+    "requested_buffer_bytes",
     "initial_window",
 )
 

@@ -31,10 +31,10 @@ NOT_UNPACKED = (
     "Documentation/*/* arch/*/boot/dts arch/[!ux]*.[chS] drivers/clk/*.[ch] drivers/gpu/*.[ch] "
     "drivers/net/*/*.[ch] tools/perf tools/testing"
 )
-# What building a module needs, with the kernel's own algorithms.
+# What building a module needs, with the kernel's own algorithms, and the modules that ss needs.
 KEPT = (
     "Makefile .config Module.symvers include scripts arch/um arch/x86/Makefile* arch/x86/include "
-    "arch/x86/um net/ipv4/tcp_*.[ch]"
+    "arch/x86/um net/ipv4/tcp_*.[ch] net/ipv4/*_diag.ko"
 )
 
 
@@ -52,6 +52,11 @@ class Kernel:
     @property
     def tree(self) -> Path:
         return self.folder / "tree"
+
+    @property
+    def socket_monitors(self) -> list[Path]:
+        """The modules that tell ss about sockets."""
+        return sorted(self.tree.glob("net/ipv4/*_diag.ko"))
 
 
 @cache

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from cellbench.algorithms.catalog import catalog
 from cellbench.guest.kernel import kernel
 from cellbench.guest.tools import COMPILER, find_programs, run_tool
 from cellbench.model.algorithm import LINK_MODULE
@@ -36,9 +37,9 @@ def _module(name: str, files: Mapping[str, str], flags: str, key: str) -> Path:
         objects = " ".join(file[:-1] + "o" for file in files if file.endswith(".c"))
         kbuild = f"obj-m := {name}.o\n{name}-y := {objects}\nccflags-y := {flags}\n"
         (folder / "Kbuild").write_text(kbuild)
-        make = ["make", "-s", "ARCH=um", f"-j{core_count()}", f"M={folder}", "modules"]
+        make = ["make", "-s", "-C", str(kernel().tree), "ARCH=um", f"-j{core_count()}"]
         try:
-            warnings = run_tool(make, kernel().tree)
+            warnings = run_tool([*make, f"M={folder}", "modules"], folder)
         except SetupError as error:
             lines = [line for line in str(error).splitlines() if not line.startswith("make")]
             raise CompileError("\n".join([f"{name} does not compile:", *lines])) from None
@@ -62,9 +63,17 @@ def link_module() -> Path:
 
 
 @cache
+def algorithm_use_module() -> Path:
+    code = (data_folder("kernel") / "algorithm_use.c").read_text()
+    return _module("cellbench_algorithm_use", {"algorithm-use.c": code}, "-Werror", digest(code))
+
+
+@cache
 def algorithm_module(name: str, code: str, checksum: str, strict: bool) -> Path:
     """A module that registers the code's algorithm as `name`."""
     register_as = (data_folder("kernel") / "register_as.c").read_text()
     files = {"the-algorithm.c": code, "register-as.c": register_as}
     flags = ALGORITHM_FLAGS + (" -Werror" if strict else "")
+    if "_" in name and (usual_name := name.replace("_", "-")) in catalog():
+        flags += f" -DSECOND_NAME={usual_name}"  # a module's own name cannot have a hyphen
     return _module(name, files, flags, digest(checksum, register_as))

@@ -12,7 +12,7 @@ from cellbench.guest.interface import Guest
 from cellbench.guest.job import Job
 from cellbench.guest.job_files import write_job
 from cellbench.guest.kernel import kernel, kernel_folder
-from cellbench.guest.modules import algorithm_module, link_module
+from cellbench.guest.modules import algorithm_module, algorithm_use_module, link_module
 from cellbench.guest.programs import programs
 from cellbench.model.algorithm import Algorithm
 from cellbench.support.code_digest import c_digest
@@ -39,7 +39,7 @@ class UserModeLinux(Guest):
         return kernel_folder().is_dir()
 
     def build(self) -> list[Path]:
-        return [kernel().folder, programs(), link_module().parent]
+        return [kernel().folder, programs(), link_module().parent, algorithm_use_module().parent]
 
     def module(self, algorithm: Algorithm) -> Path | None:
         if (source := algorithm.source) is None:
@@ -52,6 +52,9 @@ class UserModeLinux(Guest):
     def run(self, job: Job, root: Path, stop: threading.Event | None = None) -> None:
         modules = {each.name: file for each in job.algorithms if (file := self.module(each))}
         write_job(job, root, link_module(), modules)
+        if job.program:
+            for module in (*kernel().socket_monitors, algorithm_use_module()):
+                shutil.copy(module, root)
         Path(shutil.copyfile(programs() / "init", root / "init")).chmod(0o755)
         status = boot(job, root, stop)
         if not (root / "done").exists():

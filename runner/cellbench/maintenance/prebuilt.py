@@ -5,11 +5,13 @@ import shutil
 import zipfile
 import zlib
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog
+from cellbench.algorithms.selectable import tuned_name
 from cellbench.engines import mahimahi_root
 from cellbench.guest.interface import Guest
 from cellbench.guest.kernel import check_cache_path, kernel, kernel_folder
@@ -39,6 +41,10 @@ def build_guest(guest: Guest) -> list[Path]:
         parameters_of(guest, algorithm := entry.algorithm())
         if module := guest.module(algorithm):
             folders += [module.parent, cache_folder() / "defaults" / module.parent.name]
+    # As the rival of a user's program, BBRv2(α, β) needs a module apart from bbr2's.
+    bbr2 = catalog()["bbr2"].algorithm()
+    if module := guest.module(replace(bbr2, name=tuned_name(bbr2))):
+        folders.append(module.parent)
     return folders
 
 

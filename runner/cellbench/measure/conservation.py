@@ -136,7 +136,7 @@ def _check_no_limit_reached(run: Run, counters: Counters) -> None:
     for index, sockets in enumerate(counters.ended):
         limits_ms = {"receiver": sockets.receiver_limited_ms, "sender": sockets.sender_limited_ms}
         for end, limited_ms in limits_ms.items():
-            if limited_ms and not run.socket_bytes:
+            if limited_ms and not run.socket_limits:
                 raise RunFailed(
                     f"a socket limit was reached: the {end}'s buffer held flow {index} back "
                     f"for {limited_ms} ms"

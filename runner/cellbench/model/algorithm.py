@@ -10,6 +10,7 @@ MAX_NAME_LENGTH = 15  # the kernel's limit
 # The guest already has an algorithm or a module of each of these names.
 TAKEN_NAMES = {"reno", LINK_MODULE, "kernel", "module", "printk", "random", "workqueue", "spurious"}
 TAKEN_NAMES |= {"nf_conntrack", "rcupdate", "vt", "tun", "veth", "block", "firmware_class"}
+TAKEN_NAMES |= {"inet_diag", "tcp_diag", "udp_diag"}
 
 
 @dataclass(frozen=True)

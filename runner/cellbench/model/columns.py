@@ -54,7 +54,7 @@ TRAILING_SETTINGS = (
     _setting("uplink", "Uplink", "", "`generated`, `recorded` or a trace."),
     _setting("reorder", "Reorder", "", "Packets can overtake when the delay falls."),
     _setting("ce_threshold_ms", "CE threshold", "ms", "The value of the key `ce_threshold`."),
-    _setting("socket_buffers", "Socket buffers", "", "`unlimited`, `auto` or the limit."),
+    _setting("socket_buffers", "Socket buffers", "", "`unlimited`, `linux`, `auto` or the limit."),
     _setting(
         "added_stage", "Added stage", "", "Whether our module added delay or loss before `mm-link`."
     ),

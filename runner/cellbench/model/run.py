@@ -12,10 +12,10 @@ from cellbench.link.direction import Direction
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.flow import Flow, Span
 from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
+from cellbench.model.socket_limits import SocketLimits
 
 # Small enough that malloc reuses the arrays' memory. Fresh pages cost more than the arithmetic.
 MS_PER_CHUNK = 1 << 14
-AUTOTUNED_BYTES = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Program:
     compute_limit_ms: int  # of processor time, for each second of virtual time
     as_root: bool = False
     real_time: bool = False
+    selectable: tuple[Algorithm, ...] = ()  # what its sockets can choose instead
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Run:
     ecn: bool = False
     paces_by_fq: bool = False
     initial_window: int | None = None
-    socket_bytes: int | None = None  # buffers grow to this as Linux sees fit; None: they never bind
+    socket_limits: SocketLimits | None = None  # None: the buffers never bind
     program: Program | None = None  # with one, the window ends early if its client does
     # Where flows are staggered: when all of them run, and when those of Jain's index do.
     competing_ms: Span | None = None  # a solo run has that of the run with its rivals
@@ -58,7 +59,9 @@ class Run:
 
     @property
     def algorithms(self) -> list[Algorithm]:
-        return list(dict.fromkeys(flow.algorithm for flow in self.flows if flow.algorithm))
+        """All that the guest loads, beginning with that of flow 0."""
+        of_flows = [flow.algorithm for flow in self.flows if flow.algorithm]
+        return list(dict.fromkeys([*of_flows, *(self.program.selectable if self.program else ())]))
 
     @property
     def data_directions(self) -> set[bool]:

@@ -8,7 +8,7 @@ from cellbench.experiment.plan import Plan, Planned
 from cellbench.guest.interface import Guest
 from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.flow import Datagrams, Flow, Transfers, Video
-from cellbench.model.run import AUTOTUNED_BYTES, Run
+from cellbench.model.run import Run
 from cellbench.results.store import Json
 from cellbench.traces.identity import content_checksum
 
@@ -17,7 +17,6 @@ KINDS = {type(None): "bulk", Transfers: "transfer", Video: "video", Datagrams: "
 
 def _run_columns(run: Run, guest: Guest) -> Json:
     bottleneck = run.direction(run.flows[0].is_upward).bottleneck
-    socket_words = {None: "unlimited", AUTOTUNED_BYTES: "auto"}
     return {
         "run": run_id(run, guest),
         "engine": run.engine,
@@ -32,7 +31,7 @@ def _run_columns(run: Run, guest: Guest) -> Json:
         "reorder": run.down.delay.reorders,
         "ecn": run.ecn,
         "ce_threshold_ms": bottleneck.ce_threshold_us / 1000 or None,
-        "socket_buffers": socket_words.get(run.socket_bytes, f"{run.socket_bytes}B"),
+        "socket_buffers": run.socket_limits.label if run.socket_limits else "unlimited",
         "added_stage": ENGINES[run.engine].adds_stages(run),
     }
 

@@ -31,10 +31,10 @@ def plan_shell(
             f"{flags}: that is {len(plan.traces)} traces, and a shell has one link. "
             f"Name one, such as {list(plan.traces)[-1]}."
         )
-    if "socket_buffers" in given and plan.runs[0].run.socket_bytes is None:
+    if "socket_buffers" in given and plan.runs[0].run.socket_limits is None:
         raise BadInput(
             f"{flag_of('socket_buffers')}: unlimited ones would swallow all that a program writes. "
-            "Give auto, or a size such as 4MB."
+            "Give linux, auto, or a size such as 4MB."
         )
     for note in plan.notes:
         log.warning(note)

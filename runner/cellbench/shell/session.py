@@ -69,7 +69,8 @@ def run_shell(planned: Planned, guest: Guest, out: Path) -> int:
     environment = dict(os.environ) | (PROMPT if has_terminal else {})
     engine.set_up()
     guest.build()  # while every core is still ours
-    guest.module(run.algorithms[0])
+    for algorithm in run.algorithms:
+        guest.module(algorithm)
     with guest_root() as root:
         job = engine.prepare(run, planned.options, root)
         lags = _Lags(root, "\r\n" if has_terminal else "\n")

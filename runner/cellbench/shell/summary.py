@@ -18,7 +18,7 @@ def opening(planned: Planned) -> str:
     pace = ", held back to the wall clock" if run.program.real_time else ""
     return (
         f"cellbench: {trace}, uplink {labels['uplink']}, RTT {run.rtt_ms(run.flows[0]):.4g} ms, "
-        f"{run.flows[0].label}, {run.engine} engine.\n"
+        f"{run.flows[0].label} by default, {run.engine} engine.\n"
         f"cellbench: time is virtual{pace}; the program's computing takes none of it."
     )
 
