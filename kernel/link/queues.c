@@ -21,7 +21,8 @@ struct codel {
 struct pie {
 	struct rnd_state random;
 	s64 probability; /* of PIE_CERTAIN */
-	s64 bytes_per_ms, last_delay_ms, allowance_ms;
+	s64 bytes_per_ms, allowance_ms;
+	s64 delay_ms, previous_delay_ms; /* as estimated at the last update, and at the one before */
 	u32 updated_ms, measuring_since_ms, measured_bytes;
 	bool is_measuring;
 };
@@ -99,22 +100,23 @@ static void pie_update(struct Qdisc *qdisc)
 
 	for (; queue->path->now_ms - pie->updated_ms > PIE_UPDATE_MS; pie->updated_ms += PIE_UPDATE_MS) {
 		s64 delay_ms = pie->bytes_per_ms ? qdisc->qstats.backlog / pie->bytes_per_ms : 0;
-		s64 eighths = delay_ms - target_ms + 10 * (delay_ms - pie->last_delay_ms);
+		s64 eighths = delay_ms - target_ms + 10 * (delay_ms - pie->delay_ms);
 		s64 divisor = pie->probability < PIE_CERTAIN / 100 ? 128 :
 			      pie->probability < PIE_CERTAIN / 10 ? 32 : 16;
 
+		pie->previous_delay_ms = pie->delay_ms;
+		pie->delay_ms = delay_ms;
 		pie->probability += eighths * (PIE_CERTAIN / 8 / divisor);
 		pie->probability = clamp_t(s64, pie->probability, 0, PIE_CERTAIN);
-		if (!delay_ms && !pie->last_delay_ms && !qdisc->q.qlen)
+		if (!delay_ms && !pie->previous_delay_ms && !qdisc->q.qlen)
 			pie->probability = pie->probability * 98 / 100;
 		pie->allowance_ms = max_t(s64, 0, pie->allowance_ms - PIE_UPDATE_MS);
 		if (!pie->probability && pie->bytes_per_ms &&
-		    max(delay_ms, pie->last_delay_ms) < target_ms / 2) {
+		    max(delay_ms, pie->previous_delay_ms) < target_ms / 2) {
 			pie->bytes_per_ms = 0;
 			pie->is_measuring = false;
 			pie->allowance_ms = queue->options->interval_ms;
 		}
-		pie->last_delay_ms = delay_ms;
 	}
 }
 
@@ -124,7 +126,7 @@ static bool pie_drops_arrival(struct Qdisc *qdisc)
 	struct pie *pie = &queue->pie;
 
 	if (pie->allowance_ms || qdisc->qstats.backlog < 2 * FULL_PACKET_BYTES ||
-	    (pie->last_delay_ms < (s64)queue->options->target_ms / 2 &&
+	    (pie->previous_delay_ms < (s64)queue->options->target_ms / 2 &&
 	     pie->probability < PIE_CERTAIN / 5))
 		return false;
 	return prandom_u32_state(&pie->random) < pie->probability;

@@ -54,6 +54,56 @@ def test_pie_checks_a_flood_as_the_real_one_does(run):
     assert runs["queue_delay_p95_ms"][0] == approx(runs["queue_delay_p95_ms"][1], rel=0.15)
 
 
+@pytest.mark.parametrize("start_ms", [100, 110, 120])
+def test_pie_spares_arrivals_until_its_previous_delay_is_high_too(run, each_engine, start_ms):
+    """A burst leaves 11 ms in the queue, and a flood at the link's rate keeps them there.
+
+    The next update sees 11 ms after 0 ms, and sets the probability to about 0.1. That is under
+    0.2, and 0 ms is under half the target, so nothing is dropped until the update 30 ms later.
+    The starts cover the 30 ms, since the engines do not update at the same times.
+    """
+    toml = f"""
+        flow.flood = {{ udp = "60Mbit/s", start = "{start_ms}ms" }}
+        flow.burst = {{ udp = "660Mbit/s", start = "{start_ms}ms", stop = "{start_ms + 2}ms" }}
+    """
+    keys = {"traces": "60Mbit/s", "queue": "pie", "queue_target": "4ms", "rtt": "0ms"}
+    ends = [f"{start_ms + 32}ms", f"{start_ms + 90}ms"]
+    runs = run(toml, duration=ends, engine=each_engine, **keys).runs
+    early, late = runs.loc[runs["flow"] == 0, "queue_drops"]
+    assert (early, late > 0) == (0, True)
+
+
+def test_an_interval_that_cake_raises_is_said(run):
+    """With a target of 20 ms, intervals of 10 and 40 ms give the same run, and 50 ms do not."""
+    keys = {"queue": "cake", "queue_target": "20ms", "buffer": "unlimited", "duration": "2s"}
+    results = run(TWICE_THE_LINK, queue_interval=["10ms", "40ms", "50ms"], **keys)
+    raised, twice, longer = results.runs["queue_drops"]
+    assert raised == twice > longer
+    page = (results.folder / "report.html").read_text()
+    assert "runs with an interval of 40 ms, not 10 ms" in page
+    assert "not 40 ms" not in page
+
+
+def test_what_else_cake_makes_of_a_setting_is_said(plan):
+    def notes(**keys):
+        return " ".join(plan(queue="cake", **keys).runs[0].run.down.bottleneck.notes())
+
+    assert notes(queue_target="2147ms", queue_interval="4294ms") == ""
+    assert "spaces its drops as for 705 ms" in notes(queue_interval="5s")
+    assert "interval of 102 ms, not 100 ms" in notes(queue_target="51ms")
+    assert "spaces its drops as for 1705 ms" in notes(queue_target="3s")
+    assert "limits only bytes" in notes(buffer="100p")
+
+
+def test_cake_does_wrap_a_long_interval(run):
+    """4395 ms are 100 ms more than 32 bits of nanoseconds. At 4294 ms, no second drop is due."""
+    keys = {"queue": "cake", "buffer": "unlimited", "duration": "2s"}
+    runs = run(TWICE_THE_LINK, queue_interval=["100ms", "4395ms", "4294ms"], **keys).runs
+    usual, wrapped, longest = runs["queue_drops"]
+    assert (wrapped, longest) == (approx(usual, abs=1), 1)
+    assert usual > 50
+
+
 @pytest.mark.parametrize("queue", LINUX_QUEUES)
 def test_linuxs_queues_give_a_flood_only_its_share(run, queue):
     """The trickle keeps its 1.2 Mbit/s and waits a turn or two; the flood gets the other 10.8."""

@@ -1,7 +1,9 @@
 """Seeded runs must measure exactly what is stored in runs.json.
 
 Version 0.1.0 stored them. Its packet logs had a leftover value in `order` for packets that never
-reached the bottleneck, which was hashed as the 0 that is logged now.
+reached the bottleneck, which was hashed as the 0 that is logged now. Two of its results were
+wrong. The case `pie` is stored anew. The series of `mahimahi-drophead` has no checksum, since
+its `queue_bytes` dated drops too early.
 
 After a change that is meant to move numbers, store them anew: python tests/released/test_runs.py
 """
@@ -34,6 +36,12 @@ def checksum(data):
     return hashlib.sha256(data).hexdigest()[:16]
 
 
+def without_drops(file):
+    """A file's bytes, but for a link log's drops, which version 0.1.0 did not write."""
+    data = file.read_bytes()
+    return re.sub(rb"#\d+ d 1 \d+\n", b"", data) if file.suffix == ".log" else data
+
+
 def library_folders():
     """The subfolders that the host's loader searches for libraries on this processor.
 
@@ -59,7 +67,7 @@ def measure(case, out):
         if file.name in TABLES:
             checksums[file.name] = checksum(pd.read_parquet(file).to_csv().encode())
         elif file.name in FILES:
-            checksums[file.name] = checksum(file.read_bytes())
+            checksums[file.name] = checksum(without_drops(file))
     flows = json.loads((folder / "result.json").read_text())["flows"]
     flows = [{name: value for name, value in each.items() if value is not None} for each in flows]
     build = {name: results.index["kernel"][name] for name in ("version", "compiler")}
@@ -100,7 +108,9 @@ def test_a_seeded_run_measures_what_is_stored(case, tmp_path):
         )
         assert_within_bounds(measured["flows"], wanted["flows"])
         return
-    assert measured["checksums"] == wanted["checksums"]
+    assert {name: measured["checksums"][name] for name in wanted["checksums"]} == wanted[
+        "checksums"
+    ]
     for flow, wanted_flow in zip(measured["flows"], wanted["flows"], strict=True):
         assert {name: flow[name] for name in wanted_flow} == wanted_flow
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,6 +24,7 @@ MAHIMAHI_QUEUES = ("droptail", "drophead", "codel", "pie")
 LINUX_QUEUES = ("fq_codel", "cake")
 AQM_TIMES_MS = {"codel": (5, 100), "pie": (15, 150), "fq_codel": (5, 100), "cake": (5, 100)}
 NO_LIMIT_BYTES = 2**32 - 1
+CAKE_INTERVAL_WRAPS_MS = 2**32 / 10**6  # it spaces its drops by 32 bits of nanoseconds
 SMOOTH_PARTS = 32  # smooth service is laid out in these parts of an opportunity, of 47 bytes
 _QUEUE_NAMES = ("droptail", "drophead", "infinite", "codel", "pie", *LINUX_QUEUES)
 _QUEUE_NOTES = {
@@ -86,6 +88,7 @@ class Bottleneck(VaryingStage):
             time_ms(1, 60_000),
             None,
             "The interval of an AQM. Default: 100ms; for pie, 150ms.",
+            "cake raises it to twice the target if it is less, and a note then says so.",
             examples=("100ms", "150ms"),
             needs=_AN_AQM,
         ),
@@ -143,7 +146,30 @@ class Bottleneck(VaryingStage):
         )
 
     def notes(self) -> list[str]:
-        return [_QUEUE_NOTES[self.queue.kind]] if self.queue.kind in _QUEUE_NOTES else []
+        queue = self.queue
+        notes = [_QUEUE_NOTES[queue.kind]] if queue.kind in _QUEUE_NOTES else []
+        return notes + list(self._cake_notes()) if queue.kind == "cake" else notes
+
+    def _cake_notes(self) -> Iterator[str]:
+        """Says where Linux's CAKE departs from the settings that it is given."""
+        target_ms, given_ms = self.queue.target_ms, self.queue.interval_ms
+        interval_ms = max(given_ms, 2 * target_ms)
+        if interval_ms > given_ms:
+            yield (
+                f"The queue cake runs with an interval of {interval_ms} ms, not {given_ms} ms: "
+                f"Linux raises it to twice the target of {target_ms} ms."
+            )
+        if interval_ms > CAKE_INTERVAL_WRAPS_MS:
+            yield (
+                f"The queue cake cannot keep to an interval of {interval_ms} ms: it "
+                f"spaces its drops as for {interval_ms % CAKE_INTERVAL_WRAPS_MS:.0f} ms. "
+                f"The longest that it keeps to is {int(CAKE_INTERVAL_WRAPS_MS)} ms."
+            )
+        if self.buffer.packets:
+            yield (
+                "The queue cake limits only bytes. It takes each packet of the buffer as "
+                f"{PACKET_BYTES} bytes, so it holds more of any smaller ones."
+            )
 
     def options(self, replay: Replay) -> dict[str, int]:
         kind = self.queue.kind  # one of Linux's takes the place of a drop-tail queue
