@@ -35,6 +35,14 @@ struct flow_plan {
 	__u32 own_down_delay_ms, own_up_delay_ms; /* beyond the path's */
 };
 
+/*
+ * PATH.POSITION.series: blocks of this and its steps. A step is two little-endian numbers of
+ * 0 to 4 bytes: for how many more milliseconds it lasts than one, and its value in units.
+ */
+struct series_block {
+	__u32 step_count, repeat_bytes, value_bytes, unit;
+};
+
 enum fate {
 	FATE_DEPARTED, /* from the bottleneck */
 	FATE_DROPPED,  /* by the bottleneck's queue */

@@ -260,8 +260,8 @@ static void begin_millisecond(struct link_path *path, u32 now_ms)
 	path->now_ns = (u64)now_ms * NSEC_PER_MSEC;
 	path->this_ms_bytes = 0;
 	for_each_stage(stage, path)
-		if (stage->series)
-			host_file_read(stage->series, &stage->series_value, sizeof(u32));
+		if (stage->has_series)
+			stage->series_value = series_next(&stage->series);
 	advance_stages(path);
 	send_on(path);
 }
@@ -297,7 +297,7 @@ void path_start(struct link_path *path)
 	for_each_stage(stage, path) {
 		snprintf(suffix, sizeof(suffix), "%u.series", stage->position);
 		if (stage->has_series)
-			stage->series = host_file_open(path->name, suffix);
+			stage->series.file = host_file_open(path->name, suffix);
 	}
 	path->totals = host_file_create(path->name, "totals");
 	if (path->options.logs_packets)

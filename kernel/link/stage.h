@@ -8,7 +8,7 @@
 
 #include <net/sch_generic.h>
 
-#include "abi.h"
+#include "series.h"
 
 /* A u64 that the job sets by name. A list of them ends with an empty one. */
 struct option {
@@ -47,8 +47,8 @@ struct stage {
 	u32 position;
 	bool takes_gso; /* init may set this, to get TCP's large packets whole */
 	u64 has_series;
-	struct host_file *series; /* PATH.POSITION.series: a u32 for each millisecond */
-	u32 series_value;	  /* that of the present millisecond */
+	struct series series;
+	u32 series_value; /* that of the present millisecond */
 	struct stage_counters counters;
 	u64 state[];
 };

@@ -17,6 +17,7 @@ from cellbench.support.paths import data_folder
 HEADER = data_folder("kernel") / "link/abi.h"
 STRUCTS = {
     "flow_plan": abi.FLOW_PLAN,
+    "series_block": abi.SERIES_BLOCK,
     "packet_record": abi.PACKET,
     "sample": abi.SAMPLE,
     "path_counters": abi.layout_of(abi.PathCounters),

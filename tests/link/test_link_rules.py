@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from building import GUEST, job_of, plain_run
 
-from cellbench.engines.link_log import base_ms
 from cellbench.engines.mahimahi import LEAD_IN_MS
+from cellbench.engines.mahimahi_log import base_ms
 from cellbench.guest.abi import Fate
 from cellbench.guest.interface import guest_root
 from cellbench.link.bottleneck import Buffer, Queue

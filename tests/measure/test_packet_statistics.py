@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from cellbench.guest.abi import PACKET, Fate
+from cellbench.measure.histogram import BINS
 from cellbench.measure.packet_statistics import PacketStatistics
 
 
@@ -30,4 +31,27 @@ def test_the_statistics_follow_mahimahis_definitions_in_any_chunks(steps, chunks
     )
     assert statistics.delays[0].mean_ms == approx(np.mean(delays))
     assert statistics.delays[0].p95_ms == delays[int(0.95 * len(delays))]
+    assert statistics.signal_delay_p95_ms(False) == signal[int(0.95 * len(signal))]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 30), st.integers(1, 40)), min_size=1, max_size=60),
+    st.integers(1, 60),
+    st.sampled_from([0, BINS - 20]),
+)
+def test_packets_that_overtake_or_wait_for_minutes_count_alike(steps, chunks, least_ms):
+    arrivals = np.cumsum([gap for gap, _ in steps])
+    ends = arrivals + [least_ms + wait for _, wait in steps]
+    packets = np.zeros(len(steps), PACKET)
+    packets["arrival_ms"], packets["end_ms"], packets["fate"] = arrivals, ends, Fate.DEPARTED
+    statistics = PacketStatistics(only_run(duration=f"{ends.max()}ms"), overtaking_ms=40)
+    for chunk in np.array_split(packets[ends.argsort()], chunks):
+        statistics.add(chunk)
+
+    times_ms = range(arrivals[0], arrivals[-1] + 1)
+    next_ms = [arrivals[arrivals >= now][0] for now in times_ms]
+    signal = sorted(
+        ends[arrivals == at].min() - now for now, at in zip(times_ms, next_ms, strict=True)
+    )
+    assert statistics.delays[0].p95_ms == sorted(ends - arrivals)[int(0.95 * len(steps))]
     assert statistics.signal_delay_p95_ms(False) == signal[int(0.95 * len(signal))]

@@ -18,3 +18,16 @@ def test_a_result_does_not_depend_on_the_size_of_the_chunks(run, trace_file, mon
     assert row.longest_outage_ms >= 200
     assert_frame_equal(chunked.runs, whole.runs, check_exact=True)
     assert_frame_equal(chunked.series(row.run), whole.series(row.run), check_exact=True)
+
+
+@pytest.mark.parametrize("rows", [7, 130])
+def test_a_series_does_not_depend_on_how_many_rows_are_held(run, monkeypatch, rows):
+    """Each flow has 60 rows, so a chunk is a part of one flow, or two of the three."""
+    toml = 'flow.web = {}\nflow.back.direction = "up"\nflow.noise.udp = "3Mbit/s"'
+    keys = {"algorithms": "bbr", "traces": "4Mbit/s", "uplink": "1Mbit/s", "duration": "3s"}
+    keys |= {"queue": "drophead", "buffer": "30p", "interval": "50ms"}
+    whole = run(toml, **keys)
+    for module in ("interval_sums", "time_series"):
+        monkeypatch.setattr(f"cellbench.measure.{module}.ROWS_PER_CHUNK", rows)
+    identity = whole.runs["run"][0]
+    assert_frame_equal(run(toml, **keys).series(identity), whole.series(identity), check_exact=True)

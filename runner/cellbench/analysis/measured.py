@@ -1,6 +1,7 @@
 """Reads a result folder into tables. This needs no guest, and so works on any system."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -23,6 +24,7 @@ from cellbench.analysis.normalised import ABSOLUTE, NORMALISED, normalise, norma
 from cellbench.analysis.older import corrected
 from cellbench.analysis.over_time import without_warm_up
 from cellbench.analysis.paired import Flow, means, ratios
+from cellbench.analysis.series_file import read_coarsely
 from cellbench.analysis.verdicts import verdicts
 from cellbench.model.run_files import SERIES, TRANSFERS
 from cellbench.results.store import INDEX, Store
@@ -127,7 +129,7 @@ class Measured:
         return verdicts(
             self.index.get("expectations", []),
             self.runs,
-            lambda run: self.series(run) if self.has_series(run) else None,
+            self._series_column,
         )
 
     @property
@@ -176,10 +178,12 @@ class Measured:
             filter(Path.is_dir, folders), folders[0]
         )
 
-    def _read(self, run: str, name: str) -> pd.DataFrame:
+    def _read(
+        self, run: str, name: str, read: Callable[[Path], pd.DataFrame] = pd.read_parquet
+    ) -> pd.DataFrame:
         path = self.run_folder(run) / name
         try:
-            return pd.read_parquet(path)
+            return read(path)
         except (OSError, ValueError):
             raise BadInput(
                 f"{path} is damaged. Delete its folder, and run the experiment again."
@@ -188,11 +192,20 @@ class Measured:
     def has_series(self, run: str) -> bool:
         return (self.run_folder(run) / SERIES).is_file()
 
-    def series(self, run: str) -> pd.DataFrame:
-        """One run over time, a row for each flow and interval; `run` is its id in `runs`."""
+    def series(self, run: str, points: int | None = None) -> pd.DataFrame:
+        """One run over time, a row for each flow and interval; `run` is its id in `runs`.
+
+        With `points`, intervals are joined to at most so many, and a long run takes little memory.
+        """
         if not self.has_series(run):
             raise BadInput(f"The run {run} has no time series in {self.folder}. Set `interval`.")
+        if points:
+            return self._read(run, SERIES, partial(read_coarsely, most_points=points))
         return self._read(run, SERIES)
+
+    def _series_column(self, run: str, column: str) -> pd.DataFrame | None:
+        read = partial(pd.read_parquet, columns=list({"flow", "time_s", column}))
+        return self._read(run, SERIES, read) if self.has_series(run) else None
 
     def _labelled(self, parts: dict[str, pd.DataFrame], flows: pd.DataFrame) -> pd.DataFrame:
         about = dict.fromkeys(

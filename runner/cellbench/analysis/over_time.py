@@ -12,20 +12,19 @@ RATES = ("capacity_mbps", "throughput_mbps", "goodput_mbps")
 COUNTS = ["retransmissions", "receiver_limited_ms"]
 
 
-def _starts_s(series: pd.DataFrame) -> "pd.Series[float]":
+def _starts_s(series: pd.DataFrame, ends_s: Values) -> "pd.Series[float]":
     """Returns the start of each row's interval.
 
     The first is taken to be as long as the second, since the series may have been cut.
     """
-    ends_s = np.unique(series["time_s"])
     first_s = max(0, 2 * ends_s[0] - ends_s[1]) if len(ends_s) > 1 else 0
-    starts_s = np.append(first_s, ends_s[:-1])
-    return pd.Series(starts_s[np.searchsorted(ends_s, series["time_s"])], series.index)
+    at = np.searchsorted(ends_s, series["time_s"])
+    return pd.Series(np.where(at, ends_s[at - 1], first_s), series.index)
 
 
 def without_warm_up(series: pd.DataFrame, warm_up_s: float) -> pd.DataFrame:
     """The intervals that lie wholly after the warm-up."""
-    return series[_starts_s(series).round(6) >= warm_up_s]
+    return series[_starts_s(series, np.unique(series["time_s"])).round(6) >= warm_up_s]
 
 
 def coarsen(series: pd.DataFrame, most_points: int) -> pd.DataFrame:
@@ -37,7 +36,12 @@ def coarsen(series: pd.DataFrame, most_points: int) -> pd.DataFrame:
     ends_s = np.unique(series["time_s"])
     if len(ends_s) <= most_points:
         return series
-    step = np.searchsorted(ends_s, series["time_s"]) // math.ceil(len(ends_s) / most_points)
+    return join_intervals(series, ends_s, math.ceil(len(ends_s) / most_points))
+
+
+def join_intervals(series: pd.DataFrame, ends_s: Values, size: int) -> pd.DataFrame:
+    """Joins each `size` intervals of a series that has these ends, or of a part of it."""
+    step = np.searchsorted(ends_s, series["time_s"]) // size
     _, bins = np.unique(series["flow"].to_numpy() * len(ends_s) + step, return_inverse=True)
     lasts = np.zeros(bins.max() + 1, int)
     np.maximum.at(lasts, bins, np.arange(len(bins)))
@@ -46,7 +50,7 @@ def coarsen(series: pd.DataFrame, most_points: int) -> pd.DataFrame:
         with np.errstate(invalid="ignore"):
             return np.bincount(bins, values * weights) / np.bincount(bins, weights)
 
-    lengths_s = series["time_s"] - _starts_s(series)
+    lengths_s = series["time_s"] - _starts_s(series, ends_s)
     joined = series.take(lasts.tolist()).reset_index(drop=True)
     for name in RATES:
         joined[name] = mean(series[name], lengths_s)

@@ -27,7 +27,7 @@ MEETS = {
     "below": operator.lt,
 }
 
-SeriesOf = Callable[[str], pd.DataFrame | None]  # by a run's id
+SeriesOf = Callable[[str, str], pd.DataFrame | None]  # by a run's id and a column
 
 
 def _statistic(rows: pd.DataFrame, column: str, statistic: str) -> float:
@@ -58,7 +58,8 @@ class _Measurer:
         """Yields each run's intervals in the span, but for those without a value."""
         column, (first_ms, last_ms) = metric["column"], metric["during"]
         for run, own in flows.groupby("run"):
-            about, series = own[["recording", "trace", "run", "flow"]], self._series_of(str(run))
+            about = own[["recording", "trace", "run", "flow"]]
+            series = self._series_of(str(run), column)
             if series is None:
                 yield about.assign(**{column: math.nan})
                 continue

@@ -2,7 +2,8 @@
 
 import shutil
 import threading
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,12 +14,13 @@ from cellbench.engines.link_log import write_link_log
 from cellbench.engines.mahimahi import Mahimahi
 from cellbench.engines.workload import run_workload
 from cellbench.guest.interface import Guest, guest_root
+from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.measure.conservation import check_conservation
 from cellbench.measure.counters import Counters, read_counters
 from cellbench.measure.flows import Metrics, measure_flows
 from cellbench.measure.packet_log import read_packets
 from cellbench.measure.packet_statistics import PacketStatistics
-from cellbench.measure.time_series import time_series
+from cellbench.measure.time_series import packet_sums, write_time_series
 from cellbench.measure.transfers import read_transfers
 from cellbench.model.identity import describe
 from cellbench.model.run import RecordingOptions, Run
@@ -27,6 +29,8 @@ from cellbench.support.code_digest import python_digest
 from cellbench.support.digest import digest
 
 ENGINES: dict[str, Engine] = {"fast": Fast(), "mahimahi": Mahimahi()}
+MEASURING_BYTES = 40_000_000
+Flows = list[dict[str, float | str]]
 
 
 @cache
@@ -39,16 +43,26 @@ def run_id(run: Run, guest: Guest) -> str:
     return digest(build_id(guest), describe(run))
 
 
+def _overtaking_ms(run: Run, counters: Counters) -> int:
+    """The most by which a packet can have arrived later than one that it overtook."""
+    if all(way.bottleneck.queue.kind not in LINUX_QUEUES for way in (run.down, run.up)):
+        return 0  # the others are first in, first out
+    # A packet's times are rounded up, and the longest wait down.
+    return 1 + max(counters.path(way).whole.longest_wait_ms for way in run.data_directions)
+
+
 def measure(
     run: Run, options: RecordingOptions, counters: Counters, root: Path, out: Path
 ) -> list[Metrics]:
-    """Measures what a finished guest left in `root`, and writes the run's files to `out`.
+    """Measures what a finished guest left in `root`, and writes its transfers to `out`.
 
     Raises RunFailed unless the conservation checks pass.
     """
-    engine = ENGINES[run.engine]
-    packets = PacketStatistics(run, options.interval_ms)
-    for chunk in engine.packets(run, counters, root):
+    by_interval = packet_sums(run, options.interval_ms, root) if options.interval_ms else None
+    if by_interval:
+        by_interval.clear(run.duration_ms)
+    packets = PacketStatistics(run, by_interval, _overtaking_ms(run, counters))
+    for chunk in ENGINES[run.engine].packets(run, counters, root):
         packets.add(chunk)
     for chunk in read_packets(root / "up.packets") if run.has_upward_flows else ():
         packets.add(chunk, is_upward=True)
@@ -57,13 +71,20 @@ def measure(
     transfers = read_transfers(root, [flow.stop_ms or run.duration_ms for flow in run.flows])
     if transfers:
         pd.DataFrame(transfers).to_parquet(out / TRANSFERS, index=False)
+    return measure_flows(run, counters, packets, transfers)
+
+
+def write_recordings(
+    run: Run, options: RecordingOptions, counters: Counters, root: Path, out: Path
+) -> None:
+    """Writes the files that the options ask for to `out`, once the run has been measured."""
     if options.interval_ms:
-        time_series(run, packets, root).to_parquet(out / SERIES, index=False)
+        write_time_series(run, options.interval_ms, root, out / SERIES)
     if options.pcap:
         shutil.copyfile(root / "server.pcap", out / PCAP)
     if options.link_log:
-        write_link_log(run, engine.packets(run, counters, root), out / LINK_LOG)
-    return measure_flows(run, counters, packets, transfers)
+        packets = partial(ENGINES[run.engine].packets, run, counters, root)
+        write_link_log(run, packets, root, out / LINK_LOG)
 
 
 def execute(
@@ -72,10 +93,16 @@ def execute(
     guest: Guest,
     out: Path,
     stop: threading.Event | None = None,
-) -> list[dict[str, float | str]]:
-    """Does the run, and returns each flow's metrics. Even a run that fails leaves its log."""
+    on_measured: Callable[[Flows], None] = lambda _: None,
+) -> Flows:
+    """Does the run, and returns each flow's metrics. Even a run that fails leaves its log.
+
+    `on_measured` is given the metrics before the recordings are written, which takes more memory.
+    """
     with guest_root() as root:
         job, caution = ENGINES[run.engine].prepare(run, options, root), ""
+        # Set aside untouched, so that a ulimit stops the run before it begins, and not at its end.
+        memory_for_measuring = bytes(MEASURING_BYTES)
         try:
             if run.program:
                 outcome = run_workload(run, job, guest, root, out, stop)
@@ -85,5 +112,9 @@ def execute(
                 counters = read_counters(job, root)
         finally:
             (out / LOG).write_text(guest.log(root))
-        flows = measure(run, options, counters, root, out)
-        return [{**metrics, "caution": caution} for metrics in flows]
+        del memory_for_measuring
+        measured = measure(run, options, counters, root, out)
+        flows: Flows = [{**metrics, "caution": caution} for metrics in measured]
+        on_measured(flows)
+        write_recordings(run, options, counters, root, out)
+        return flows

@@ -29,4 +29,7 @@ class Engine(ABC):
 
     @abstractmethod
     def packets(self, run: Run, counters: Counters, root: Path) -> Iterator[Records]:
-        """Yields every packet that was sent on the downlink, with its fate."""
+        """Yields every packet that was sent on the downlink, with its fate.
+
+        Those that departed or that the queue dropped come in the order of those fates.
+        """

@@ -10,22 +10,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cellbench.engines import mahimahi_root
 from cellbench.engines.interface import Engine
 from cellbench.engines.job import generated_uplink_opportunities, job_of, path_job
-from cellbench.engines.link_log import base_ms, read_link_log
+from cellbench.engines.mahimahi_log import MahimahiLog, base_ms
 from cellbench.engines.mahimahi_support import refusals
 from cellbench.guest.abi import PACKET, Fate, Records
 from cellbench.guest.job import TAP, Job, PathJob, Shells
-from cellbench.link.bottleneck import Bottleneck, Buffer
+from cellbench.link.bottleneck import Bottleneck
 from cellbench.link.delay import Delay
 from cellbench.link.loss import Loss
 from cellbench.link.sizes import PACKET_BYTES
-from cellbench.measure.conservation import failed_check, require_equal
+from cellbench.measure.conservation import require_equal
 from cellbench.measure.counters import Counters
-from cellbench.measure.packet_log import read_packets
+from cellbench.measure.packet_log import PACKETS_PER_CHUNK, read_packets
 from cellbench.model.run import RecordingOptions, Run
 from cellbench.support.errors import RunFailed
 
@@ -99,70 +98,40 @@ class Mahimahi(Engine):
         return replace(job_of(run, options, paths), shells=shells)
 
     def packets(self, run: Run, counters: Counters, root: Path) -> Iterator[Records]:
-        tapped = _all_packets(root / "tap.packets")
-        flows = tapped["flow"].tolist(), (root / "received.flows").read_bytes()
-        at_link, opportunities_ms = read_link_log(root / "down.log", LEAD_IN_MS, *flows)
-        offered = sum(0 < time_ms <= run.duration_ms for time_ms in opportunities_ms)
-        require_equal(
-            "bytes offered by mm-link", offered * PACKET_BYTES, "the trace's", run.capacity_bytes
-        )
-        _check_shells(counters, at_link, is_lossy=_shell_settings(run)[1] > 0)
-        if run.down.bottleneck.queue.kind == "droptail":
-            _check_drops(at_link, run.down.bottleneck.buffer)
+        tap, log = root / "tap.packets", MahimahiLog(root / "down.log", LEAD_IN_MS, run.duration_ms)
+        departing_flows = (root / "received.flows").read_bytes()
+        sent_to_link = _each(tap, "size"), _each(tap, "flow")
+        yield from log.packets(run.down.bottleneck, *sent_to_link, departing_flows)
+        offered_bytes = log.opportunities * PACKET_BYTES
+        require_equal("bytes offered by mm-link", offered_bytes, "the trace's", run.capacity_bytes)
+        _check_shells(counters, log, is_lossy=_shell_settings(run)[1] > 0)
         if (
             run.up.bottleneck.rate_bps
             and abs(base_ms(root / "up.log") - base_ms(root / "down.log")) > 1
         ):
             raise RunFailed("mm-link began its two traces at different times")
+        yield from _before_the_link(len(run.flows), root)
 
-        if not np.array_equal(tapped["size"], at_link["size"]):
-            raise failed_check("mm-link logged other arrivals than were sent to it")
-        _date_head_drops(at_link, run)
-        waited = (at_link["fate"] == Fate.DEPARTED) & (at_link["end_ms"] > run.duration_ms)
-        at_link["fate"][waited], at_link["end_ms"][waited] = Fate.QUEUED, run.duration_ms
-        at_link["fate"][at_link["arrival_ms"] > run.duration_ms] = Fate.DELAYED
-        yield at_link
 
-        sent = _all_packets(root / "down.packets")
-        yield sent[sent["fate"] != Fate.DEPARTED]
-        for flow in range(len(run.flows)):
-            passed_on = np.count_nonzero((sent["fate"] == Fate.DEPARTED) & (sent["flow"] == flow))
-            lost = np.zeros(passed_on - np.count_nonzero(tapped["flow"] == flow), PACKET)
+def _each(packet_log: Path, field: str) -> Iterator[int]:
+    for chunk in read_packets(packet_log):
+        yield from chunk[field].tolist()
+
+
+def _before_the_link(flow_count: int, root: Path) -> Iterator[Records]:
+    """Yields the packets that our stages did not pass on, and then those that mm-loss dropped."""
+    lost_counts = np.zeros(flow_count, np.int64)
+    for sent in read_packets(root / "down.packets"):
+        is_passed_on = sent["fate"] == Fate.DEPARTED
+        lost_counts += np.bincount(sent["flow"][is_passed_on], minlength=flow_count)
+        yield sent[~is_passed_on]
+    for tapped in read_packets(root / "tap.packets"):
+        lost_counts -= np.bincount(tapped["flow"], minlength=flow_count)
+    for flow, count in enumerate(lost_counts.tolist()):
+        for first in range(0, count, PACKETS_PER_CHUNK):
+            lost = np.zeros(min(count - first, PACKETS_PER_CHUNK), PACKET)
             lost["flow"], lost["fate"] = flow, Fate.LOST
             yield lost
-
-
-def _all_packets(path: Path) -> Records:
-    return np.concatenate([np.empty(0, PACKET), *read_packets(path)])
-
-
-def _against_limit(packets: Records, buffer: Buffer) -> tuple[NDArray[np.int64], float]:
-    """What each packet counts toward the buffer's limit, and that limit."""
-    weights = np.ones(len(packets), int) if buffer.packets else packets["size"].astype(int)
-    return weights, buffer.packets or buffer.bytes or math.inf
-
-
-def _date_head_drops(at_link: Records, run: Run) -> None:
-    """Dates each drop from the head of the queue by the departure before it.
-
-    mm-link logs no drops. Those that it made after the window, as the queue emptied, are undone.
-    """
-    if run.down.bottleneck.queue.kind not in ("drophead", "codel"):
-        return
-    is_dropped = at_link["fate"] == Fate.DROPPED
-    before_ms = np.maximum.accumulate(np.where(is_dropped, 0, at_link["end_ms"]))
-    dated_ms = np.maximum(np.minimum(before_ms, run.duration_ms), at_link["arrival_ms"])
-    at_link["end_ms"][is_dropped] = dated_ms[is_dropped]
-    in_window = at_link[: np.searchsorted(at_link["arrival_ms"], run.duration_ms, side="right")]
-    has_left = (in_window["fate"] == Fate.DEPARTED) & (in_window["end_ms"] <= run.duration_ms)
-    rest = in_window[np.flatnonzero(has_left).max(initial=-1) + 1 :]
-    weights, limit = _against_limit(rest, run.down.bottleneck.buffer)
-    fits = weights[::-1].cumsum()[::-1] <= limit
-    if run.down.bottleneck.queue.kind == "drophead":
-        was_queued = fits & (rest["fate"] == Fate.DROPPED)
-    else:  # unless the limit may have turned it away
-        was_queued = fits.all() & (rest["fate"] == Fate.DROPPED)
-    rest["fate"][was_queued], rest["end_ms"][was_queued] = Fate.QUEUED, run.duration_ms
 
 
 def _queue(name: str, bottleneck: Bottleneck) -> list[str]:
@@ -177,12 +146,11 @@ def _queue(name: str, bottleneck: Bottleneck) -> list[str]:
 
 
 def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
-    def unrolled(is_upward: bool, burst_packets: int) -> str:
-        bottleneck = run.direction(is_upward).bottleneck
-        counts = bottleneck.budgets(run.offset_ms, 0, run.duration_ms + 1) // PACKET_BYTES
-        times_ms = LEAD_IN_MS + np.repeat(np.arange(len(counts)), counts)
-        lines = "".join(f"{time_ms}\n" for time_ms in times_ms.tolist())
-        return lines + f"{LEAD_IN_MS + burst_ms}\n" * burst_packets
+    def unrolled(is_upward: bool, burst_packets: int) -> Iterator[str]:
+        for first_ms, budgets in run.all_budgets(is_upward):
+            times_ms = np.repeat(first_ms + np.arange(len(budgets)), budgets // PACKET_BYTES)
+            yield "".join(f"{LEAD_IN_MS + time_ms}\n" for time_ms in times_ms.tolist())
+        yield f"{LEAD_IN_MS + burst_ms}\n" * burst_packets
 
     most_queued_bytes = min(
         run.down.bottleneck.buffer.size_bytes or math.inf, 3 * run.capacity_bytes + 10**6
@@ -191,14 +159,15 @@ def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
     up = (
         unrolled(True, 1)
         if run.up.bottleneck.rate_bps
-        else "1\n" * generated_uplink_opportunities(run)
+        else ["1\n" * generated_uplink_opportunities(run)]
     )
-    for name, text in (("down.trace", down), ("up.trace", up)):
-        (root / name).write_text(text)
+    for name, lines in (("down.trace", down), ("up.trace", up)):
+        with (root / name).open("w") as trace:
+            trace.writelines(lines)
         (root / name).chmod(0o644)
 
 
-def _check_shells(counters: Counters, at_link: Records, is_lossy: bool) -> None:
+def _check_shells(counters: Counters, log: MahimahiLog, is_lossy: bool) -> None:
     """Follows the downlink's packets from device to device."""
     into_loss = counters.namespaces["mm-delay"]["ingress.rx_packets"]
     out_of_loss = counters.namespaces["mm-loss"]["ingress.rx_packets"]
@@ -207,19 +176,6 @@ def _check_shells(counters: Counters, at_link: Records, is_lossy: bool) -> None:
     )
     if not is_lossy:
         require_equal("packets into mm-loss", into_loss, "out of it", out_of_loss)
-    require_equal("packets out of mm-loss", out_of_loss, "arrivals at mm-link", len(at_link))
-    departed = np.count_nonzero(at_link["fate"] == Fate.DEPARTED)
+    require_equal("packets out of mm-loss", out_of_loss, "arrivals at mm-link", log.arrivals)
     received = counters.namespaces["mm-link"]["ingress.rx_packets"]
-    require_equal("departures from mm-link", int(departed), "packets received", received)
-
-
-def _check_drops(at_link: Records, buffer: Buffer) -> None:
-    """Checks that each packet that never left met a full queue."""
-    kept = at_link["fate"] == Fate.DEPARTED
-    weights, limit = _against_limit(at_link, buffer)
-    taken_in = np.cumsum(weights * kept)
-    sent_on = np.cumsum([0, *weights[kept]])
-    gone = sent_on[np.searchsorted(at_link["end_ms"][kept], at_link["arrival_ms"], side="right")]
-    had_room = taken_in - gone + weights <= limit
-    if missing := np.count_nonzero(had_room & ~kept):
-        raise failed_check(f"{missing} packets never left mm-link, though its queue had room")
+    require_equal("departures from mm-link", log.departures, "packets received", received)

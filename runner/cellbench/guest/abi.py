@@ -25,6 +25,7 @@ def _fields(kind: str, *names: str) -> list[tuple[str, str]]:
 
 
 FLOW_PLAN = np.dtype(_fields("<u4", "is_upward", "stop_ms", "own_down_delay_ms", "own_up_delay_ms"))
+SERIES_BLOCK = np.dtype(_fields("<u4", "step_count", "repeat_bytes", "value_bytes", "unit"))
 PACKET = np.dtype(
     _fields("<u4", "order", "arrival_ms", "end_ms")
     + _fields("<u2", "size")

@@ -11,6 +11,7 @@ import numpy as np
 
 from cellbench.guest.abi import FLOW_PLAN, SERVER_ADDRESS
 from cellbench.guest.job import Job, PathJob, ProgramIO
+from cellbench.guest.series_files import packed
 from cellbench.model.flow import Datagrams, Flow, Transfers, Video
 from cellbench.model.run import Program
 
@@ -120,8 +121,7 @@ def _write_series(path: PathJob, root: Path) -> None:
     for position, stage in enumerate(path.stages):
         if stage.series:
             with (root / f"{path.name}.{position}.series").open("wb") as file:
-                for chunk in stage.series():
-                    file.write(chunk.astype("<u4").data)
+                file.writelines(map(packed, stage.series()))
 
 
 def _write_flow_plans(flows: tuple[Flow, ...], file: Path) -> None:

@@ -1,16 +1,23 @@
 """A run over time: a row for each flow and interval. model/columns.py declares its columns."""
 
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from cellbench.guest.abi import SAMPLE, Records
+from cellbench.measure.interval_sums import ROWS_PER_CHUNK, IntervalSums, read_rows
 from cellbench.measure.observed import UDP_OVERHEAD_BYTES
-from cellbench.measure.packet_statistics import PacketStatistics
+from cellbench.measure.packet_statistics import PACKET_SUMS
 from cellbench.model.columns import SERIES
 from cellbench.model.run import Run
 
@@ -21,6 +28,7 @@ STARTUP, DRAIN, PROBE_BW, PROBE_RTT = range(4)
 V2_RECORD_BYTES = 52
 REPORTS_V2_MODE = 0x80
 MBPS_PER_BYTE_PER_S = 8e-6
+CAPACITY_SUMS = np.dtype([("offered_bytes", "f8")])
 TCP_COUNTS = ["cwnd", "in_flight", "retransmissions", "receiver_limited_ms"]
 
 
@@ -69,43 +77,79 @@ def _bbr_columns(samples: Records) -> dict[str, object]:
     }
 
 
-def _capacity_bytes(run: Run, ends_ms: NDArray[np.int64]) -> NDArray[np.float64]:
-    """The bytes that the link offered, by flow and interval."""
-    totals = np.zeros((2, len(ends_ms)))
-    for is_upward in run.data_directions:
-        for first_ms, budgets in run.all_budgets(is_upward):
-            interval = (np.maximum(first_ms + np.arange(len(budgets)), 1) - 1) // ends_ms[0]
-            sums = np.bincount(interval - interval[0], budgets)
-            totals[int(is_upward), interval[0] : interval[-1] + 1] += sums
-    return totals[[int(flow.is_upward) for flow in run.flows]]
+def packet_sums(run: Run, interval_ms: int, root: Path) -> IntervalSums:
+    """The file that PacketStatistics fills, and from which the time series is then written."""
+    return IntervalSums(root / "packets.sums", PACKET_SUMS, len(run.flows), interval_ms)
 
 
-def time_series(run: Run, packets: PacketStatistics, root: Path) -> pd.DataFrame:
-    """The run's time series, in order of flow and then of time."""
-    grid = np.fromfile(root / "flows.samples", SAMPLE).reshape(-1, len(run.flows)).T
-    samples, ends_ms = grid.ravel(), grid[0]["time_ms"].astype(np.int64)
-    mbps_per_byte = 8 / 1000 / np.diff(ends_ms, prepend=0)
+def _capacity_sums(run: Run, is_upward: bool, interval_ms: int, root: Path) -> IntervalSums:
+    """The bytes that the link offered in each interval."""
+    sums = IntervalSums(root / f"capacity.{is_upward:d}.sums", CAPACITY_SUMS, 1, interval_ms)
+    sums.clear(run.duration_ms)
+    for first_ms, budgets in run.all_budgets(is_upward):
+        times_ms = first_ms + np.arange(len(budgets))
+        sums.add(times_ms, np.zeros_like(times_ms), offered_bytes=budgets)
+    return sums
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """Some flows in some intervals. Each array is by flow and interval."""
+
+    flows: slice
+    sums: Records
+    samples: Records
+    before: Records  # the one sample of each flow that came last before these
+    capacity_bytes: NDArray[np.float64]
+    queue_bytes: NDArray[np.float64]
+
+
+def _chunks(run: Run, interval_ms: int, root: Path) -> Iterator[_Chunk]:
+    """Yields several whole flows at a time, or else parts of one."""
+    flow_count, interval_count = len(run.flows), math.ceil(run.duration_ms / interval_ms)
+    packets = packet_sums(run, interval_ms, root)
+    capacities = {way: _capacity_sums(run, way, interval_ms, root) for way in run.data_directions}
+    flows_at_once = max(1, ROWS_PER_CHUNK // interval_count)
+    for first_flow in range(0, flow_count, flows_at_once):
+        flows = slice(first_flow, first_flow + flows_at_once)
+        ways = [flow.is_upward for flow in run.flows[flows]]
+        samples, queue_bytes = np.zeros((len(ways), 1), SAMPLE), np.zeros((len(ways), 1))
+        for first in range(0, interval_count, ROWS_PER_CHUNK):
+            span = slice(first, min(first + ROWS_PER_CHUNK, interval_count))
+            before, sums = samples[:, -1:], packets.read(flows, span)
+            samples = read_rows(root / "flows.samples", SAMPLE, flow_count, flows, span)
+            growth_bytes = sums["accepted_bytes"] - sums["departed_bytes"]
+            queue_bytes = queue_bytes[:, -1:] + growth_bytes.cumsum(axis=1)
+            offered = {way: each.read(slice(1), span)[0] for way, each in capacities.items()}
+            capacity_bytes = np.array([offered[way]["offered_bytes"] for way in ways])
+            yield _Chunk(flows, sums, samples, before, capacity_bytes, queue_bytes)
+
+
+def _rows(run: Run, chunk: _Chunk) -> pd.DataFrame:
+    samples = chunk.samples.ravel()
     connected = samples["cwnd"] > 0
 
     def growth(field: str) -> NDArray[np.int64]:
-        return np.asarray(np.diff(grid[field].astype(np.int64), prepend=0), np.int64)
+        totals, before = (each[field].astype(np.int64) for each in (chunk.samples, chunk.before))
+        return np.asarray(np.diff(totals, prepend=before), np.int64)
 
     def unless_zero(field: str, scale: float) -> object:
         return np.where(samples[field], samples[field] * scale, np.nan)
 
-    is_udp = np.array([[flow.algorithm is None] for flow in run.flows])
-    datagram_bytes = packets.departed_bytes - UDP_OVERHEAD_BYTES * packets.departed_packets
-    received_bytes = np.where(is_udp, datagram_bytes, growth("received_bytes"))
-    queue_bytes = (packets.accepted_bytes - packets.departed_bytes).cumsum(axis=1)
-    departures = np.where(packets.departed_packets, packets.departed_packets, np.nan)
+    mbps_per_byte = 8 / 1000 / growth("time_ms")
+    is_udp = np.array([flow.algorithm is None for flow in run.flows])
+    departed_bytes, departed = chunk.sums["departed_bytes"], chunk.sums["departed_packets"]
+    datagram_bytes = departed_bytes - UDP_OVERHEAD_BYTES * departed
+    received_bytes = np.where(is_udp[chunk.flows, None], datagram_bytes, growth("received_bytes"))
+    departures = np.where(departed, departed, np.nan)
     columns = {
         "time_s": samples["time_ms"] / 1000,
         "flow": samples["flow"].astype(np.int64),
-        "capacity_mbps": (_capacity_bytes(run, ends_ms) * mbps_per_byte).ravel(),
-        "throughput_mbps": (packets.departed_bytes * mbps_per_byte).ravel(),
+        "capacity_mbps": (chunk.capacity_bytes * mbps_per_byte).ravel(),
+        "throughput_mbps": (departed_bytes * mbps_per_byte).ravel(),
         "goodput_mbps": (received_bytes * mbps_per_byte).ravel(),
-        "queue_bytes": queue_bytes.ravel().astype(np.int64),
-        "queue_delay_ms": (packets.delay_sum_ms / departures).ravel(),
+        "queue_bytes": chunk.queue_bytes.ravel().astype(np.int64),
+        "queue_delay_ms": (chunk.sums["wait_us"] / 1000 / departures).ravel(),
         "rtt_ms": unless_zero("srtt_us", 1e-3),
         "cwnd": samples["cwnd"].astype(np.int64),
         "pacing_rate_mbps": unless_zero("pacing_bytes_per_s", MBPS_PER_BYTE_PER_S),
@@ -117,9 +161,19 @@ def time_series(run: Run, packets: PacketStatistics, root: Path) -> pd.DataFrame
     series = pd.DataFrame(columns | _bbr_columns(samples))
     if differing := set(series) ^ {column.name for column in SERIES}:
         raise TypeError(f"the time series and its declared columns differ in {differing}")
-    if is_udp.any():
-        series[TCP_COUNTS] = series[TCP_COUNTS].mask(series["flow"].map(pd.Series(is_udp[:, 0])))
+    if is_udp.any() or run.program:
+        series[TCP_COUNTS] = series[TCP_COUNTS].astype(float)
+        series.loc[is_udp[samples["flow"]], TCP_COUNTS] = np.nan
     if run.program:  # nothing is known of its sockets
-        unknown = ["goodput_mbps", *TCP_COUNTS]
-        series[unknown] = series[unknown].where(series["flow"] > 0)
+        series.loc[samples["flow"] == 0, ["goodput_mbps", *TCP_COUNTS]] = np.nan
     return series
+
+
+def write_time_series(run: Run, interval_ms: int, root: Path, path: Path) -> None:
+    """Writes the run's time series a chunk at a time, in order of flow and then of time."""
+    frames = (_rows(run, chunk) for chunk in _chunks(run, interval_ms, root))
+    tables = (pa.Table.from_pandas(each, preserve_index=False, nthreads=1) for each in frames)
+    first = next(tables)
+    with path.open("wb") as file, pq.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)

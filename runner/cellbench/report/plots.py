@@ -109,8 +109,7 @@ class Plots:
         runs = first_repeat(self._runs)
         lines = []
         for run, algorithm in zip(runs["run"], runs["algorithm"], strict=True):
-            series = self._results.series(run)
-            series = analysis.coarsen(under_test(series), points)
+            series = under_test(self._results.series(run, points))
             shaded = ["capacity_mbps"] * column.endswith("_mbps")
             kept = dict.fromkeys(["algorithm", "time_s", column_of(series, column), *shaded])
             lines.append(series.assign(algorithm=algorithm)[list(kept)])
@@ -124,7 +123,7 @@ class Plots:
         self._require_one("trace", "algorithm")
         first = first_repeat(self._runs)
         run = first["run"].iloc[0]
-        series = analysis.coarsen(self._results.series(run), points)
+        series = self._results.series(run, points)
         flows = self._results.runs[self._results.runs["run"] == run]
         table = analysis.shares_over_time(series, flows)
         over_time.draw_shares(ax := _or_new(ax), table, self._styles)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, done_under_test, under_test
 from cellbench.analysis.measured import Measured, first_repeat
-from cellbench.analysis.over_time import coarsen
 from cellbench.report.words import label_of
 from cellbench.support.round_robin import round_robin
 
@@ -40,8 +39,7 @@ def _states(series: pd.DataFrame) -> list[list[Any]]:
 def _scene(results: Measured, runs: pd.DataFrame, points: int) -> dict[str, Any]:
     lines, longest = [], pd.DataFrame()
     for run, algorithm in zip(runs["run"][:MOST_LINES], runs["algorithm"], strict=False):
-        series = results.series(run)
-        series = coarsen(under_test(series), points)
+        series = under_test(results.series(run, points))
         values = {name: _packed(series[name]) for name in COLUMNS}
         kept = {name: text for name, text in values.items() if text.strip(",")}
         times_s = ",".join(f"{time_s:.10g}" for time_s in series["time_s"].tolist())

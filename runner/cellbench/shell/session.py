@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from cellbench.engines.execute import ENGINES, measure
+from cellbench.engines.execute import ENGINES, measure, write_recordings
 from cellbench.engines.program import run_program
 from cellbench.experiment.plan import Planned
 from cellbench.guest.interface import Guest, Stopped, guest_root
@@ -83,6 +83,7 @@ def run_shell(planned: Planned, guest: Guest, out: Path) -> int:
             if outcome.server_status:
                 raise RunFailed(f"the server failed with status {outcome.server_status}.")
             flows = measure(outcome.run, planned.options, outcome.counters, root, out)
+            write_recordings(outcome.run, planned.options, outcome.counters, root, out)
         except Stopped:
             return SIGNALLED_STATUS + console.last_signal
         except RunFailed as error:
