@@ -54,8 +54,9 @@ def guests_under(folder):
 
 
 def stored_runs(out):
-    """Each whole run, with when it was stored."""
-    return {file.parent.name: file.stat().st_mtime_ns for file in out.glob("runs/*/result.json")}
+    """Each whole run, with when it was stored. A run is stored once before its time series too."""
+    records = (series.with_name("result.json") for series in out.glob("runs/*/series.parquet"))
+    return {file.parent.name: file.stat().st_mtime_ns for file in records if file.exists()}
 
 
 def tables(out):

@@ -121,7 +121,7 @@ def test_a_dry_run_foresees_the_disk_and_counts_only_what_is_missing(command, he
     before = json.loads(command(*keys, "1,2", "--dry-run", env=environment).stdout)
     command(*keys, "1,2", env=environment)
     after = json.loads(command(*keys, "1,2,3", "--dry-run", env=environment).stdout)
-    written = sum(file.stat().st_size for file in here.glob("out/runs/*/*"))
+    written = sum(file.stat().st_size for file in here.glob("out/**/*.*"))
     assert before["disk_bytes"] == pytest.approx(written, rel=0.2)
     assert (before["runs_to_do"], before["is_calibrated"]) == (2, False)
     assert (after["runs_to_do"], after["is_calibrated"]) == (1, True)

@@ -82,9 +82,10 @@ def test_after_a_killed_guest(command, here, scratch, unbroken):
     out = here / "out"
 
     def failed():
-        records = {
-            run: (out / "runs" / run / "result.json").read_text() for run in stored_runs(out)
-        }
+        records = {}
+        for file in out.glob("runs/*/result.json"):
+            with suppress(FileNotFoundError):  # it is being replaced
+                records[file.parent.name] = file.read_text()
         return {run for run, text in records.items() if json.loads(text)["status"] != "ok"}
 
     def kill_until_one_fails():
@@ -115,8 +116,8 @@ def test_after_a_full_disk(command, here, unbroken):
     assert_resumes(command, here / "out", stored_runs(here / "out"), unbroken)
 
 
-# A run of the sweep writes about 2 MB there: these fill before the boot, and in the guest.
-@pytest.mark.parametrize("size", ["300k", "1700k"])
+# A run of the sweep writes about 1.5 MB there: these fill before the boot, and in the guest.
+@pytest.mark.parametrize("size", ["300k", "1300k"])
 def test_a_full_temporary_folder_gives_no_number(here, scratch, size):
     finished = with_own_mounts(f"""
         mount -t tmpfs -o size={size} none scratch

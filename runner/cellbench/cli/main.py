@@ -1,6 +1,7 @@
 """The entry point. Exit status: 0 done, 1 some run or the set-up failed, 2 bad input."""
 
 import errno
+import os
 import signal
 import sys
 from typing import Annotated
@@ -11,7 +12,10 @@ from cellbench.cli import algorithms, init, maintenance, record, run, shell, tra
 from cellbench.cli.key_flags import with_switch_values
 from cellbench.cli.options import Quiet, Verbose
 from cellbench.support.errors import CellbenchError
+from cellbench.support.machine import is_at_memory_limit
 from cellbench.support.messages import log
+
+SPARE_BYTES = 4_000_000  # set aside, to have the memory to say that memory ran out
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
@@ -48,6 +52,7 @@ def cellbench(
 def main() -> None:
     # A stop from Docker or a scheduler cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    spare_memory = bytes(SPARE_BYTES)
     try:
         app(with_switch_values(sys.argv[1:]), prog_name="cellbench")
     except CellbenchError as error:
@@ -57,4 +62,18 @@ def main() -> None:
         log.error(f"{error.filename or 'cellbench'}: {error.strerror or error}.")
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             log.error("Make room, and give the same command again: it does only what is missing.")
+        sys.exit(1)
+    except Exception as error:
+        del spare_memory
+        # At a limit, an import or a new thread fails with an error of any kind.
+        is_at_limit = is_at_memory_limit()
+        if not is_at_limit and not isinstance(error, MemoryError):
+            raise
+        log.error(
+            f"Memory ran out ({type(error).__name__}). Finished runs are kept.\n"
+            "Allow more or add --no-figures, and give the same command again: it does only what "
+            "is missing."
+        )
+        if is_at_limit:
+            os._exit(1)  # a library that was half loaded crashes in its exit handlers
         sys.exit(1)

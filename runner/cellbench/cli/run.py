@@ -106,7 +106,7 @@ def _dry_run(
         list_plan(plan)
         results_console.print(f"\n{expected.describe()}")
     if scheduler:
-        log.warning("That time is for this machine alone. The cluster was not asked.")
+        log.warning("That estimate is for this machine alone. The cluster was not asked.")
 
 
 @with_key_flags(KEYS.values())
@@ -123,7 +123,7 @@ def run(
     case: Annotated[list[str] | None, typer.Option(help="Run only these cases.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Apply the file's quick table.")] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check and list the runs; estimate time and disk.")
+        bool, typer.Option("--dry-run", help="Check and list the runs; estimate their cost.")
     ] = False,
     check: Check = False,
     no_figures: NoFigures = False,

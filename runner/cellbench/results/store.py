@@ -203,7 +203,7 @@ class Store:
             (partial := private / run_id).mkdir()
             result: Json = {}
             yield partial, result
-            if self._copies_to_write > 0:
+            if self._copies_to_write > 0 and not (final / INDEX_COPY).exists():
                 self._copies_to_write -= 1
                 write_atomically(partial / INDEX_COPY, self._index_text)
             write_atomically(partial / RESULT, _as_text(result))

@@ -1,4 +1,4 @@
-"""What a run costs in time and disk, and how quick this machine has proved to be."""
+"""What a run costs in time, and how quick this machine has proved to be."""
 
 import json
 import math
@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cellbench.link.sizes import PACKET_BYTES
-from cellbench.model.run import RecordingOptions, Run
+from cellbench.model.run import Run
 from cellbench.support.digest import digest
 from cellbench.support.paths import cache_folder
 
@@ -19,10 +19,6 @@ IDLE_MS_PER_PACKET = 3
 # Timings fade once there are more than this, so that the estimate follows a machine that changes.
 REMEMBERED_S = 600
 
-RUN_BYTES = 14_000  # its folder, record and log in blocks of 4 KiB, and its rows in the tables
-SERIES_BYTES, SERIES_ROW_BYTES = 18_000, 14
-PCAP_PACKET_BYTES, LINK_LOG_PACKET_BYTES = 130, 40  # with the packet's share of ACKs
-
 
 def _packets(run: Run) -> float:
     """The packets that a run sends if it keeps the link full."""
@@ -32,16 +28,6 @@ def _packets(run: Run) -> float:
 def cost(run: Run) -> float:
     work = _packets(run) + run.duration_ms / IDLE_MS_PER_PACKET
     return BOOT_COST[run.engine] + work * PACKET_COST[run.engine]
-
-
-def stored_bytes(run: Run, options: RecordingOptions) -> float:
-    size = RUN_BYTES + _packets(run) * (
-        PCAP_PACKET_BYTES * options.pcap + LINK_LOG_PACKET_BYTES * options.link_log
-    )
-    if options.interval_ms:
-        rows = len(run.flows) * run.duration_ms / options.interval_ms
-        size += SERIES_BYTES + rows * SERIES_ROW_BYTES
-    return size
 
 
 class Timings:

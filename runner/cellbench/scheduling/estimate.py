@@ -1,14 +1,23 @@
 """What a plan will take, for a dry run. This builds no kernel and writes no result."""
 
+import heapq
 from dataclasses import dataclass
 
 from cellbench.experiment.plan import Plan, Planned
 from cellbench.guest.interface import Guest
 from cellbench.results.store import INDEX, Store
-from cellbench.scheduling.cost import Timings, stored_bytes
+from cellbench.scheduling import footprint
+from cellbench.scheduling.cost import Timings
 from cellbench.scheduling.perform import distinct_runs, missing_runs
 from cellbench.scheduling.resource_pool import needed_mb
-from cellbench.support.machine import free_disk_bytes, free_memory_mb, usable_cores
+from cellbench.support.machine import (
+    MB,
+    free_disk_bytes,
+    free_memory_mb,
+    peak_resident_bytes,
+    usable_cores,
+)
+from cellbench.support.scratch import executable_parent
 from cellbench.support.units import format_bytes, format_seconds
 
 
@@ -23,22 +32,55 @@ class Estimate:
     free_disk_bytes: int
     is_guest_built: bool
     has_workloads: bool
+    temporary_bytes: int  # at the peak
+    free_temporary_bytes: int
+    memory_bytes: int  # at the peak, of all processes
+    free_memory_bytes: int | None
 
     def describe(self) -> str:
         basis = "this machine's earlier runs" if self.is_calibrated else "a typical machine"
         lines = [
             f"To do: {self.runs_to_do} of {self.runs} runs, up to {self.jobs} at a time.",
             f"Time: about {format_seconds(self.time_s)}, going by {basis}, and then the report.",
-            f"Disk: about {format_bytes(self.disk_bytes)}, "
-            f"of {format_bytes(self.free_disk_bytes)} free.",
+            _size("Disk: about", self.disk_bytes, self.free_disk_bytes),
+            _size("TMPDIR: about", self.temporary_bytes, self.free_temporary_bytes),
+            _size("Memory: up to", self.memory_bytes, self.free_memory_bytes),
         ]
         if self.disk_bytes > self.free_disk_bytes:
             lines.append("That will not fit. Name another --out, or keep less of each run.")
+        if self.temporary_bytes > self.free_temporary_bytes:
+            lines.append("TMPDIR is too small. Name another folder in it, or give fewer --jobs.")
+        if self.free_memory_bytes is not None and self.memory_bytes > self.free_memory_bytes:
+            lines.append(
+                "Memory may run out. Allow more, or give a smaller buffer or --no-figures."
+            )
         if not self.is_guest_built:
             lines.append("Building the guest comes first, and takes some minutes more.")
         if self.has_workloads:
             lines.append("What a workload's own programs compute and write is not counted.")
         return "\n".join(lines)
+
+
+def _size(label: str, size_bytes: int, free_bytes: int | None) -> str:
+    free = "" if free_bytes is None else f", of {format_bytes(free_bytes)} free"
+    return f"{label} {format_bytes(size_bytes)}{free}."
+
+
+def _temporary_bytes(runs: list[Planned], jobs: int) -> float:
+    """The peak of TMPDIR, which comes when the largest runs go together."""
+    largest = heapq.nlargest(
+        jobs, runs, key=lambda each: footprint.growing_temporary_bytes(each.run, each.options)
+    )
+    return sum(footprint.temporary_bytes(each.run, each.options) for each in largest)
+
+
+def _memory_bytes(plan: Plan, runs: list[Planned], jobs: int, free_mb: int | None) -> float:
+    """The peak of memory: that of the largest runs that may go together, or that of the report."""
+    largest = heapq.nlargest(jobs, (footprint.run_memory_bytes(each.run) for each in runs)) or [0]
+    together = sum(largest) if free_mb is None else min(sum(largest), free_mb * MB)
+    report = footprint.report_memory_bytes(plan.runs)
+    runner = max(footprint.RUNNER_BYTES, peak_resident_bytes())  # we hold the traces, as it will
+    return runner + max(largest[0], together, report)
 
 
 def _time_s(runs: list[Planned], timings: Timings, jobs: int) -> float:
@@ -59,14 +101,20 @@ def estimate(plan: Plan, guest: Guest, store: Store, jobs: int | None) -> Estima
     runs = (
         list(missing_runs(distinct_runs(plan, guest), store).values()) if can_resume else plan.runs
     )
+    free_mb = free_memory_mb()
+    stored_bytes = sum(footprint.stored_bytes(each.run, each.options) for each in runs)
     return Estimate(
         runs=len(plan.runs),
         runs_to_do=len(runs),
         jobs=jobs,
         time_s=round(_time_s(runs, timings, jobs), 2),
         is_calibrated=all(timings.knows(planned.run.engine) for planned in plan.runs),
-        disk_bytes=round(sum(stored_bytes(planned.run, planned.options) for planned in runs)),
+        disk_bytes=round(stored_bytes + footprint.report_file_bytes(plan.runs)),
         free_disk_bytes=free_disk_bytes(store.folder),
         is_guest_built=is_guest_built,
         has_workloads=any(planned.run.program for planned in runs),
+        temporary_bytes=round(_temporary_bytes(runs, jobs)),
+        free_temporary_bytes=free_disk_bytes(executable_parent()),
+        memory_bytes=round(_memory_bytes(plan, runs, jobs, free_mb)),
+        free_memory_bytes=None if free_mb is None else free_mb * MB,
     )

@@ -1,15 +1,18 @@
 """Does runs on this machine, several at a time."""
 
 import queue
+import shutil
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 from cellbench.experiment.plan import Planned
 from cellbench.guest.interface import POLL_S, Guest
-from cellbench.results.store import Store
+from cellbench.results.store import Json, Store
 from cellbench.scheduling.attempt import attempt
 from cellbench.scheduling.cost import Timings
 from cellbench.scheduling.resource_pool import ResourcePool, needed_mb
@@ -32,6 +35,14 @@ def _as_completed(tasks: Collection[Task]) -> Iterator[Task]:
         with suppress(queue.Empty):
             yield completed.get(timeout=POLL_S)
             left -= 1
+
+
+def _keep(store: Store, identity: str, folder: Path, record: Json) -> None:
+    """Stores a run as it is so far, since a cgroup's memory limit kills without warning."""
+    with store.new_result(identity) as (kept, result):
+        for file in filter(Path.is_file, folder.iterdir()):
+            shutil.copy(file, kept)
+        result |= record
 
 
 def run_here(
@@ -59,7 +70,8 @@ def run_here(
         with resources.reserve(need_mb, stop):
             start_s = time.monotonic()
             with store.new_result(identity) as (folder, result):
-                result |= attempt(run, options, guest, folder, stop)
+                keep = partial(_keep, store, identity, folder)
+                result |= attempt(run, options, guest, folder, stop, keep)
             took_s = time.monotonic() - start_s
         log.debug(
             f"Run {identity} took {took_s:.2f} s: {result['status']}. {result['description']}"

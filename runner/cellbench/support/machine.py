@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 MB = 2**20
+LARGEST_LIBRARY_BYTES = 128 * MB  # with room to spare: loading one may be what failed
 # For cgroup version 2, then 1: the limit, the use, and the line of memory.stat for the part of
 # that use which is only cached files.
 _MEMORY_FILES = (
@@ -76,6 +77,21 @@ def free_memory_mb(root: Path = Path("/")) -> int | None:
                     )
                     free_bytes = min(free_bytes, int(limit) - int(use) + cached)
     return max(0, free_bytes // MB)
+
+
+def peak_resident_bytes() -> int:
+    """The most memory that this process has held so far, or 0 if unknown."""
+    return _value_of(_words(Path("/proc/self/status")), "VmHWM:") * 1024
+
+
+def is_at_memory_limit(root: Path = Path("/")) -> bool:
+    """Whether this process has come close to a limit of `ulimit -v` or `ulimit -d`."""
+    status, limits = _words(root / "proc/self/status"), _words(root / "proc/self/limits")
+    for use, name in (("VmPeak:", "address"), ("VmData:", "data")):
+        limit = limits[limits.index(name) + 2] if name in limits else ""
+        if limit.isdigit() and int(limit) - _value_of(status, use) * 1024 < LARGEST_LIBRARY_BYTES:
+            return True
+    return False
 
 
 def stay_on_this_core() -> int:
