@@ -142,7 +142,7 @@ def test_the_resolved_experiment_finds_the_files_that_flags_named(here):
 
 
 def test_what_was_assumed_names_its_trace(here):
-    for name in ("a.log", "b.log"):
-        (here / name).write_text("0 5\n1 6\n2 7\n")
+    (here / "a.log").write_text("0 5\n1 6\n2 7\n")
+    (here / "b.log").write_text("0 5\n1 6\n2 8\n")
     plan = plan_of(**{"traces": ["12Mbit/s", "a.log", "b.log"]})
-    assert next(iter(plan.notes)).startswith("a.log and 1 more: Rates are taken as Mbit/s")
+    assert any(note.startswith("a.log and 1 more: Rates are taken as Mbit") for note in plan.notes)

@@ -108,9 +108,8 @@ def test_a_seeded_run_measures_what_is_stored(case, tmp_path):
         )
         assert_within_bounds(measured["flows"], wanted["flows"])
         return
-    assert {name: measured["checksums"][name] for name in wanted["checksums"]} == wanted[
-        "checksums"
-    ]
+    checksums = {name: measured["checksums"][name] for name in wanted["checksums"]}
+    assert checksums == wanted["checksums"]
     for flow, wanted_flow in zip(measured["flows"], wanted["flows"], strict=True):
         assert {name: flow[name] for name in wanted_flow} == wanted_flow
 
