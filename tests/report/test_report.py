@@ -180,7 +180,8 @@ def test_a_sceptic_finds_the_sources_and_the_command(plain, opened, command):
     checks = opened(plain)("#checks")[0].text
     index = plain.index
     facts = [index["kernel"]["id"], index["kernel"]["version"], *map(str, plain.runs["seed"])]
-    facts += [f"{name} steps exact no yes {index['traces'][name]['checksum']}" for name in STEPS]
+    checksums = {name: index["traces"][name]["content_checksum"] for name in STEPS}
+    facts += [f"{name} steps exact no yes {checksum}" for name, checksum in checksums.items()]
     assert [fact for fact in facts if fact not in checks] == []
     again = re.search(r"cellbench (run .*)", checks)[1].split()
     assert command(*again).returncode == 0
