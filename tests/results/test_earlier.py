@@ -153,6 +153,21 @@ def test_a_run_outlives_its_failure_to_record_more(rerun, here, monkeypatch):
 
 
 @pytest.mark.guest
+def test_a_run_that_lacks_only_its_series_keeps_its_metrics_in_place(rerun, monkeypatch, caplog):
+    def run_out(*_):
+        raise MemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr("cellbench.engines.execute.write_time_series", run_out)
+        first = rerun()
+        patch.setattr("cellbench.guest.user_mode_linux.boot", lambda *_: 9)
+        assert rerun().runs.equals(first.runs)
+    assert "keeps its metrics, but a try at its time series" in caplog.text
+    assert len(rerun().samples()) > 0
+    assert kept() == []
+
+
+@pytest.mark.guest
 def test_a_report_keeps_tables_whose_runs_are_gone(rerun, command):
     run = rerun(algorithms=["cubic", "reno"]).runs["run"][0]
     before = tables(OUT)

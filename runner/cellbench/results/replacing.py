@@ -10,7 +10,7 @@ from pathlib import Path
 from cellbench.results.earlier import ids_in, keep, place_for
 from cellbench.results.index_format import run_ids, solo_ids
 from cellbench.results.index_from_table import finished_in_table
-from cellbench.results.store import EXPERIMENT, INDEX, FoundIndex, Json, Store
+from cellbench.results.store import AWAITS_RECORDINGS, EXPERIMENT, INDEX, FoundIndex, Json, Store
 from cellbench.support.atomic_writes import atomic_file, write_atomically
 from cellbench.support.digest import digest
 from cellbench.support.messages import log
@@ -32,14 +32,16 @@ def _rows(index: Json) -> Counter[tuple[str, ...]]:
 
 def _reason_to_keep(store: Store, found: FoundIndex, new: Json, to_do: Collection[str]) -> str:
     """Why the folder's results must be kept before `new` replaces them; empty if they need not."""
-    finished = store.finished(ids_in(store, found.index)).keys()
+    records = store.finished(ids_in(store, found.index))
+    finished = records.keys()
     only_in_table = finished_in_table(store.folder) - finished
     if not (found.index and found.is_complete):
         return "are not known to be this experiment's" if finished or only_in_table else ""
     dropped = {row[0] for row in _rows(found.index) - _rows(new)}
     if finished & dropped or only_in_table.difference(run_ids(new)):
         return "come from another experiment, or from before an edit or an upgrade"
-    return "have runs that this experiment does again" if finished & to_do else ""
+    is_redone = any(not records[each].get(AWAITS_RECORDINGS) for each in finished & to_do)
+    return "have runs that this experiment does again" if is_redone else ""
 
 
 def _say_kept(store: Store, reason: str, place: Path, verb: str = "are") -> None:

@@ -28,6 +28,8 @@ INDEX, EXPERIMENT, RUNS = "results.json", "experiment.toml", "runs"
 RESULT, INDEX_COPY = "result.json", "index-copy.json"  # in a run's folder
 # A copy in every run would grow with the square of their number.
 RUNS_WITH_INDEX_COPY = 3
+# True in the record of a run that has its metrics, and is to be done again only for its recordings.
+AWAITS_RECORDINGS = "awaits_recordings"
 
 Json = dict[str, Any]
 
@@ -203,6 +205,12 @@ class Store:
             (partial := private / run_id).mkdir()
             result: Json = {}
             yield partial, result
+            if result["status"] != "ok" and (self.read_result(run_id) or {}).get(AWAITS_RECORDINGS):
+                log.warning(
+                    f"Run {run_id} keeps its metrics, but a try at its time series, capture or "
+                    f"link log failed: {result['error']}."
+                )
+                return
             if self._copies_to_write > 0 and not (final / INDEX_COPY).exists():
                 self._copies_to_write -= 1
                 write_atomically(partial / INDEX_COPY, self._index_text)

@@ -9,7 +9,7 @@ from cellbench.engines.execute import Flows, execute
 from cellbench.guest.interface import Guest
 from cellbench.model.identity import describe
 from cellbench.model.run import RecordingOptions, Run
-from cellbench.results.store import Json
+from cellbench.results.store import AWAITS_RECORDINGS, Json
 from cellbench.support.errors import RunFailed
 from cellbench.support.messages import log
 
@@ -35,6 +35,7 @@ def attempt(
     def on_measured(flows: Flows) -> None:
         if options.file_names:
             unrecorded.update(_record(run, RecordingOptions(), status="ok", flows=flows))
+            unrecorded[AWAITS_RECORDINGS] = not run.program  # whose next run may differ
             keep(unrecorded)
 
     try:
