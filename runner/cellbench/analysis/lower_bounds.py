@@ -63,7 +63,7 @@ def queued_caution(wait_ms: float) -> str:
     )
 
 
-def with_cautions(runs: pd.DataFrame) -> pd.DataFrame:
+def with_lower_bound_cautions(runs: pd.DataFrame) -> pd.DataFrame:
     """The table with a caution for each flow whose delays or completion times are lower bounds."""
     cautions = runs["caution"].copy()
 

@@ -19,7 +19,7 @@ from cellbench.analysis.columns import (
 )
 from cellbench.analysis.cross_check import compare_engines
 from cellbench.analysis.fairness import RUN, fairness, shares
-from cellbench.analysis.lower_bounds import with_cautions, without_lower_bounds
+from cellbench.analysis.lower_bounds import with_lower_bound_cautions, without_lower_bounds
 from cellbench.analysis.normalised import ABSOLUTE, NORMALISED, normalise, normalise_runs, summarise
 from cellbench.analysis.older import corrected
 from cellbench.analysis.over_time import without_warm_up
@@ -62,7 +62,7 @@ class Measured:
             main = [entry for entry in self.index["runs"] if not entry["cross_check"]]
             reruns = [entry for entry in self.index["runs"] if entry["cross_check"]]
             runs = with_flow_columns(runs_table(store, main))
-            self.runs = with_cautions(corrected(runs, self._read))
+            self.runs = with_lower_bound_cautions(corrected(runs, self._read))
             self.cross_check_runs = runs_table(store, reruns)
         except (LookupError, TypeError, ValueError):
             raise BadInput(

@@ -13,6 +13,7 @@ from cellbench.traces.source import Source
 
 SUM = "SUM"
 ONE_TEST = "Give one whole test in each file."
+GARBLED = "this interval is cut short or garbled. Fix or remove it."
 _ROUNDING_S = 0.011
 _UDP_SENDER = (
     "this is the sender's report of a UDP test, which shows what was offered and not what "

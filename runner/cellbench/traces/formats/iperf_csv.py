@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from cellbench.traces.formats.iperf import SUM, Interval, Report, trace_of
+from cellbench.traces.formats.iperf import GARBLED, SUM, Interval, Report, trace_of
 from cellbench.traces.formats.lines import is_comment, numbered_lines
 from cellbench.traces.model import Trace
 from cellbench.traces.reading import Reading
@@ -36,7 +36,7 @@ def read(source: Source, reading: Reading) -> Trace:
             is_title = not intervals and sum(map(str.isdigit, text)) < len("20240301140509")
             if is_title or is_comment(text):
                 continue
-            raise source.error("this interval is cut short or garbled. Fix or remove it.", line)
+            raise source.error(GARBLED, line)
         stream = SUM if row["id"].startswith("-") else row["id"]
         numbers = (float(row[name]) for name in ("start", "end", "rate", "size"))
         start_s, end_s, rate_bps, size_bytes = numbers

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from cellbench.traces.formats.iperf import ONE_TEST, SUM, Interval, Report, trace_of
+from cellbench.traces.formats.iperf import GARBLED, ONE_TEST, SUM, Interval, Report, trace_of
 from cellbench.traces.model import Trace
 from cellbench.traces.reading import Reading
 from cellbench.traces.source import Source
@@ -61,7 +61,7 @@ def parse(source: Source, text: str) -> Report:
                 raise source.error(f"another test starts here. {ONE_TEST}", line)
             ends[_stream(connection)] = connection["local"], connection["remote"]
         elif re.search(_ROW_START, words) and not re.search("datagrams|PDF", words):
-            raise source.error("this interval is cut short or garbled. Fix or remove it.", line)
+            raise source.error(GARBLED, line)
     return Report("iperf2-text" if is_iperf2 else "iperf3-text", intervals, ends)
 
 

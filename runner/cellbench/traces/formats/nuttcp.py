@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from cellbench.traces.formats.iperf import ONE_TEST, goodput_trace
+from cellbench.traces.formats.iperf import GARBLED, ONE_TEST, goodput_trace
 from cellbench.traces.model import Trace
 from cellbench.traces.source import Source
 
@@ -34,7 +34,7 @@ def read(source: Source) -> Trace:
         elif row:
             intervals.append((float(row[1]) * 1000, float(row[2]) * 1e6))
         elif re.search(r"\d MB\b|megabytes=", words):
-            raise source.error("this interval is cut short or garbled. Fix or remove it.", line)
+            raise source.error(GARBLED, line)
     if not intervals:
         raise source.error("the report has only totals. Run nuttcp with -i 1 or shorter.")
     lengths_ms, rates_bps = np.array(intervals).T
