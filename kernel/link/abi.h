@@ -52,7 +52,10 @@ enum fate {
 	FATE_DROPPED_BY_STAGE, /* by any other stage, whose position in the path is added */
 };
 
-/* PATH.packets: one for each packet, written when its fate is known. */
+/*
+ * PATH.packets: one for each packet, written when its fate is known.
+ * PATH.POSITION.packets: one for each that leaves a waiting stage, with its times in that stage.
+ */
 struct packet_record {
 	__u32 order;	  /* of arrival at the bottleneck; 0 if it never arrived */
 	__u32 arrival_ms; /* at the bottleneck; likewise */

@@ -45,20 +45,18 @@ static u32 recorded_ms(const struct link_path *path, u64 time_ns)
 	return min_t(u32, DIV_ROUND_UP(time_ns, NSEC_PER_MSEC), path->options.duration_ms);
 }
 
-void log_fate(struct link_path *path, const struct sk_buff *skb, u8 fate)
+void log_packet(struct host_file *log, const struct link_path *path, const struct sk_buff *skb,
+		u64 arrival_ns, u8 fate)
 {
-	const struct packet_state *packet = packet_state(skb);
-
-	if (path->log)
-		host_file_write(path->log, &(struct packet_record){
-			.order = packet->order,
-			.arrival_ms = recorded_ms(path, packet->arrival_ns),
-			.end_ms = recorded_ms(path, path->now_ns),
-			.size = link_size(skb),
-			.flow = flow_of(skb, path->options.is_uplink),
-			.fate = fate,
-			.wait_us = DIV_ROUND_CLOSEST(path->now_ns - packet->arrival_ns, NSEC_PER_USEC),
-		}, sizeof(struct packet_record));
+	host_file_write(log, &(struct packet_record){
+		.order = packet_state(skb)->order,
+		.arrival_ms = recorded_ms(path, arrival_ns),
+		.end_ms = recorded_ms(path, path->now_ns),
+		.size = link_size(skb),
+		.flow = flow_of(skb, path->options.is_uplink),
+		.fate = fate,
+		.wait_us = DIV_ROUND_CLOSEST(path->now_ns - arrival_ns, NSEC_PER_USEC),
+	}, sizeof(struct packet_record));
 }
 
 static struct host_file *received;

@@ -55,7 +55,19 @@ void path_enter(struct link_path *path, struct sk_buff *skb);
 /* packet_log.c */
 u32 flow_of(const struct sk_buff *skb, bool is_uplink);
 bool carries_tcp_data(const struct sk_buff *skb);
-void log_fate(struct link_path *path, const struct sk_buff *skb, u8 fate);
+void log_packet(struct host_file *log, const struct link_path *path, const struct sk_buff *skb,
+		u64 arrival_ns, u8 fate);
+
+static inline void log_fate(struct link_path *path, const struct sk_buff *skb, u8 fate)
+{
+	if (path->log)
+		log_packet(path->log, path, skb, packet_state(skb)->arrival_ns, fate);
+}
+
+static inline struct stage *measured_stage(const struct link_path *path)
+{
+	return path->stages[path->options.measured];
+}
 
 static inline bool is_measured(const struct stage *stage)
 {

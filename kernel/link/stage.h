@@ -50,6 +50,11 @@ struct stage {
 	struct series series;
 	u32 series_value; /* that of the present millisecond */
 	struct stage_counters counters;
+	struct {
+		struct sk_buff_head packets;
+		u64 bytes;
+		struct host_file *log;
+	} waiting; /* for a stage that uses waiting.h */
 	u64 state[];
 };
 
@@ -71,6 +76,12 @@ static inline struct packet_state *packet_state(const struct sk_buff *skb)
 static inline void *stage_state(struct stage *stage)
 {
 	return stage->state;
+}
+
+/* The packets that are in a stage now. */
+static inline u64 held_count(const struct stage *stage)
+{
+	return stage->counters.entered - stage->counters.left - stage->counters.dropped;
 }
 
 static inline u32 ip_size(const struct sk_buff *skb)

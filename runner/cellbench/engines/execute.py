@@ -20,6 +20,7 @@ from cellbench.measure.counters import Counters, read_counters
 from cellbench.measure.flows import Metrics, measure_flows
 from cellbench.measure.packet_log import read_packets
 from cellbench.measure.packet_statistics import PacketStatistics
+from cellbench.measure.stage_waits import read_stage_waits
 from cellbench.measure.time_series import packet_sums, write_time_series
 from cellbench.measure.transfers import read_transfers
 from cellbench.model.identity import describe
@@ -67,11 +68,12 @@ def measure(
     for chunk in read_packets(root / "up.packets") if run.has_upward_flows else ():
         packets.add(chunk, is_upward=True)
     check_conservation(run, counters, packets)
+    stage_waits = read_stage_waits(run, counters, root)
 
     transfers = read_transfers(root, [flow.stop_ms or run.duration_ms for flow in run.flows])
     if transfers:
         pd.DataFrame(transfers).to_parquet(out / TRANSFERS, index=False)
-    return measure_flows(run, counters, packets, transfers)
+    return measure_flows(run, counters, packets, stage_waits, transfers)
 
 
 def write_recordings(

@@ -35,6 +35,6 @@ class Fast(Engine):
 
 def _path(run: Run, is_upward: bool, options: RecordingOptions) -> PathJob:
     direction = run.direction(is_upward)
-    # Only in slots, as in mm-link, does a generated uplink hold an ACK up at all.
-    is_bypassed = run.is_smooth and direction.bottleneck.rate_bps is None
+    # A generated uplink holds an ACK up only in slots, as in mm-link, or during a handover.
+    is_bypassed = run.is_smooth and direction.bottleneck.rate_bps is None and not direction.handover
     return path_job(run, is_upward, options, direction.stages, has_bottleneck=not is_bypassed)

@@ -16,6 +16,7 @@ from cellbench.traces.model import OPPORTUNITY_BPS
 
 LARGEST_ACK_BYTES = 84  # with every TCP option, as the link counts it
 PROGRAM_UPLINK_BPS = 1_200_000_000  # a program sends more than ACKs, and in bursts
+LARGEST_BUDGET_BYTES = 2**31  # a series has 32 bits
 
 
 def generated_uplink_opportunities(run: Run) -> int:
@@ -23,8 +24,25 @@ def generated_uplink_opportunities(run: Run) -> int:
     rate_bps = run.down.bottleneck.rate_bps
     assert rate_bps is not None
     packets = float(rate_bps.values.max()) / OPPORTUNITY_BPS + 1 + len(run.flows)
+    # The cell's stages can release many milliseconds' packets at once.
+    stages = (*run.down.stages, *run.up.stages)
+    packets *= 1 + sum(stage.longest_delay_ms for stage in stages if stage.is_in_cell)
     least = PROGRAM_UPLINK_BPS // OPPORTUNITY_BPS if run.program else 0
-    return max(least, math.ceil(2 * packets * LARGEST_ACK_BYTES / PACKET_BYTES))
+    needed = math.ceil(2 * packets * LARGEST_ACK_BYTES / PACKET_BYTES)
+    return min(max(least, needed), LARGEST_BUDGET_BYTES // PACKET_BYTES)
+
+
+def replay_of(run: Run, is_upward: bool) -> Replay:
+    return Replay(
+        is_upward=is_upward,
+        run_seed=run.seed,
+        offset_ms=run.offset_ms,
+        duration_ms=run.duration_ms,
+        downlink_delay_ms=run.down.delay.delay_ms,
+        longest_own_delay_ms=max(flow.own_delays_ms[is_upward] for flow in run.flows),
+        generated_budget_bytes=generated_uplink_opportunities(run) * PACKET_BYTES,
+        interruptions=run.interruptions,
+    )
 
 
 def _stage_job(stage: Stage, run: Run, replay: Replay) -> StageJob:
@@ -45,15 +63,7 @@ def path_job(
     has_bottleneck: bool,
 ) -> PathJob:
     """One direction, with these of its stages. Without its bottleneck, a tap stands there."""
-    replay = Replay(
-        is_upward=is_upward,
-        run_seed=run.seed,
-        offset_ms=run.offset_ms,
-        duration_ms=run.duration_ms,
-        downlink_delay_ms=run.down.delay.delay_ms,
-        longest_own_delay_ms=max(flow.own_delays_ms[is_upward] for flow in run.flows),
-        generated_budget_bytes=generated_uplink_opportunities(run) * PACKET_BYTES,
-    )
+    replay = replay_of(run, is_upward)
     jobs = [_stage_job(stage, run, replay) for stage in stages]
     measured = stages.index(run.direction(is_upward).bottleneck)
     if not has_bottleneck:

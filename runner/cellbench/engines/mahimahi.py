@@ -13,9 +13,9 @@ import numpy as np
 
 from cellbench.engines import mahimahi_root
 from cellbench.engines.interface import Engine
-from cellbench.engines.job import generated_uplink_opportunities, job_of, path_job
+from cellbench.engines.job import generated_uplink_opportunities, job_of, path_job, replay_of
 from cellbench.engines.mahimahi_log import MahimahiLog, base_ms
-from cellbench.engines.mahimahi_support import refusals
+from cellbench.engines.mahimahi_support import has_uplink_trace, refusals
 from cellbench.guest.abi import PACKET, Fate, Records
 from cellbench.guest.job import TAP, Job, PathJob, Shells
 from cellbench.link.bottleneck import Bottleneck
@@ -90,7 +90,7 @@ class Mahimahi(Engine):
         command = ["/usr/bin/mm-delay", str(delay_ms)]
         command += ["/usr/bin/mm-loss", "downlink", f"{loss:.12f}"]
         command += ["/usr/bin/mm-link", "/up.trace", "/down.trace", "--downlink-log=/down.log"]
-        command += ["--uplink-log=/up.log"] if run.up.bottleneck.rate_bps else []
+        command += ["--uplink-log=/up.log"] if has_uplink_trace(run) else []
         command += _queue("down", run.down.bottleneck) + _queue("up", run.up.bottleneck)
         tap = PathJob("tap", (TAP,), measured=0, duration_ms=burst_ms, logs_packets=True)
         paths = _our_path(run, False, options), _our_path(run, True, options), tap
@@ -105,10 +105,7 @@ class Mahimahi(Engine):
         offered_bytes = log.opportunities * PACKET_BYTES
         require_equal("bytes offered by mm-link", offered_bytes, "the trace's", run.capacity_bytes)
         _check_shells(counters, log, is_lossy=_shell_settings(run)[1] > 0)
-        if (
-            run.up.bottleneck.rate_bps
-            and abs(base_ms(root / "up.log") - base_ms(root / "down.log")) > 1
-        ):
+        if has_uplink_trace(run) and abs(base_ms(root / "up.log") - base_ms(root / "down.log")) > 1:
             raise RunFailed("mm-link began its two traces at different times")
         yield from _before_the_link(len(run.flows), root)
 
@@ -147,8 +144,10 @@ def _queue(name: str, bottleneck: Bottleneck) -> list[str]:
 
 def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
     def unrolled(is_upward: bool, burst_packets: int) -> Iterator[str]:
-        for first_ms, budgets in run.all_budgets(is_upward):
-            times_ms = np.repeat(first_ms + np.arange(len(budgets)), budgets // PACKET_BYTES)
+        bottleneck, replay = run.direction(is_upward).bottleneck, replay_of(run, is_upward)
+        for first_ms, count in run.chunks():
+            budgets = bottleneck.series(replay, first_ms, count)
+            times_ms = np.repeat(first_ms + np.arange(count), budgets // PACKET_BYTES)
             yield "".join(f"{LEAD_IN_MS + time_ms}\n" for time_ms in times_ms.tolist())
         yield f"{LEAD_IN_MS + burst_ms}\n" * burst_packets
 
@@ -158,7 +157,7 @@ def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
     down = unrolled(False, int(most_queued_bytes) // PACKET_BYTES + 2)
     up = (
         unrolled(True, 1)
-        if run.up.bottleneck.rate_bps
+        if has_uplink_trace(run)
         else ["1\n" * generated_uplink_opportunities(run)]
     )
     for name, lines in (("down.trace", down), ("up.trace", up)):

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 
+from cellbench.engines.job import generated_uplink_opportunities
 from cellbench.link.bottleneck import MAHIMAHI_QUEUES, Bottleneck, Buffer, Queue
 from cellbench.link.delay import Delay
 from cellbench.link.direction import Direction
+from cellbench.link.handover import Handover
 from cellbench.link.loss import Bursts, Loss, Outages
 from cellbench.link.policer import Policer
 from cellbench.link.sizes import PACKET_BYTES
 from cellbench.link.stage import Stage
+from cellbench.link.wired import Wired
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.flow import Datagrams, Flow, Transfers, Video
 from cellbench.model.run import Program, Run
@@ -33,19 +36,31 @@ SUPPORTED: dict[type, str] = {
     Bursts: "mean_packets loss_pct",
     Outages: "on_ms off_ms is_random",
     Policer: "rate_bps burst_bytes",
+    Wired: "rate_bps buffer",
+    Handover: "median_ms gap_ms",
     Bottleneck: "rate_bps buffer queue",
     Buffer: "bytes packets",
     Queue: "kind target_ms interval_ms",
 }
 _SAME_ON_ANY_ENGINE = (Algorithm, Program, SocketLimits, Steps)
 _NO_ECN = "mm-link cannot mark ECN (ecn, ce_threshold)"
-# Only the wording: a field that is not here is refused by its name.
+_UNSEEN_QUEUE = "needs to know when mm-link's queue is empty, which mm-link does not tell"
+# Only the wording: a field or a stage that is not here is refused by its name.
 _REASONS = {
     "ecn": _NO_ECN,
     "ce_threshold_us": _NO_ECN,
     "is_smooth": "mm-link serves only in slots, not smoothly (service)",
     "is_upward": "only its downlink is measured, so no flow can go up (direction)",
+    "failure_pct": "nothing can empty mm-link's queue, as a failure would (handover_failure)",
+    "harq": "the stage harq would stand behind mm-link, and ours can stand only before it",
+    "promotion": f"the stage promotion {_UNSEEN_QUEUE}",
+    "uplink_grant": f"the stage uplink_grant {_UNSEEN_QUEUE}",
 }
+
+
+def has_uplink_trace(run: Run) -> bool:
+    """Whether mm-link plays the uplink from start to end, rather than looping one millisecond."""
+    return bool(run.up.bottleneck.rate_bps or run.up.handover)
 
 
 def _unlisted(part: object) -> Iterator[str]:
@@ -55,8 +70,10 @@ def _unlisted(part: object) -> Iterator[str]:
     if not is_dataclass(part) or isinstance(part, _SAME_ON_ANY_ENGINE):
         return
     if type(part) not in SUPPORTED:
-        what = f"the stage {part.name}" if isinstance(part, Stage) else type(part).__name__
-        yield f"it does not support {what}"
+        if isinstance(part, Stage):
+            yield _REASONS.get(part.name, f"it does not support the stage {part.name}")
+        else:
+            yield f"it does not support {type(part).__name__}"
         return
     listed = SUPPORTED[type(part)].split()
     for each in fields(part):
@@ -82,3 +99,9 @@ def refusals(run: Run) -> Iterator[str]:
         )
     if run.capacity_bytes > MAX_OPPORTUNITIES * PACKET_BYTES:
         yield f"it replays at most {MAX_OPPORTUNITIES:,} packets of capacity in a run"
+    is_generated = has_uplink_trace(run) and run.up.bottleneck.rate_bps is None
+    if is_generated and generated_uplink_opportunities(run) * run.duration_ms > MAX_OPPORTUNITIES:
+        yield (
+            f"with handover it replays the generated uplink in full, which here is over "
+            f"{MAX_OPPORTUNITIES:,} packets of capacity (duration, uplink)"
+        )

@@ -2,7 +2,6 @@
 
 import math
 
-from cellbench.link.bottleneck import NO_LIMIT_BYTES
 from cellbench.model.flow import Datagrams, Flow, Transfers
 from cellbench.model.run import Run
 
@@ -21,7 +20,8 @@ def _in_flight_bytes(run: Run, is_upward: bool) -> float:
     bdp_bytes = min(bottleneck.rate_bps.values.max() / 8000 * rtt_ms, offered_bytes)
     # A window grows by at most a packet for each that is delivered.
     most_sent_bytes = 2 * offered_bytes + udp_bps / 8000 * run.duration_ms
-    queue_bytes = min(bottleneck.buffer.size_bytes or NO_LIMIT_BYTES, most_sent_bytes)
+    buffer_bytes = sum(stage.most_queued_bytes for stage in run.direction(is_upward).stages)
+    queue_bytes = min(buffer_bytes, most_sent_bytes)
     in_flight_bytes = min(bdp_bytes + queue_bytes, LARGEST_WINDOW_BYTES * len(run.flows))
     return float(in_flight_bytes + udp_bps / 8000 * rtt_ms)
 

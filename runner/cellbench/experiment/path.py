@@ -24,6 +24,7 @@ class Path:
     uplink: str  # its name
     own_rtts_ms: dict[str, int]  # of each flow table, beyond the path's
     socket_limits: SocketLimits | None
+    counted_twice: tuple[str, ...]  # warnings about what both the trace and a stage add
 
     def up(self, flows: Sequence[Flow]) -> Direction:
         return self.up_for_data if any(flow.is_upward for flow in flows) else self.up_for_acks
@@ -107,11 +108,19 @@ def path_of(point: Point, trace: Trace) -> Path:
         bdp_bytes=None if rtt_ms is None else rate_bps.mean / 8000 * rtt_ms,
     )
     up = replace(down, is_upward=True, is_tested=is_upward, rate_bps=up_rate_bps, delay_ms=up_ms)
+    downlink, uplink_for_data = direction_at(down), direction_at(up)
+    warnings = (
+        warning
+        for site, direction in ((down, downlink), (up, uplink_for_data))
+        for stage in direction.stages
+        for warning in stage.counted_twice(site)
+    )
     return Path(
-        down=direction_at(down),
+        down=downlink,
         up_for_acks=direction_at(replace(up, carries_data=False)),
-        up_for_data=direction_at(up),
+        up_for_data=uplink_for_data,
         uplink=uplink,
         own_rtts_ms=own_rtts_ms,
         socket_limits=_socket_limits(down),
+        counted_twice=tuple(dict.fromkeys(warnings)),
     )

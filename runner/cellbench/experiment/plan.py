@@ -115,6 +115,7 @@ class _Case:
         plan.notes |= dict.fromkeys(notes_on_recordings(self.traces))
         plan.notes |= dict.fromkeys(notes_of(axes.all_traces))
         plan.notes |= {WORKLOAD_NOTE: None} if axes.programs else {}
+        self.counted_twice: list[Trace] = []  # each with the warnings as its notes
 
     def add_runs(self) -> None:
         axes, seeds = self.axes, self.axes.settings["seed"].values
@@ -129,6 +130,7 @@ class _Case:
             runs = [each for trace in self.traces for each in self._runs(point, trace, draws)]
             self.plan.runs += runs
             first_draws.append([each for each in runs if not each.labels["repeat"]])
+        self.plan.notes |= dict.fromkeys(notes_of(self.counted_twice))
         if len(sweep) > 1:
             self._note_idle_sweeps(sweep, first_draws)
         if axes.value("harm") and not any(each.solos for each in self.plan.runs[first:]):
@@ -155,6 +157,8 @@ class _Case:
                 self.plan.notes[f"{trace.name}: `{key}` replaces the trace's own {key}."] = None
         for stage in (*path.down.stages, *path.up_for_data.stages):
             self.plan.notes |= dict.fromkeys(stage.notes())
+        if path.counted_twice:
+            self.counted_twice.append(replace(trace, notes=path.counted_twice))
 
     def _labels(self, point: Point, trace: Trace, path: Path) -> dict[str, Any]:
         choices = self.axes.choices

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from cellbench.link.interruptions import Interruptions
     from cellbench.traces.model import Steps
 
 # In the order of enum queue_kind. With no limit, the first is Mahimahi's `infinite`.
@@ -56,6 +57,7 @@ class Queue:
 @dataclass(frozen=True)
 class Bottleneck(VaryingStage):
     name = "bottleneck"
+    is_in_cell = True
     keys = (
         Key(
             "buffer",
@@ -138,7 +140,7 @@ class Bottleneck(VaryingStage):
             raise point.refusal("ce_threshold", f'{reason} Give more, or set service = "smooth".')
         return cls(
             site.rate_bps,
-            _buffer(site),
+            Buffer() if point["queue"] == "infinite" else buffer_of(site, "buffer"),
             _queue(point),
             is_smooth,
             burst_bytes=(point["burst"] or 0) if is_smooth else 0,
@@ -171,6 +173,10 @@ class Bottleneck(VaryingStage):
                 f"{PACKET_BYTES} bytes, so it holds more of any smaller ones."
             )
 
+    @property
+    def most_queued_bytes(self) -> int:
+        return self.buffer.size_bytes or NO_LIMIT_BYTES
+
     def options(self, replay: Replay) -> dict[str, int]:
         kind = self.queue.kind  # one of Linux's takes the place of a drop-tail queue
         return {
@@ -188,14 +194,14 @@ class Bottleneck(VaryingStage):
         """The budget of each millisecond, in bytes."""
         import numpy as np
 
-        if self.rate_bps is None:
-            return np.full(count, replay.generated_budget_bytes)
-        if not self.is_smooth:
-            return self.budgets(replay.offset_ms, first_ms, count)
         # Smooth service spends a budget in the millisecond that follows, and none follows the last.
-        budgets = self.budgets(replay.offset_ms, first_ms + 1, count)
-        budgets[replay.duration_ms - first_ms :] = 0
-        return budgets
+        end_ms = first_ms + self.is_smooth
+        if self.rate_bps is None:
+            budgets = np.full(count, replay.generated_budget_bytes)
+        else:
+            budgets = self.budgets(replay.offset_ms, end_ms, count)
+        budgets[replay.duration_ms + 1 - end_ms :] = 0
+        return lapsed(budgets, end_ms, replay.interruptions)
 
     @property
     def _parts(self) -> int:
@@ -226,12 +232,21 @@ class Bottleneck(VaryingStage):
         return (by_end - before) * (PACKET_BYTES // self._parts)
 
 
-def _buffer(site: Site) -> Buffer:
-    size = site.point["buffer"]
-    if size.unit == "unlimited" or site.point["queue"] == "infinite":
+def lapsed(
+    budgets: NDArray[np.int64], first_end_ms: int, interruptions: Interruptions | None
+) -> NDArray[np.int64]:
+    """The budgets without those of interrupted milliseconds. The first ends at this time."""
+    if interruptions:
+        budgets[interruptions.cover(first_end_ms - 1, len(budgets))] = 0
+    return budgets
+
+
+def buffer_of(site: Site, key: str) -> Buffer:
+    size = site.point[key]
+    if size.unit == "unlimited":
         return Buffer()
     too_small = f"less than one packet of {PACKET_BYTES}, so nothing would get through."
-    size_bytes = size_in_bytes(site, "buffer", PACKET_BYTES, f'{too_small} Give "1p" or more.')
+    size_bytes = size_in_bytes(site, key, PACKET_BYTES, f'{too_small} Give "1p" or more.')
     return Buffer(packets=int(size.amount)) if size.unit == "p" else Buffer(bytes=size_bytes)
 
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 from cellbench.link import stages
 from cellbench.link.bottleneck import Bottleneck
 from cellbench.link.delay import Delay
+from cellbench.link.handover import Handover
 from cellbench.link.loss import Loss
 from cellbench.link.stage import Site, Stage
 
@@ -33,6 +34,10 @@ class Direction:
         return self._only(Bottleneck)
 
     @property
+    def handover(self) -> Handover | None:
+        return next((stage for stage in self.stages if isinstance(stage, Handover)), None)
+
+    @property
     def longest_delay_ms(self) -> float:
         return sum(stage.longest_delay_ms for stage in self.stages)
 
@@ -44,12 +49,13 @@ class Direction:
 def direction_at(site: Site) -> Direction:
     """Makes the stages that the keys ask for, and puts them in order.
 
-    As in nested shells, ACKs meet the stages in reverse. Data that goes up is lost or limited
-    before its queue, as on the downlink, and only its delay comes last.
+    ACKs meet the cell first, and then, as in nested shells, the network's stages in reverse. Data
+    that goes up is lost or limited before the cell, as on the downlink, and its delay comes last.
     """
     made = [stage for kind in stages.STAGES if (stage := kind.at(site))]
     if site.is_upward and site.carries_data:
         made.sort(key=lambda stage: isinstance(stage, Delay))
     elif site.is_upward:
-        made.reverse()
+        network = [stage for stage in reversed(made) if not stage.is_in_cell]
+        made = [stage for stage in made if stage.is_in_cell] + network
     return Direction(tuple(made))

@@ -6,7 +6,7 @@ from typing import Self
 from cellbench.declarations.column import Column, Scope
 from cellbench.declarations.key import Key, Need, Role
 from cellbench.declarations.values import or_off, rate_bps, size_bytes
-from cellbench.link.stage import Replay, Site, Stage
+from cellbench.link.stage import Passage, Replay, Site, Stage
 
 FULL_IP_BYTES = 1500
 
@@ -70,8 +70,8 @@ class Policer(Stage):
     def settings(self) -> dict[str, float]:
         return {"policer_mbps": self.rate_bps / 1e6, "policer_burst_bytes": self.burst_bytes}
 
-    def metrics(self, drops: int) -> dict[str, float]:
-        return {"policer_drops": drops}
+    def metrics(self, passage: Passage) -> dict[str, float]:
+        return {"policer_drops": passage.drops}
 
     def notes(self) -> list[str]:
         return [

@@ -7,8 +7,9 @@ and what needs numpy, only inside its functions.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from cellbench.declarations.column import Column, Scope
 from cellbench.declarations.key import Key
@@ -18,6 +19,7 @@ from cellbench.support.digest import digest
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from cellbench.link.interruptions import Interruptions
     from cellbench.traces.model import Steps, Trace
 
 
@@ -34,6 +36,25 @@ class Site:
     delay_ms: Steps
     bdp_bytes: float | None  # None: the flows differ in RTT, and bdp_rtt is not set
 
+    @property
+    def rate_trace(self) -> Trace:
+        """The trace that gives this direction its capacity."""
+        from cellbench.traces.model import Trace
+
+        uplink = self.point["uplink"] if self.is_upward else None
+        return uplink if isinstance(uplink, Trace) else self.trace
+
+    @property
+    def has_recorded_rate(self) -> bool:
+        """Whether the capacity varies as it was recorded, rather than being written down."""
+        varies = self.rate_bps is not None and not self.rate_bps.is_constant
+        return varies and self.rate_trace.resolution != "exact"
+
+    @property
+    def has_recorded_delay(self) -> bool:
+        """Whether the delay is the trace's own, rather than that of the key `rtt`."""
+        return self.delay_ms in (self.trace.down.delay_ms, self.trace.up.delay_ms)
+
 
 @dataclass(frozen=True)
 class Replay:
@@ -46,10 +67,35 @@ class Replay:
     downlink_delay_ms: Steps
     longest_own_delay_ms: int  # that any flow adds to this direction's
     generated_budget_bytes: int  # of a generated uplink, in each millisecond
+    interruptions: Interruptions | None  # by handovers
 
     def seed(self, *stream: str) -> int:
         """A seed of 32 bits for this direction. A stage gets its own by giving its name."""
         return int(digest(str(self.run_seed), "up" if self.is_upward else "down", *stream)[:8], 16)
+
+
+class Waits(Protocol):
+    """How long packets waited in a stage. Each value is NaN if none left it."""
+
+    @property
+    def mean_ms(self) -> float: ...
+    @property
+    def p95_ms(self) -> float: ...
+    @property
+    def longest_ms(self) -> float: ...
+    @property
+    def delayed_pct(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Passage:
+    """How one flow's packets fared in a stage, from the end of the warm-up to that of the run."""
+
+    drops: int  # in the direction of its data
+    waits: Waits  # in a WaitingStage; in both directions, if the stage stands in both
+    run_seed: int
+    from_ms: int
+    until_ms: int
 
 
 @dataclass(frozen=True)
@@ -59,6 +105,8 @@ class Stage(ABC):
     name: ClassVar[str]  # that of its stage_ops in kernel/link/stages/
     keys: ClassVar[tuple[Key, ...]] = ()
     columns: ClassVar[tuple[Column, ...]] = ()
+    is_in_cell: ClassVar[bool] = False  # rather than in the network that leads to it
+    measures_acks: ClassVar[bool] = False  # its columns are also for flows that go the other way
 
     @classmethod
     @abstractmethod
@@ -73,8 +121,8 @@ class Stage(ABC):
         """The values of its columns whose scope is SETTING."""
         return {}
 
-    def metrics(self, drops: int) -> dict[str, float]:
-        """The values of its columns whose scope is FLOW, given its drops of a flow's packets."""
+    def metrics(self, passage: Passage) -> dict[str, float]:
+        """The values of its columns whose scope is FLOW."""
         return {}
 
     def declared(self, values: dict[str, float], scope: Scope) -> dict[str, float]:
@@ -88,10 +136,23 @@ class Stage(ABC):
         """What the console and the report should say about an experiment that has it."""
         return []
 
+    def counted_twice(self, site: Site) -> Iterator[str]:
+        """Yields a warning for each way in which the trace already holds what this stage adds."""
+        return iter(())
+
+    @property
+    def most_queued_bytes(self) -> int:
+        """The limit of its queue, if it has one."""
+        return 0
+
     @property
     def longest_delay_ms(self) -> float:
         """The longest time that it adds to a packet's journey, apart from queuing."""
         return 0
+
+
+class WaitingStage(Stage):
+    """A stage whose C side uses kernel/link/waiting.h, and so logs each packet's wait."""
 
 
 class VaryingStage(Stage):

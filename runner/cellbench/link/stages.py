@@ -2,9 +2,17 @@
 
 from cellbench.link.bottleneck import Bottleneck
 from cellbench.link.delay import Delay
+from cellbench.link.handover import Handover
+from cellbench.link.harq import Harq
 from cellbench.link.loss import Loss
 from cellbench.link.policer import Policer
+from cellbench.link.promotion import Promotion
 from cellbench.link.stage import Stage
+from cellbench.link.uplink_grant import UplinkGrant
+from cellbench.link.wired import Wired
 
-# In the order in which a packet meets them on the downlink.
-STAGES: tuple[type[Stage], ...] = (Delay, Loss, Policer, Bottleneck)
+# In the order in which a packet meets them on the downlink: the network, and then the cell.
+STAGES: tuple[type[Stage], ...] = (
+    *(Delay, Loss, Wired, Policer),
+    *(Promotion, UplinkGrant, Handover, Bottleneck, Harq),
+)

@@ -144,5 +144,6 @@ def _check_no_limit_reached(run: Run, counters: Counters) -> None:
         if sockets.socket_closed:
             raise RunFailed(f"the connection of flow {index} was closed")
     waited_ms = counters.paths["up"].whole.longest_wait_ms
-    if run.up.bottleneck.rate_bps is None and waited_ms > 1:
+    allowed_ms = 1 + (run.interruptions.longest_ms if run.interruptions else 0)
+    if run.up.bottleneck.rate_bps is None and waited_ms > allowed_ms:
         raise RunFailed(f"the generated uplink was a bottleneck: an ACK waited {waited_ms} ms")

@@ -1,9 +1,11 @@
 """Computes every declared metric that applies to each flow of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cellbench.declarations.column import Scope
+from cellbench.link.stage import Passage
 from cellbench.measure.counters import Counters
+from cellbench.measure.delays import Delays
 from cellbench.measure.metrics import METRICS
 from cellbench.measure.observed import Observed
 from cellbench.measure.packet_statistics import PacketStatistics
@@ -19,16 +21,22 @@ def _metrics(seen: Observed, *scopes: Scope) -> Metrics:
     return {each.name: compute(seen) for each, compute in METRICS.items() if each.scope in scopes}
 
 
-def _stage_metrics(seen: Observed) -> Metrics:
+def _stage_metrics(seen: Observed, stage_waits: Mapping[str, list[Delays]]) -> Metrics:
+    run = seen.run
     metrics: Metrics = {}
-    for stage in seen.run.direction(seen.flow.is_upward).stages:
-        if stage.name in seen.stage_drops:  # or else Mahimahi's own shell stood for it
-            metrics |= stage.declared(stage.metrics(seen.stage_drops[stage.name]), Scope.FLOW)
+    for stage in run.stages_of(seen.flow):
+        drops, waits = seen.stage_drops.get(stage.name, 0), stage_waits[stage.name][seen.index]
+        passage = Passage(drops, waits, run.seed, run.warm_up_ms, run.duration_ms)
+        metrics |= stage.declared(stage.metrics(passage), Scope.FLOW)
     return metrics
 
 
 def measure_flows(
-    run: Run, counters: Counters, packets: PacketStatistics, transfers: Sequence[Transfer]
+    run: Run,
+    counters: Counters,
+    packets: PacketStatistics,
+    stage_waits: Mapping[str, list[Delays]],
+    transfers: Sequence[Transfer],
 ) -> list[Metrics]:
     measured, of_links = [], {}
     for index, flow in enumerate(run.flows):
@@ -37,5 +45,5 @@ def measure_flows(
         if flow.is_upward not in of_links:
             of_links[flow.is_upward] = _metrics(seen, Scope.LINK)
         own = _metrics(seen, Scope.FLOW, *_SCOPES_OF_LOAD.get(type(flow.load), ()))
-        measured.append(of_links[flow.is_upward] | own | _stage_metrics(seen))
+        measured.append(of_links[flow.is_upward] | own | _stage_metrics(seen, stage_waits))
     return measured

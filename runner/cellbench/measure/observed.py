@@ -9,7 +9,8 @@ import numpy as np
 
 from cellbench.guest.abi import Fate
 from cellbench.measure.counters import Counters
-from cellbench.measure.packet_statistics import Delays, PacketStatistics
+from cellbench.measure.delays import Delays
+from cellbench.measure.packet_statistics import PacketStatistics
 from cellbench.measure.transfers import (
     Completions,
     Playback,

@@ -6,53 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellbench.guest.abi import FATE_COUNT, Fate, Records
-from cellbench.measure.histogram import Counts, Histogram
+from cellbench.measure.delays import Delays, add_by_flow, waits_us_of
+from cellbench.measure.histogram import Counts
 from cellbench.measure.interval_sums import IntervalSums
 from cellbench.measure.percentile import p95_position
 from cellbench.measure.signal_delay import SignalDelays
 from cellbench.model.run import Run
 
-# Smooth service has delays below a millisecond. Its short ones are counted in fine steps.
-FINE_STEP_US, FINE_UNTIL_US = 10, 100_000
-WAIT_WRAPS_AFTER_MS = 4_000_000
 # What the time series needs of one flow's packets in one interval.
 PACKET_SUMS = np.dtype(
     [(name, "f8") for name in ("accepted_bytes", "departed_bytes", "departed_packets", "wait_us")]
 )
-
-
-class Delays:
-    """One flow's queuing delays. If nothing was delivered, the mean and the p95 are NaN, not 0."""
-
-    def __init__(self, is_smooth: bool) -> None:
-        self._fine_until_us = FINE_UNTIL_US if is_smooth else 0
-        self._histogram = Histogram()
-        self._sum_us = self._count = 0
-
-    def add(self, waits_us: Counts) -> None:
-        self._sum_us += int(waits_us.sum())
-        self._count += len(waits_us)
-        steps = np.maximum(waits_us - self._fine_until_us, 0) // 1000
-        if self._fine_until_us:
-            steps += np.minimum(waits_us, self._fine_until_us) // FINE_STEP_US
-        self._histogram.add(steps)
-
-    @property
-    def mean_ms(self) -> float:
-        return self._sum_us / self._count / 1000 if self._count else math.nan
-
-    def mean_with_ms(self, more_waits_ms: int, more_packets: int) -> float:
-        """The mean if further packets counted too, which waited so long in all."""
-        count = self._count + more_packets
-        return (self._sum_us / 1000 + more_waits_ms) / count if count else math.nan
-
-    @property
-    def p95_ms(self) -> float:
-        if not self._count:
-            return math.nan
-        step = self._histogram.at(p95_position(self._count))
-        fine_steps = min(step, self._fine_until_us // FINE_STEP_US)
-        return fine_steps * FINE_STEP_US / 1000 + step - fine_steps
 
 
 class PacketStatistics:
@@ -126,9 +90,7 @@ class PacketStatistics:
     def _add_departed(self, departed: Records, is_upward: bool) -> None:
         sizes = departed["size"].astype(np.float64)
         whole_ms = (departed["end_ms"] - departed["arrival_ms"]).astype(np.int64)
-        waits_us = whole_ms * 1000
-        if self._run.is_smooth:
-            waits_us = np.where(whole_ms < WAIT_WRAPS_AFTER_MS, departed["wait_us"], waits_us)
+        waits_us = waits_us_of(departed, whole_ms, self._run.is_smooth)
         self.departed_bytes += self._by_flow(departed, sizes)
         if self._by_interval:
             self._by_interval.add(departed["arrival_ms"], departed["flow"], accepted_bytes=sizes)
@@ -150,14 +112,7 @@ class PacketStatistics:
             whole_ms, waits_us = whole_ms[kept], waits_us[kept]
         self._signals[is_upward].add(departed["arrival_ms"].astype(np.int64), whole_ms)
         self.measured_bytes += self._by_flow(departed, sizes)
-        if len(self.delays) == 1:
-            self.delays[0].add(waits_us)
-            return
-        flows = np.ascontiguousarray(departed["flow"])
-        ends = np.bincount(flows, minlength=len(self.delays)).cumsum()
-        by_flow = np.split(waits_us[flows.argsort(kind="stable")], ends[:-1])
-        for delays, own_waits_us in zip(self.delays, by_flow, strict=True):
-            delays.add(own_waits_us)
+        add_by_flow(self.delays, departed, waits_us)
 
     def signal_delay_p95_ms(self, is_upward: bool) -> float:
         """The p95 of the time from each ms until a packet that arrives from then on departs."""

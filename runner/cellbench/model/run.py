@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from cellbench.link.bottleneck import lapsed
 from cellbench.link.direction import Direction
+from cellbench.link.interruptions import Interruptions
+from cellbench.link.stage import Stage
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.flow import Flow, Span
 from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
@@ -79,6 +82,16 @@ class Run:
     def direction(self, is_upward: bool) -> Direction:
         return self.up if is_upward else self.down
 
+    def stages_of(self, flow: Flow) -> list[Stage]:
+        """The stages that fill their columns for this flow."""
+        of_acks = self.direction(not flow.is_upward).stages
+        return [*self.direction(flow.is_upward).stages, *(s for s in of_acks if s.measures_acks)]
+
+    @property
+    def interruptions(self) -> Interruptions | None:
+        handover = self.down.handover
+        return handover.interruptions(self.seed, self.duration_ms) if handover else None
+
     def rtt_ms(self, flow: Flow) -> float:
         """The mean base round trip."""
         return self.down.delay.delay_ms.mean + self.up.delay.delay_ms.mean + flow.own_rtt_ms
@@ -96,10 +109,14 @@ class Run:
         """Yields each chunk's first time, and the bytes that the bottleneck offers in each ms."""
         bottleneck = self.direction(is_upward).bottleneck
         for first_ms, count in self.chunks():
-            yield first_ms, bottleneck.budgets(self.offset_ms, first_ms, count)
+            budgets = bottleneck.budgets(self.offset_ms, first_ms, count)
+            yield first_ms, lapsed(budgets, first_ms, self.interruptions)
 
     def offered_bytes(self, is_upward: bool, from_ms: int = 0) -> int:
         """The bytes that the bottleneck offers from this time to the end of the window."""
+        if self.down.handover:
+            chunks = self.all_budgets(is_upward)
+            return sum(int(each[max(0, from_ms + 1 - first) :].sum()) for first, each in chunks)
         bottleneck = self.direction(is_upward).bottleneck
         return bottleneck.offered_bytes(self.offset_ms + from_ms, self.offset_ms + self.duration_ms)
 

@@ -41,7 +41,7 @@ def _flow_columns(run: Run, flow: Flow) -> Json:
     direction = run.direction(flow.is_upward)
     of_stages = {
         name: value
-        for stage in direction.stages
+        for stage in run.stages_of(flow)
         for name, value in stage.declared(stage.settings(), Scope.SETTING).items()
     }
     return of_stages | {
