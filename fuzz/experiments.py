@@ -1,6 +1,8 @@
 """Runs random valid experiments. Each must pass its checks, or fail or be refused with a reason.
 
 python fuzz/experiments.py COUNT [FIRST_SEED]
+
+Every second experiment has at least one of the cell's stages or a wired bottleneck.
 """
 
 import math
@@ -50,6 +52,17 @@ OF_PATH: list[dict[str, list[object]]] = [
     {"interval": ["1ms", "7ms", "1h", "off"]},
     {"pcap": [True]},
 ]
+OF_STAGES: list[dict[str, list[object]]] = [
+    {"wired": ["50kbit/s", "7Mbit/s", "1Gbit/s"], "wired_buffer": ["1p", "100KB", "unlimited"]},
+    {"harq": ["1%", "10%", "60%", "100%"], "harq_delay": ["1ms", "8ms", "100ms"]},
+    {
+        "handover": ["1ms", "50ms", "2s"],
+        "handover_gap": ["100ms", "1s"],
+        "handover_failure": ["0%", "0%", "12%", "100%"],
+    },
+    {"promotion": ["1ms", "400ms", "2s"], "promotion_idle": ["1ms", "100ms", "10s"]},
+    {"uplink_grant": ["1ms", "10ms", "80ms"], "uplink_grant_delay": ["0ms", "8ms", "300ms"]},
+]
 OF_FLOW: list[dict[str, list[object]]] = [
     {"rtt": ["3ms", "150ms"]},
     {"count": [2, 20]},
@@ -91,6 +104,8 @@ def random_experiment(seed: int) -> Keys:
         keys.setdefault("rtt", "40ms")
     if draw.random() < 0.06 and keys["traces"] != "100Mbit/s":
         keys |= {"engine": "mahimahi", "duration": "1s"}
+    if seed % 2:
+        keys |= _some(OF_STAGES, 0.3, draw) | _some([draw.choice(OF_STAGES)], 1, draw)
     return keys
 
 

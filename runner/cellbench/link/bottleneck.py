@@ -140,7 +140,7 @@ class Bottleneck(VaryingStage):
             raise point.refusal("ce_threshold", f'{reason} Give more, or set service = "smooth".')
         return cls(
             site.rate_bps,
-            Buffer() if point["queue"] == "infinite" else buffer_of(site, "buffer"),
+            buffer_of(site, "buffer", is_ignored=point["queue"] == "infinite"),
             _queue(point),
             is_smooth,
             burst_bytes=(point["burst"] or 0) if is_smooth else 0,
@@ -241,9 +241,9 @@ def lapsed(
     return budgets
 
 
-def buffer_of(site: Site, key: str) -> Buffer:
+def buffer_of(site: Site, key: str, is_ignored: bool = False) -> Buffer:
     size = site.point[key]
-    if size.unit == "unlimited":
+    if size.unit == "unlimited" or is_ignored:
         return Buffer()
     too_small = f"less than one packet of {PACKET_BYTES}, so nothing would get through."
     size_bytes = size_in_bytes(site, key, PACKET_BYTES, f'{too_small} Give "1p" or more.')

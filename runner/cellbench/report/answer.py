@@ -10,9 +10,9 @@ from cellbench.analysis.lower_bounds import DELAYS, with_completion_bounds
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.paired import Evidence, Flow, evidence
 from cellbench.analysis.ranking import Ranking
-from cellbench.report.answer_writer import NORMALISED, Writer
+from cellbench.report.answer_writer import NORMALISED, WIRED_DELAY, Writer
 from cellbench.report.scope import Key, key_of, scopes
-from cellbench.report.sentences import COMPLETION, Measure
+from cellbench.report.sentences import COMPLETION, DELAY, Measure
 from cellbench.report.words import counted, listed, title_of
 
 OF_ALL_FLOWS = ["jain", "utilisation", "completion_at_least_s", "completion_doubled_s"]
@@ -45,14 +45,24 @@ class Answer:
         return "\n  ".join((f"{self.title}: {self.headline}", *lines))
 
 
+def _in_both_queues(results: Measured) -> Measured:
+    """Adds the wired queuing delay to the cell's, which alone would flatter what fills the wire."""
+    runs = results.runs
+    if runs[WIRED_DELAY].isna().all():
+        return results
+    both_ms = runs[DELAY.column] + runs[WIRED_DELAY].fillna(0)
+    return results.with_runs(runs.assign(**{DELAY.column: both_ms}))
+
+
 def _gather(results: Measured) -> dict[Key, dict[str, Evidence]]:
     flows: dict[str, Flow] = {each.column: 0 for each in NORMALISED}
-    flows |= dict.fromkeys([*NORMALISED.values(), "retransmit_pct"], 0)
+    flows |= dict.fromkeys([*NORMALISED.values(), "retransmit_pct", WIRED_DELAY], 0)
     flows |= dict.fromkeys(OF_ALL_FLOWS)
     runs = with_completion_bounds(results.runs)
+    of_delays = _in_both_queues(results.for_verdicts)
     found: dict[Key, dict[str, Evidence]] = defaultdict(dict)
     for column, flow in flows.items():
-        source = results.for_verdicts if column in DELAYS else results
+        source = of_delays if column in DELAYS else results
         table = runs if flow is None and column in runs else source.table_with(column, flow)
         name = COMPLETION.column if column == "completion_at_least_s" else column
         for each in evidence(table, column, flow=flow):

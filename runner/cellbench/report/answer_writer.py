@@ -16,6 +16,7 @@ MOST_NOT_BEGUN = 0.1
 LEAST_STALL_S = 0.1  # that a viewer notices
 MEASURES = (THROUGHPUT, DELAY, FAIRNESS, COMPLETION, VIDEO)
 NORMALISED = {THROUGHPUT: "throughput_norm", DELAY: "queue_delay_mean_norm"}
+WIRED_DELAY = "wired_queue_delay_mean_ms"
 
 
 class Writer:
@@ -202,6 +203,12 @@ class Writer:
         if len(self.names) > 1 and DELAY not in self.rankings:
             reason = "." if self.scope.understated_repeats else ": some algorithm has none."
             yield f"Delays cannot be compared{reason}"
+        if WIRED_DELAY in self.found:
+            yield (
+                "Queuing delay here is that of the wired bottleneck and the cell together. Tables "
+                "and figures show the cell's alone, without the wired bottleneck's "
+                f"{self._each(WIRED_DELAY, unit=' ms')}."
+            )
         if self.scope.has_stage_drops and "retransmit_pct" in self.found:
             yield (
                 "Queuing delay does not show the packets that were dropped before the queue. "

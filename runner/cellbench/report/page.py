@@ -14,6 +14,7 @@ from PIL import Image
 
 from cellbench.analysis.columns import under_test
 from cellbench.analysis.measured import Measured
+from cellbench.declarations.column import Column
 from cellbench.report import page_tables
 from cellbench.report.answer import Answer, lead_counts
 from cellbench.report.overviews import with_cautions
@@ -96,6 +97,12 @@ def _alerts(results: Measured) -> Iterator[tuple[str, str]]:
         yield "traces", f"SYNTHETIC stand-ins, drawn from a model: {synthetic} of {total}."
 
 
+def _shape_of(setting: Column) -> str:
+    """A format like "policer {} Mbit/s" or "HARQ {}%"."""
+    label = setting.label if setting.label[:2].isupper() else setting.label.lower()
+    return f"{label} {{:,.10g}}{'' if setting.unit == '%' else ' '}{setting.unit}"
+
+
 def _overview(results: Measured) -> str:
     runs = under_test(results.runs)
     counts = {"algorithm": runs["algorithm"].nunique(), "trace": runs["trace"].nunique()}
@@ -106,7 +113,7 @@ def _overview(results: Measured) -> str:
         "rtt_ms": "RTT {:.4g} ms",
         "buffer_bytes": "buffer {:,.0f} bytes",
         "loss_pct": "loss {:.3g}%",
-        **{each.name: f"{each.label.lower()} {{:,.10g}} {each.unit}" for each in STAGE_SETTINGS},
+        **{each.name: _shape_of(each) for each in STAGE_SETTINGS},
         "engine": "{} engine",
     }
     for name, shape in shared.items():

@@ -10,6 +10,7 @@ from cellbench.experiment.plan import Planned
 from cellbench.guest.abi import HEARTBEAT_MS, PACKET, SAMPLE
 from cellbench.guest.series_files import packed
 from cellbench.link.sizes import PACKET_BYTES
+from cellbench.link.stage import WaitingStage
 from cellbench.measure.packet_statistics import PACKET_SUMS
 from cellbench.measure.time_series import CAPACITY_SUMS
 from cellbench.model.flow import Datagrams, Flow, Transfers, Video
@@ -78,6 +79,7 @@ def growing_temporary_bytes(run: Run, options: RecordingOptions) -> float:
     """The files in TMPDIR that a run writes as it goes. This is quick to work out."""
     # An uplink's log, which is kept only beside data, holds ACKs too.
     records = 1 + run.has_upward_flows + options.link_log + (run.engine == "mahimahi")
+    records += sum(isinstance(each, WaitingStage) for each in (*run.down.stages, *run.up.stages))
     size = _data_packets(run) * (records * PACKET.itemsize + PCAP_PACKET_BYTES * options.pcap)
     row_bytes = len(run.flows) * (SAMPLE.itemsize + PACKET_SUMS.itemsize) + CAPACITY_SUMS.itemsize
     size += _intervals(run, options) * row_bytes + run.duration_ms / HEARTBEAT_MS

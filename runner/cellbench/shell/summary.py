@@ -32,6 +32,8 @@ def summary(run: Run, counters: Counters, metrics: Metrics) -> str:
         down += f", queuing delay mean {mean_ms:.1f} ms, p95 {metrics['queue_delay_p95_ms']:.0f} ms"
     if understates_delay(pd.DataFrame([metrics])).item():
         down += f"\n            warning: {queued_caution(metrics['queue_wait_at_end_ms'])}"
+    if not math.isnan(wired_ms := metrics.get("wired_queue_delay_mean_ms", math.nan)):
+        down += f"\n            and before that {wired_ms:.1f} ms on average in the wired queue"
     path = counters.paths["up"]
     up = f"{path.whole.left_bytes * 8 / run.duration_ms / 1000:.2f} Mbit/s, "
     up += f"{path.whole.left} packets delivered"
