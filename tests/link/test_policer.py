@@ -1,21 +1,15 @@
-"""The policer. A flood of 12 Mbit/s is one packet of 1500 IP bytes each millisecond."""
+"""The policer."""
 
 import re
 
 import numpy as np
 import pytest
+from building import FLOOD, delivered_each_ms
 from pytest import approx
 
 import cellbench
 
-FLOOD = 'flow.flood.udp = "12Mbit/s"'
 ROOMY = {"traces": "48Mbit/s", "policer": "1.5Mbit/s"}
-
-
-def delivered_each_ms(results):
-    """The packets delivered in each millisecond, from the first delivery on."""
-    counts = results.series(results.runs["run"][0])["throughput_mbps"].to_numpy() / 12.032
-    return np.trim_zeros(np.rint(counts), "f")
 
 
 @pytest.mark.parametrize("keys", [{}, {"engine": "mahimahi"}, {"service": "smooth"}], ids=str)

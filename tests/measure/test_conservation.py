@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from building import GUEST, job_of, plain_run
+from building import GUEST, job_of, only_run, plain_run
 
 from cellbench.algorithms.catalog import catalog
 from cellbench.engines.execute import ENGINES
@@ -13,6 +13,7 @@ from cellbench.link.bottleneck import Buffer
 from cellbench.measure.conservation import check_conservation
 from cellbench.measure.counters import read_counters
 from cellbench.measure.packet_statistics import PacketStatistics
+from cellbench.measure.stage_waits import read_stage_waits
 from cellbench.model.flow import Flow
 from cellbench.support.errors import RunFailed
 from cellbench.traces.model import Steps
@@ -170,3 +171,19 @@ def test_a_real_socket_limit_fails_the_run(run, edited_copy):
     cramped = edited_copy("bbr", "cramped", start, start + limit)
     results = run(algorithms=cramped, traces="100Mbit/s", may_fail=True)
     assert "socket limit was reached: the sender's buffer" in results.runs["error"][0]
+
+
+def test_each_stage_of_the_cell_has_counters_that_are_checked():
+    keys = {"wired": "8Mbit/s", "promotion": "100ms", "uplink_grant": "10ms", "harq": "10%"}
+    run = only_run(**keys, handover="50ms", handover_gap="300ms", duration="2s")
+    with guest_root() as root:
+        GUEST.run(job := job_of(run, root), root)
+        for path in job.paths:
+            for position, stage in enumerate(path.stages):
+                assert read_counters(job, root).paths[path.name].stages[position].left > 100
+                change = f"{path.name}.stages[{position}].held += 1"
+                with pytest.raises(RunFailed, match=f"{path.name}'s {stage.name}"):
+                    check_falsified((run, job, root), change)
+        (root / "up.1.packets").write_bytes(b"")
+        with pytest.raises(RunFailed, match=r"out of up's uplink_grant.*with a known wait: 0"):
+            read_stage_waits(run, read_counters(job, root), root)

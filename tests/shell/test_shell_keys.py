@@ -68,6 +68,32 @@ def test_the_queue_and_the_policer_decide_which_of_a_burst_come_back(command, fl
     assert f"10 packets sent, {10 - len(replies)} dropped" in finished.stderr
 
 
+@pytest.mark.guest
+@pytest.mark.parametrize(
+    ("flags", "first_ms", "last_ms"),
+    [
+        ("--harq 100%", 74, 74),
+        ("--promotion 400ms", 400, 0),
+        ("--uplink-grant 1ms --uplink-grant-delay 30ms", 30, 30),
+        ("--wired 67.2kbit/s", 10, 10),  # a reply has 84 bytes
+    ],
+)
+def test_each_stage_adds_its_time_to_a_ping(command, flags, first_ms, last_ms):
+    """Without them, a round trip takes 41 to 42 ms."""
+    printed = command("shell", *flags.split(), *PING).stdout
+    rtts_ms = dict(re.findall(r"icmp_seq=(\d+) .*time=([\d.]+) ms", printed))
+    added_ms = [float(rtts_ms[number]) - 41.5 for number in ("1", "20")]
+    assert added_ms == pytest.approx([first_ms, last_ms], abs=1)
+
+
+@pytest.mark.guest
+def test_a_handover_holds_pings_and_loses_none(command, each_engine):
+    flags = ["--handover", "300ms", "--handover-gap", "1s", "--engine", each_engine]
+    printed = command("shell", *flags, "--duration", "20s", *PING).stdout
+    rtts_ms = [float(text) for text in re.findall(r"time=([\d.]+) ms", printed)]
+    assert len(rtts_ms) == 20 and min(rtts_ms) < 45 < 200 < max(rtts_ms)
+
+
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [

@@ -1,9 +1,11 @@
 """Refuses keys that make no sense together. Each stage of the path checks its own keys."""
 
 import math
+from collections.abc import Iterator
 
 from cellbench.declarations.point import Point
 from cellbench.experiment.flows import flow_tables
+from cellbench.model.flow import Datagrams
 from cellbench.model.run import RecordingOptions, Run
 from cellbench.support.errors import BadInput
 
@@ -25,6 +27,16 @@ def refuse_conflicts(point: Point, run: Run, options: RecordingOptions) -> None:
         reason = "an mm-link log holds a downlink served in slots."
         raise point.refusal("link_log", f"{reason} Turn it off, or drop `service` and `direction`.")
     refuse_too_many_samples(run, options, point.places["interval"])
+
+
+def notes_on_conflicts(point: Point, run: Run) -> Iterator[str]:
+    """Yields a note for each pair of keys that can be run, but not as one would expect."""
+    for flow in run.flows if point["promotion"] else ():
+        if isinstance(flow.load, Datagrams) and flow.start_ms and not flow.is_upward:
+            yield (
+                f"The client of the UDP flow {flow.name} greets its server every 500 ms from time "
+                "0 until the flow starts. That wakes the radio, whatever the other flows do."
+            )
 
 
 def refuse_too_many_samples(run: Run, options: RecordingOptions, place: str) -> None:

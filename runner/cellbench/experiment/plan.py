@@ -9,7 +9,7 @@ from typing import Any
 from cellbench.algorithms.choose import ParametersOf
 from cellbench.declarations.point import Choice, Point
 from cellbench.experiment.axes import Axes
-from cellbench.experiment.conflicts import refuse_conflicts
+from cellbench.experiment.conflicts import notes_on_conflicts, refuse_conflicts
 from cellbench.experiment.flows import flow_tables, flows_of, with_distinct_modules
 from cellbench.experiment.ignored import idle_sweeps, refuse_unmet_needs, refuse_unread_keys
 from cellbench.experiment.keys import KEYS, MAX_RUNS
@@ -184,6 +184,7 @@ class _Case:
         flows = flows_of(point, tested, path.own_rtts_ms)
         run = _run(point, path, flows)
         refuse_conflicts(point, run, self.options)
+        self.plan.notes |= dict.fromkeys(notes_on_conflicts(point, run))
         if tested and (program := self.axes.programs.get(tested.label)):
             refuse_beside_program(run, tested.label, self.axes.value("harm"))
             run = with_program(run, program)

@@ -127,9 +127,9 @@ class Handover(VaryingStage):
         ]
 
     def counted_twice(self, site: Site) -> Iterator[str]:
-        group = site.rate_trace.group
-        if not site.has_recorded_rate or group in GROUPS_AT_REST:
-            return
-        origin = "a trace recorded in motion" if group in GROUPS_IN_MOTION else ""
-        origin = origin or "if this trace was recorded in motion, it"
-        yield f"{origin} already holds its handovers, and `handover` adds more on top of them."
+        group = site.rate_trace.group.removeprefix("stand-in/")
+        again = "already holds its handovers, and `handover` adds more on top of them."
+        if site.has_recorded_rate and group in GROUPS_IN_MOTION:
+            yield f"a trace recorded in motion {again}"
+        elif site.has_recorded_rate and group not in GROUPS_AT_REST:
+            yield f"if this trace was recorded in motion, it {again}"
