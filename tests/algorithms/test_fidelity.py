@@ -35,3 +35,10 @@ def test_a_metric_out_of_bounds_is_a_miss():
     row = compare["read_originals"]()[0]
     assert compare["misses"](row, {"goodput_mbps": 11.0, "queue_delay_mean_ms": 858}) == []
     assert len(compare["misses"](row, {"goodput_mbps": 10.98, "queue_delay_mean_ms": 859})) == 2
+
+
+def test_bbr2plus_drains_to_the_estimate_from_before_its_expiry(one_run):
+    """The authors' module gives flow 0 1.353 Mbit/s here. Draining to the new one gives 2.899."""
+    toml = 'variant.released = { base = "bbr2plus", loss_thresh = 5 }'
+    row, _ = one_run(toml, algorithms="released", buffer="60KB", flows=4, duration="30s", seed=1)
+    assert row.goodput_mbps == pytest.approx(1.353, abs=0.0005)

@@ -201,13 +201,13 @@ static bool start_probe_if_due(struct sock *sk)
 	return true;
 }
 
-static bool down_is_done(const struct sock *sk, u32 in_network)
+static bool down_is_done(const struct sock *sk, u32 in_network, u32 bw)
 {
 	const struct bbr *bbr = bbr_of(sk);
 
 	if (in_network > cruise_cap(bbr))
 		return false;
-	return in_network <= full_pipe(sk) ||
+	return in_network <= inflight_for(sk, bw, UNIT) ||
 	       (!PARAM(drain_to_target) && phase_has_lasted(sk, bbr->min_rtt_us));
 }
 
@@ -246,7 +246,7 @@ static void advance_from_up(struct sock *sk, u32 in_network)
 static void update_cycle(struct sock *sk, const struct rate_sample *rs)
 {
 	struct bbr *bbr = bbr_of(sk);
-	u32 in_network;
+	u32 in_network, bw;
 
 	if (!bbr->full_bw_reached || (bbr->round_start && advance_ack_phase(sk, rs)))
 		return;
@@ -255,12 +255,14 @@ static void update_cycle(struct sock *sk, const struct rate_sample *rs)
 		return;
 
 	in_network = in_network_at_next_send(sk, rs->prior_in_flight);
+	/* BBRv2+ may expire the estimate next. On this ACK, DOWN still drains to the old one. */
+	bw = max_bw(bbr);
 	if (variant.advance_phase && variant.advance_phase(sk, in_network))
 		return;
 	switch (bbr->phase) {
 	case PHASE_DOWN:
 	case PHASE_DOWN_SLIGHTLY:
-		if (!start_probe_if_due(sk) && down_is_done(sk, in_network))
+		if (!start_probe_if_due(sk) && down_is_done(sk, in_network, bw))
 			enter_cruise(sk);
 		break;
 	case PHASE_CRUISE:
