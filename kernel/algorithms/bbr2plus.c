@@ -278,6 +278,7 @@ static void describe(struct sock *sk, struct tcp_bbr2_info *info)
 
 static const struct bbr_variant variant = {
 	.state_bytes		= sizeof(struct plus),
+	.ect_on_new_data_only	= true, /* as in the BBRv2 of 2019, which its authors copied */
 	.set_defaults		= set_defaults,
 	.init			= init,
 	.ack_begins		= ack_begins,

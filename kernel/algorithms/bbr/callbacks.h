@@ -22,7 +22,7 @@ static void bbr_init(struct sock *sk)
 
 	tp->snd_ssthresh = TCP_INFINITE_SSTHRESH;
 	tp->fast_ack_mode = PARAM(fast_ack_mode);
-	if (PARAM(ecn_enable) && tp->ecn_flags & TCP_ECN_OK)
+	if (PARAM(ecn_enable) && tp->ecn_flags & TCP_ECN_OK && !variant.ect_on_new_data_only)
 		tp->ecn_flags |= TCP_ECN_ECT_PERMANENT;
 	seed_pacing_rate(sk);
 	cmpxchg(&sk->sk_pacing_status, SK_PACING_NONE, SK_PACING_NEEDED);

@@ -69,6 +69,7 @@ struct bbr {
 struct bbr_variant {
 	size_t state_bytes;
 	u32 up_extra_cwnd_gain;
+	bool ect_on_new_data_only; /* ACKs and retransmissions are not ECN-capable */
 	void (*set_defaults)(void);
 	void (*init)(struct sock *sk);
 
