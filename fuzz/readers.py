@@ -4,6 +4,7 @@ python fuzz/readers.py ROUNDS SAMPLE...
 """
 
 import random
+import shutil
 import sys
 import tempfile
 import warnings
@@ -15,6 +16,7 @@ from cellbench.guest.choose import default_guest
 from cellbench.scheduling.planning import checked_plan
 from cellbench.support.errors import BadInput
 from cellbench.traces.formats.detect import read_trace
+from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.reading import Reading
 from cellbench.traces.source import Source
 
@@ -38,9 +40,18 @@ def damaged(content: bytes, draw: random.Random) -> bytes:
     return bytes(data)
 
 
+def write_damaged(sample: Path, path: Path, draw: random.Random) -> None:
+    """Of a sample that is a folder, one file is damaged."""
+    if sample.is_dir():
+        sample = path = draw.choice(sorted(Path(shutil.copytree(sample, path)).iterdir()))
+    path.write_bytes(damaged(sample.read_bytes(), draw))
+
+
 def read(path: Path) -> None:
     if path.suffix == ".toml":
         checked_plan(read_experiment(path, {}), default_guest())
+    elif path.is_dir():
+        find_traces(path.name, Lookup(path.parent))
     else:
         read_trace(Source(path.name, path), Reading())
 
@@ -51,7 +62,7 @@ def main(rounds: int, samples: list[Path]) -> None:
     for seed in range(rounds):
         sample = samples[seed % len(samples)]
         path = folder / f"{seed}{sample.suffix}"
-        path.write_bytes(damaged(sample.read_bytes(), random.Random(seed)))
+        write_damaged(sample, path, random.Random(seed))
         try:
             read(path)
             outcomes["read"] += 1
@@ -61,7 +72,10 @@ def main(rounds: int, samples: list[Path]) -> None:
             print(f"{path}, from {sample.name}: {error!r}", flush=True)
             outcomes["FAULT"] += 1
             continue
-        path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
     print(dict(outcomes))
     sys.exit("FAULT" in outcomes)
 

@@ -35,7 +35,8 @@ def test_the_uplink_the_delays_and_the_losses_come_back(one):
     assert len(save(replace(trace, down=down, up=up), Path("out.csv"))) == 1
     back = one("out.csv")
     for saved, found in ((down, back.down), (up, back.up)):
-        for name, steps in vars(saved).items():
+        for name in ("rate_bps", "delay_ms", "loss_pct"):
+            steps = getattr(saved, name)
             assert (getattr(found, name).each_ms(0, 5000) == steps.each_ms(0, 5000)).all()
 
 

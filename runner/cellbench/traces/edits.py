@@ -7,6 +7,7 @@ import numpy as np
 from cellbench.support.errors import BadInput
 from cellbench.support.units import format_ms, parse_ms
 from cellbench.traces.checks import noted
+from cellbench.traces.light import LightService
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.series import check_period, cut, means_between
 
@@ -31,9 +32,29 @@ def window(trace: Trace, start_ms: int, end_ms: int | None) -> Trace:
 
     def part(channel: Channel) -> Channel:
         series = channel.rate_bps, channel.delay_ms, channel.loss_pct
-        return Channel(*(steps and cut(steps, start_ms, end_ms) for steps in series))
+        rate, delay, loss = (steps and cut(steps, start_ms, end_ms) for steps in series)
+        light = channel.light and _cut_trains(channel.light, start_ms, end_ms)
+        return Channel(rate, delay, loss, light)
 
     return replace(trace, down=part(down), up=part(trace.up))
+
+
+def _cut_trains(light: LightService, start_ms: int, end_ms: int) -> LightService:
+    places = cut(Steps.of(light.ends_ms, range(len(light.trains))), start_ms, end_ms)
+    trains = tuple(light.trains[int(place)] for place in places.values)
+    try:
+        return replace(light, ends_ms=places.ends_ms, trains=trains)
+    except ValueError as error:
+        raise BadInput(f"{error}.") from None
+
+
+def refuse_light_service(trace: Trace, what: str) -> None:
+    """Refuses a CellReplay recording, for something that would leave its trains out of step."""
+    if trace.down.light:
+        raise BadInput(
+            f"{what} cannot keep CellReplay's light service, which was measured together with "
+            "the rates and the delays. For the capacity alone, name the file down-heavy-pdo."
+        )
 
 
 def scaled(trace: Trace, mean_bps: int) -> Trace:
@@ -41,6 +62,7 @@ def scaled(trace: Trace, mean_bps: int) -> Trace:
 
     A recorded uplink stays as it was; one that is part of the profile is scaled by the same factor.
     """
+    refuse_light_service(trace, "@mean")
     factor = mean_bps / trace.rate_bps.mean
 
     def scale(channel: Channel) -> Channel:
@@ -54,6 +76,7 @@ def scaled(trace: Trace, mean_bps: int) -> Trace:
 
 def averaged(trace: Trace, step_ms: int) -> Trace:
     """Averages the rates over steps of this length. Delay and loss stay as they were."""
+    refuse_light_service(trace, "@step")
     if step_ms < 1:
         raise BadInput("a step must last 1 ms or more. Write it like @step=1s.")
     if trace.resolution[0].isdigit() and step_ms < parse_ms(trace.resolution):
@@ -71,6 +94,7 @@ def averaged(trace: Trace, step_ms: int) -> Trace:
 
 def with_delay(trace: Trace, one_way_ms: Steps) -> Trace:
     """Returns the trace with this one-way delay in both directions."""
+    refuse_light_service(trace, "@delay")
     down, up = (replace(channel, delay_ms=one_way_ms) for channel in (trace.down, trace.up))
     return replace(trace, down=down, up=up)
 

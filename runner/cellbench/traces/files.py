@@ -1,6 +1,7 @@
 """A user's files: one, a member of a zip, or all that a folder, a zip or a glob holds."""
 
 import glob
+import posixpath
 import re
 import zipfile
 from dataclasses import replace
@@ -8,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from cellbench.support.errors import BadInput
+from cellbench.traces.cellreplay_folder import marks_folder
 from cellbench.traces.checks import noted
 from cellbench.traces.formats.detect import read_trace
 from cellbench.traces.identity import as_recording
@@ -59,6 +61,37 @@ def find_file(text: str, folder: Path) -> Source | None:
     return Source(text, path) if path.is_file() else None
 
 
+def find_cellreplay(text: str, folder: Path) -> list[Source]:
+    """The files of the CellReplay folder that the text names, which may be in a zip, or none."""
+    path, prefix = path_of(text, folder), text.rstrip("/")
+    if path.is_dir():
+        files = filter(Path.is_file, sorted(path.iterdir()))
+        sources = [Source(f"{prefix}/{file.name}", file) for file in files]
+    elif inside := _inside_zip(path):
+        archive, member, names = inside
+        parts = ((name, *name.rpartition("/")[::2]) for name in sorted(names))
+        sources = [
+            Source(f"{prefix}/{last}", archive, name)
+            for name, parent, last in parts
+            if parent == member
+        ]
+    else:
+        return []
+    sources = [each for each in sources if not _is_companion(each.file_name)]
+    return sources if any(marks_folder(each.file_name) for each in sources) else []
+
+
+def _is_cellreplay_folder(path: Path) -> bool:
+    return path.is_dir() and any(marks_folder(file.name) for file in path.glob("*"))
+
+
+def _as_cellreplay_folders(names: list[str]) -> list[str]:
+    """Puts each CellReplay folder in the place of the files that are in it."""
+    parents = {name: posixpath.dirname(name) or "." for name in names}
+    folders = {parents[name] for name in names if marks_folder(posixpath.basename(name))}
+    return [parents[name] if parents[name] in folders else name for name in names]
+
+
 def find_files(text: str, folder: Path) -> list[str] | None:
     """The sorted names of the traces in a folder, zip or glob; None if the text names none."""
     path, prefix = path_of(text, folder), text.rstrip("/")
@@ -77,14 +110,15 @@ def find_files(text: str, folder: Path) -> list[str] | None:
         pattern = str(path) if text.startswith("~/") else text
         found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - absolute too
         names = [
-            name
+            name.rstrip("/")
             for name in found
-            if (folder / name).is_file() and not _is_companion(Path(name).name)
+            if not _is_companion(Path(name).name)
+            and ((folder / name).is_file() or _is_cellreplay_folder(folder / name))
         ]
     else:
         return None
     uplinks = {_DOWNLINK.sub(".up", name) for name in names if _DOWNLINK.search(name)}
-    names = sorted(set(names) - uplinks)
+    names = sorted(set(_as_cellreplay_folders(names)) - uplinks)
     if not 0 < len(names) <= MAX_GROUP_FILES:
         raise BadInput(f"{text} holds {len(names)} files; a group has 1 to {MAX_GROUP_FILES}.")
     return names

@@ -16,7 +16,8 @@ def _of_steps(steps: Steps | None) -> str:
 
 
 def _of_channel(channel: Channel) -> str:
-    return digest(*map(_of_steps, (channel.rate_bps, channel.delay_ms, channel.loss_pct)))
+    series = map(_of_steps, (channel.rate_bps, channel.delay_ms, channel.loss_pct))
+    return digest(*series, *([channel.light.checksum] if channel.light else []))
 
 
 def content_checksum(trace: Trace) -> str:

@@ -8,6 +8,7 @@ from cellbench.support.downloads import Unavailable
 from cellbench.support.errors import BadInput, at
 from cellbench.support.units import parse_bps, parse_ms
 from cellbench.traces import catalog, edits, files, stand_ins
+from cellbench.traces.cellreplay_folder import read_folder, with_idle
 from cellbench.traces.checks import checked, noted
 from cellbench.traces.formats import akamai, leocc
 from cellbench.traces.formats.times import TAKEN_AS_SECONDS
@@ -83,6 +84,8 @@ def _members(base: str, folder: Path) -> tuple[list[str] | None, str | None]:
         return [base.removesuffix(real) + name for name in names], None
     if split_name(real) or is_steps(base) or files.find_file(base, folder):
         return None, None
+    if files.find_cellreplay(base, folder):
+        return None, None
     group = base.rstrip("/")
     return files.find_files(base, folder), f"./{group}" if catalog.members(group) else group
 
@@ -137,6 +140,10 @@ def _read(base: str, options: list[Option], lookup: Lookup, is_alone: bool) -> T
         with at(base):
             _refuse_reading_options(options, "it is a trace of the library")
         return read_recording(*found) if real == base else stand_ins.stand_in(*found)
+    if not is_steps(base) and (sources := files.find_cellreplay(base, lookup.folder)):
+        with at(base):
+            reading = Reading.of(options, lookup.rate_unit, lookup.time_unit, is_alone)
+        return read_folder(base, sources, reading)
     if not is_steps(base) and (source := files.find_file(base, lookup.folder)):
         with at(base):
             reading = Reading.of(options, lookup.rate_unit, lookup.time_unit, is_alone)
@@ -163,6 +170,8 @@ def _apply(option: Option, trace: Trace, lookup: Lookup, line_unit: str | None) 
             return edits.scaled(trace, parse_bps(option.value))
         case "step":
             return edits.averaged(trace, parse_ms(option.value))
+        case "idle":
+            return with_idle(trace, parse_ms(option.value))
         case "as-scripted":
             return akamai.as_scripted(trace)
         case "delay":

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cellbench.support.digest import digest
+from cellbench.traces.light import LightService
 
 # A delivery opportunity stands for 1500 bytes, so one each millisecond is 12 Mbit/s.
 OPPORTUNITY_BPS = 12_000_000
@@ -103,6 +104,7 @@ class Channel:
     rate_bps: Steps | None = None
     delay_ms: Steps | None = None  # one way
     loss_pct: Steps | None = None
+    light: LightService | None = None  # a trace has it in both directions or in neither
 
 
 @dataclass(frozen=True)

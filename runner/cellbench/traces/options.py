@@ -13,6 +13,7 @@ EXAMPLES = {
     "step": "@step=1s",
     "as-scripted": "@as-scripted",
     "delay": "@delay=delay.txt",
+    "idle": "@idle=7ms",
     "rate-unit": "@rate-unit=kbit/s",
     "time-unit": "@time-unit=ms",
     "column": "@column=NAME",

@@ -8,7 +8,7 @@ from typing import IO, cast
 
 from cellbench.support.atomic_writes import atomic_file
 from cellbench.support.errors import BadInput
-from cellbench.traces.formats import mahimahi, native, rates_csv
+from cellbench.traces.formats import cellreplay, mahimahi, native, rates_csv
 from cellbench.traces.model import Trace
 from cellbench.traces.source import MAX_WHOLE_BYTES
 
@@ -41,6 +41,8 @@ def save(trace: Trace, path: Path) -> list[str]:
     A name ending in .json gets cellbench's format, one in .csv a table, and any other Mahimahi's.
     """
     refuse_to_replace(path, trace.files)
+    if cellreplay.matches(path.name):
+        raise BadInput(f"{path} would be read back as a file of CellReplay. Give another name.")
     ending = Path(path.name.removesuffix(".gz")).suffix.lower()
     columns: set[str] = set()
     with new_file(path) as file:
@@ -64,6 +66,7 @@ def _left_out(trace: Trace, columns: set[str]) -> list[str]:
     down, up = trace.down, trace.up
     losses = {"loss_pct": down.loss_pct, "up_loss_pct": up.loss_pct}
     is_lost = {
+        "CellReplay's light service": down.light,
         "the other direction": up.rate_bps and "up_rate_bps" not in columns,
         "the mark that its uplink is always used": trace.shapes_uplink and "up_rate_bps" in columns,
         "the delay": (down.delay_ms or up.delay_ms) and "delay_ms" not in columns,

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cellbench.traces.light import LightService
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.outages import outages
 from cellbench.traces.series import bin_means
@@ -33,6 +34,7 @@ def summarise(trace: Trace) -> dict[str, Any]:
         "outages": [{"start_s": start / 1000, "end_s": end / 1000} for start, end in gaps],
         "down": _channel(trace.down),
         "up": _channel(trace.up),
+        "light_service": trace.down.light and _light(trace.down.light),
         "citation": trace.citation,
         "notes": list(trace.notes),
     }
@@ -60,6 +62,15 @@ def _channel(channel: Channel) -> dict[str, float | None]:
     }
 
 
+def _light(light: LightService) -> dict[str, float]:
+    return {
+        "trains": len(light.trains),
+        "median_packets": float(np.median(light.sizes)),
+        "period_s": light.period_ms / 1000,
+        "idle_ms": light.idle_ms,
+    }
+
+
 def describe(summary: dict[str, Any]) -> list[str]:
     """Formats a summary as lines for a person to read."""
     facts = {"format": summary["format"], "duration": f"{summary['duration_s']:.10g} s"}
@@ -74,6 +85,11 @@ def describe(summary: dict[str, Any]) -> list[str]:
         shapes = "{:.4g} Mbit/s", "{:.4g} ms one way", "{:.3g}% loss"
         means = zip(shapes, summary[direction].values(), strict=True)
         facts[f"mean {direction}"] = ", ".join(s.format(m) for s, m in means if m is not None)
+    if light := summary.get("light_service"):
+        facts["light down"] = (
+            "{trains} trains of about {median_packets:g} packets in {period_s:.10g} s, idle after "
+            "{idle_ms} ms; the rates are the heavy ones"
+        ).format_map(light)
     if "outages" in summary:
         facts |= {"outages": _outages(summary), "credit": summary["citation"]}
     title = summary["name"] + (" (synthetic)" if summary.get("synthetic") else "")

@@ -1,4 +1,4 @@
-"""Which format a file is in, told from its content and never from its name."""
+"""Which format a file is in, told from its content. Only CellReplay's files go by their names."""
 
 import re
 
@@ -8,6 +8,7 @@ from cellbench.support.errors import BadInput
 from cellbench.traces.checks import checked, noted
 from cellbench.traces.formats import (
     akamai,
+    cellreplay,
     columns,
     documents,
     flent,
@@ -66,6 +67,7 @@ _OPTIONS = {
 # The bit/s and the ms of the units that a format fixes. It does no harm to give these.
 _UNITS = {
     "mahimahi": (None, 1),
+    "cellreplay-heavy": (None, 1),
     "ucc": (None, 1000),
     "norway-ghent": (None, 1),
     "sabre-json": (1000, 1),
@@ -103,9 +105,11 @@ def _read(source: Source, reading: Reading) -> Trace:
     _refuse_archives(source)
     if saturatr_original.matches(source):
         return saturatr_original.read(source, reading)
-    _refuse_non_traces(source)
+    refuse_non_traces(source)
     if documents.matches(source):
         return _read_json(source, reading)
+    if cellreplay.matches(source.file_name):
+        return cellreplay.read_alone(source, reading)
     for module in (iperf_text, iperf_csv):
         if module.matches(source):
             trace: Trace = module.read(source, reading)
@@ -179,7 +183,7 @@ def _refuse_archives(source: Source) -> None:
         raise source.error("this is a tar archive. Unpack it, and name the folder.")
 
 
-def _refuse_non_traces(source: Source) -> None:
+def refuse_non_traces(source: Source) -> None:
     if not source.head.strip() and not source.text().strip():
         raise source.error("the file is empty.", 1)
     if re.search("[\x00-\x08]", source.head.rstrip("\x00")) or not source.head.strip("\x00"):

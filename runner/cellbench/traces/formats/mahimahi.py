@@ -5,6 +5,7 @@ The last time is the period, so a time of 0 coincides with the end of the previo
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import count, takewhile
 from typing import IO
@@ -40,6 +41,30 @@ _STARTS_AS_NUMBER = re.compile(r'\s*"?[+-]?\.?\d')
 Integers = NDArray[np.int64]
 
 
+@dataclass(frozen=True)
+class Form:
+    """A kind of file that lists times in this way, and the advice in its errors."""
+
+    called: str
+    opportunity_bps: int  # the rate of one line each millisecond
+    to_sort: str  # {} stands for the file's name
+    if_fractions: str
+
+    @property
+    def inside(self) -> str:
+        """What it is called inside a sentence."""
+        return self.called[0].lower() + self.called[1:]
+
+
+_MAHIMAHI = Form(
+    "A Mahimahi trace",
+    OPPORTUNITY_BPS,
+    to_sort="cellbench trace convert --sort {} sorted.down",
+    if_fractions="If these are rates, add their unit and the length of a row: "
+    "@rate-unit=Mbit/s@time-unit=1s.",
+)
+
+
 def _titles(source: Source) -> list[str]:
     """The lines above the first number."""
     lines = source.head.split("\n")
@@ -62,6 +87,12 @@ def first_numbers(source: Source) -> list[float]:
 
 
 def read(source: Source, reading: Reading) -> Trace:
+    rate_bps, notes = read_rate(source, reading.sort, _MAHIMAHI)
+    return Trace(source.name, Channel(rate_bps), format="mahimahi", notes=tuple(notes))
+
+
+def read_rate(source: Source, sort: bool, form: Form) -> tuple[Steps, list[str]]:
+    """Returns the rate, and notes on what was assumed."""
     titles = _titles(source)
     notes = []
     for line, title in enumerate(titles, 1):
@@ -69,13 +100,13 @@ def read(source: Source, reading: Reading) -> Trace:
         is_other_unit = heading.unit_ms not in (None, 1) or heading.is_clock_in_unknown_unit
         if heading.is_time and not heading.has_number and is_other_unit:
             raise source.error(
-                f'the unit of "{title.strip()[:40]}" is not ms, which a Mahimahi trace counts. '
+                f'the unit of "{title.strip()[:40]}" is not ms, which {form.inside} counts. '
                 "Convert the times to whole ms.",
                 line,
             )
         if title.strip() and not is_comment(title):
             notes.append(f"Line {line} is skipped as a title.")
-    times_ms, packets = _count_times(source, len(titles), reading.sort)
+    times_ms, packets = _count_times(source, len(titles), sort, form)
     if times_ms[-1] == 0:
         raise source.error(
             "every time is 0, so the trace has no length. The last line gives its period in ms.",
@@ -84,9 +115,9 @@ def read(source: Source, reading: Reading) -> Trace:
     if times_ms[0] == 0:
         packets[-1] += packets[0]
         times_ms, packets = times_ms[1:], packets[1:]
-    rate_bps = from_impulses(times_ms, packets * OPPORTUNITY_BPS)
+    rate_bps = from_impulses(times_ms, packets * form.opportunity_bps)
     notes += _warnings(times_ms, int(packets.sum()), rate_bps.mean)
-    return Trace(source.name, Channel(rate_bps), format="mahimahi", notes=tuple(notes))
+    return rate_bps, notes
 
 
 def _warnings(times_ms: Integers, packets: int, mean_bps: float) -> Iterator[str]:
@@ -104,7 +135,9 @@ def _warnings(times_ms: Integers, packets: int, mean_bps: float) -> Iterator[str
         )
 
 
-def _count_times(source: Source, title_lines: int, sort: bool) -> tuple[Integers, Integers]:
+def _count_times(
+    source: Source, title_lines: int, sort: bool, form: Form
+) -> tuple[Integers, Integers]:
     """The distinct times and how often each occurs, with one block in memory at once."""
     times, counts = [], []
     first_line, latest_ms, held = 1, 0, 0
@@ -116,7 +149,7 @@ def _count_times(source: Source, title_lines: int, sort: bool) -> tuple[Integers
             block_ms, repeats = runs
             first_line += int(repeats.sum())
         else:
-            by_line_ms = _times_by_line(source, block, first_line, latest_ms, sort)
+            by_line_ms = _times_by_line(source, block, first_line, latest_ms, sort, form)
             block_ms, repeats = np.unique(by_line_ms, return_counts=True)
             first_line += block.count("\n")
         if len(block_ms):
@@ -125,6 +158,8 @@ def _count_times(source: Source, title_lines: int, sort: bool) -> tuple[Integers
             latest_ms, held = int(block_ms[-1]), held + len(block_ms)
         if held > MAX_BUSY_MS:
             raise source.error(f"holds over {MAX_BUSY_MS} distinct times. Give a part of it.")
+    if not times:
+        raise source.error(f"it has no times. {form.called} holds one in ms on each line.", 1)
     distinct_ms, inverse = np.unique(np.concatenate(times), return_inverse=True)
     return distinct_ms, np.bincount(inverse, np.concatenate(counts)).astype(np.int64)
 
@@ -169,7 +204,7 @@ def _in_order(times_ms: Integers, earliest_ms: int) -> bool:
 
 
 def _times_by_line(
-    source: Source, block: str, first_line: int, latest_ms: int, sort: bool
+    source: Source, block: str, first_line: int, latest_ms: int, sort: bool, form: Form
 ) -> Integers:
     """Parses a block line by line, which allows comments and lets an error name its line."""
     times_ms = []
@@ -179,28 +214,26 @@ def _times_by_line(
         if not (match := _LINE.fullmatch(text)):
             raise source.error(
                 f'"{text.strip()[:40]}" is not a time. '
-                "A Mahimahi trace holds one whole number of ms on each line.",
+                f"{form.called} holds one whole number of ms on each line.",
                 line,
             )
         time_ms = float(match[1])
         if not 0 <= time_ms <= MAX_PERIOD_MS:
             raise source.error(
                 f"{match[1]} ms is not within 24 hours after the start. "
-                "A Mahimahi trace counts ms from 0; subtract the first time from each.",
+                f"{form.called} counts ms from 0; subtract the first time from each.",
                 line,
             )
         if not time_ms.is_integer() or re.fullmatch(r"[1-9]\d{0,2}\.\d00", match[1]):
             raise source.error(
-                f"{match[1]} is not written as a whole number of ms, as a Mahimahi trace is. If "
-                "these are rates, add their unit and the length of a row: "
-                "@rate-unit=Mbit/s@time-unit=1s.",
+                f"{match[1]} is not written as a whole number of ms, as {form.inside} is. "
+                + form.if_fractions,
                 line,
             )
         if time_ms < latest_ms and not sort:
             raise source.error(
-                f"time goes back from {latest_ms} to {time_ms:.0f} ms.\nA Mahimahi trace is in "
-                f"rising order. To sort it: cellbench trace convert --sort {source.name} "
-                "sorted.down",
+                f"time goes back from {latest_ms} to {time_ms:.0f} ms.\n{form.called} is in "
+                f"rising order. To sort it: {form.to_sort.format(source.name)}",
                 line,
             )
         latest_ms = int(time_ms)

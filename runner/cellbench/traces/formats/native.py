@@ -4,15 +4,19 @@ import json
 import re
 from typing import IO, Annotated, Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from cellbench.traces.formats.documents import Amount, refuse_other_version, validated
-from cellbench.traces.model import MAX_PERIOD_MS, Channel, Steps, Trace
+from cellbench.traces.light import MAX_CORRECTION_MS, LightService, is_train
+from cellbench.traces.model import MAX_DELAY_MS, MAX_PERIOD_MS, Channel, Steps, Trace
 from cellbench.traces.source import Source
 
 VERSION_KEY, VERSION = "cellbench_trace", 1
 _SERIES = ("rate_bps", "delay_ms", "loss_pct")
 _CHECKSUM = re.compile(r"#([0-9a-f]{16})\Z")  # ends the label of a recording
+_Ends = list[Annotated[int, Field(gt=0, le=MAX_PERIOD_MS)]]
+_Delay = Annotated[int, Field(ge=0, le=MAX_DELAY_MS)]
 
 
 class _Strict(BaseModel):
@@ -20,14 +24,22 @@ class _Strict(BaseModel):
 
 
 class _Series(_Strict):
-    ends_ms: list[Annotated[int, Field(gt=0, le=MAX_PERIOD_MS)]]
+    ends_ms: _Ends
     values: list[Amount]
+
+
+class _Light(_Strict):
+    ends_ms: _Ends
+    trains: list[list[_Delay]]
+    corrections_ms: list[Annotated[float, Field(ge=-MAX_CORRECTION_MS, le=MAX_CORRECTION_MS)]]
+    idle_ms: _Delay
 
 
 class _Channel(_Strict):
     rate_bps: _Series | None = None
     delay_ms: _Series | None = None
     loss_pct: _Series | None = None
+    light: _Light | None = None
 
 
 class _Labels(_Strict):
@@ -61,6 +73,11 @@ def read_json(source: Source, document: dict[str, Any]) -> Trace:
         raise source.error("down has no rate_bps, which every trace needs.")
     if parsed.shapes_uplink and up.rate_bps is None:
         raise source.error("shapes_uplink is true, but up has no rate_bps.")
+    is_whole = parsed.shapes_uplink and all(each.light and each.delay_ms for each in (down, up))
+    if (down.light or up.light) and not is_whole:
+        raise source.error(
+            "light needs shapes_uplink, and light, rate_bps and delay_ms in both directions."
+        )
     labels = {name: getattr(parsed, name) for name in _Labels.model_fields}
     if checksum := _CHECKSUM.search(parsed.recording):
         labels["recording"] = parsed.recording.removesuffix(checksum[0])
@@ -76,7 +93,35 @@ def _channel(source: Source, direction: str, channel: _Channel) -> Channel:
                 found[name] = Steps.of(series.ends_ms, series.values)
             except ValueError as error:
                 raise source.error(f"{direction}, {name}: {error}.") from None
-    return Channel(**found)
+    try:
+        return Channel(**found, light=_light(channel.light) if channel.light else None)
+    except ValueError as error:
+        raise source.error(f"{direction}, light: {error}.") from None
+
+
+def _light(light: _Light) -> LightService:
+    trains = tuple(np.array(train, np.int32) for train in light.trains)
+    for number, train in enumerate(trains, 1):
+        if not is_train(train):
+            raise ValueError(f"the offsets of train {number} must begin with 0 and never fall")
+    ends_ms = np.array(light.ends_ms, np.int64)
+    return LightService(ends_ms, trains, tuple(light.corrections_ms), light.idle_ms)
+
+
+def _written(channel: Channel) -> dict[str, object]:
+    written: dict[str, object] = {
+        name: {"ends_ms": steps.ends_ms.tolist(), "values": steps.values.tolist()}
+        for name in _SERIES
+        if (steps := getattr(channel, name))
+    }
+    if light := channel.light:
+        written["light"] = {
+            "idle_ms": light.idle_ms,
+            "corrections_ms": light.corrections_ms,
+            "ends_ms": light.ends_ms.tolist(),
+            "trains": [train.tolist() for train in light.trains],
+        }
+    return written
 
 
 def write(trace: Trace, file: IO[bytes]) -> None:
@@ -86,12 +131,7 @@ def write(trace: Trace, file: IO[bytes]) -> None:
         document["recording"] = f"{trace.recording}#{trace.recording_checksum}"
     if trace.reorders:  # only then, since version 0.1.0 refuses a key that it does not know
         document["reorders"] = True
-    for direction, channel in (("down", trace.down), ("up", trace.up)):
-        document[direction] = {
-            name: {"ends_ms": steps.ends_ms.tolist(), "values": steps.values.tolist()}
-            for name in _SERIES
-            if (steps := getattr(channel, name))
-        }
+    document |= {"down": _written(trace.down), "up": _written(trace.up)}
     # One line for each key, so that the labels can be read and changed in an editor.
     lines = (
         f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in document.items()

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from cellbench.traces.edits import refuse_light_service
 from cellbench.traces.identity import Recordings
 from cellbench.traces.model import Trace
 from cellbench.traces.outages import outages
@@ -20,6 +21,7 @@ _MEMORY_MS = 10_000  # the longest lag that the fit looks at
 def fit(traces: Sequence[Trace]) -> list[Part]:
     windows = defaultdict(list)
     for trace in map(Recordings().of, traces):
+        refuse_light_service(trace, f"{trace.name}: a model")
         windows[trace.recording].append(trace)
     return [_fit_part(recording, each) for recording, each in windows.items()]
 
