@@ -6,7 +6,6 @@
 
 #include "flow.h"
 
-#define IP_BYTES 1500
 #define HEADER_BYTES 28
 #define GREETING_INTERVAL_MS 500
 #define MOST_PER_CALL 256
@@ -14,14 +13,14 @@
 #define SLOT_STEP_NS NS_PER_MS
 #define SMOOTH_STEP_NS (NS_PER_MS / 10)
 
-static char zeros[IP_BYTES];
+static char zeros[DEFAULT_MTU_BYTES];
 
 static void send_at_rate(const struct flow *flow, int fd)
 {
-	static struct iovec payload = { zeros, IP_BYTES - HEADER_BYTES };
+	struct iovec payload = { zeros, flow->datagram_bytes - HEADER_BYTES };
 	uint64_t step_ns = flow->is_smooth ? SMOOTH_STEP_NS : SLOT_STEP_NS;
 	uint64_t first_ns = MAX(monotonic_ns(), flow_time_ns(flow, flow->start_ms)), sent = 0;
-	double spacing_ns = 8e9 * IP_BYTES / flow->udp_bps;
+	double spacing_ns = 8e9 * flow->datagram_bytes / flow->udp_bps;
 	struct mmsghdr batch[MOST_PER_CALL];
 
 	for (int i = 0; i < MOST_PER_CALL; i++)

@@ -18,7 +18,7 @@ struct flow {
 	uint64_t bytes, transfers, pause_ms;
 	char *ladder; /* of a video: the bytes of a segment at each quality, between colons */
 	uint64_t segment_ms, most_buffered_ms;
-	uint64_t udp_bps;
+	uint64_t udp_bps, datagram_bytes; /* both with the IP header */
 	char *schedule; /* in place of a rate: a file with a time in ms and an IP length on each line */
 
 	int server_fd, client_fd;

@@ -10,6 +10,7 @@
 #include "control.h"
 
 #define NS_PER_MS 1000000ULL
+#define DEFAULT_MTU_BYTES 1500
 #define CLIENT_ADDRESS "10.9.0.2"
 
 /* The file "job" has a line for each item: its key, a space, and its text. */
@@ -30,6 +31,7 @@ struct job {
 	unsigned int lead_in_ms; /* silence at the start of mm-link's traces */
 	unsigned int duration_ms, warm_up_ms, drain_ms, sample_interval_ms;
 	unsigned int initial_window; /* in packets; 0: Linux's own */
+	unsigned int mtu_bytes;	     /* 0: DEFAULT_MTU_BYTES */
 	bool ecn;
 	/* TCP's buffers grow to these as Linux sees fit; 0: they never bind */
 	unsigned int receive_buffer_bytes, send_buffer_bytes;
@@ -57,7 +59,7 @@ void load_modules_for_program(int rival_count);
 
 /* network.c; a namespace is an open file descriptor */
 void enter_namespace(int namespace);
-void connect_server_and_client(int *server, int *client);
+void connect_server_and_client(int *server, int *client, uint32_t mtu_bytes);
 void tune_tcp(int namespace, const struct job *job);
 void attach_path(int namespace, const char *device_prefix, const char *options);
 void attach_qdisc(int server, int client, const char *line);

@@ -71,7 +71,7 @@ static void run(const struct job *job)
 
 	sleep_until(NETWORK_SETUP_NS);
 	rewind_randomness();
-	connect_server_and_client(&server, &client);
+	connect_server_and_client(&server, &client, job->mtu_bytes);
 	receivers = client;
 	if (job->program) {
 		prepare_path(job, server, client);

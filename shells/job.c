@@ -52,6 +52,8 @@ static void take(struct job *job, const char *key, char *text)
 		job->requested_buffer_bytes = atoi(text);
 	else if (!strcmp(key, "initial_window"))
 		job->initial_window = atoi(text);
+	else if (!strcmp(key, "mtu_bytes"))
+		job->mtu_bytes = atoi(text);
 	else if (!strcmp(key, "warm_up_ms"))
 		job->warm_up_ms = atoi(text);
 	else

@@ -32,26 +32,28 @@ static int current_namespace(void)
 }
 
 /* Describes one end of the veth pair. With one address and no ARP, only the flows cross it. */
-static void describe_end(struct nlmsghdr *request)
+static void describe_end(struct nlmsghdr *request, uint32_t mtu_bytes)
 {
 	struct ifinfomsg *device = netlink_add(request, sizeof(*device));
 
 	device->ifi_flags = device->ifi_change = IFF_NOARP;
 	netlink_add_text(request, IFLA_IFNAME, DEVICE);
 	netlink_add_attribute(request, IFLA_ADDRESS, "\x02\0\0\0\0\x01", 6);
+	if (mtu_bytes)
+		netlink_add_attribute(request, IFLA_MTU, &mtu_bytes, sizeof(mtu_bytes));
 }
 
-static void add_veth_pair(int peer_namespace)
+static void add_veth_pair(int peer_namespace, uint32_t mtu_bytes)
 {
 	struct nlmsghdr *request = netlink_request(RTM_NEWLINK);
 	struct nlattr *info, *data, *peer;
 
-	describe_end(request);
+	describe_end(request, mtu_bytes);
 	info = netlink_open(request, IFLA_LINKINFO);
 	netlink_add_text(request, IFLA_INFO_KIND, "veth");
 	data = netlink_open(request, IFLA_INFO_DATA);
 	peer = netlink_open(request, VETH_INFO_PEER);
-	describe_end(request);
+	describe_end(request, mtu_bytes);
 	netlink_add_attribute(request, IFLA_NET_NS_FD, &peer_namespace, sizeof(peer_namespace));
 	netlink_close(request, peer);
 	netlink_close(request, data);
@@ -80,7 +82,7 @@ static void bring_up(int namespace, const char *address)
 	control_device("lo", SIOCSIFFLAGS, (struct ifreq){ .ifr_flags = IFF_UP });
 }
 
-void connect_server_and_client(int *server, int *client)
+void connect_server_and_client(int *server, int *client, uint32_t mtu_bytes)
 {
 	/* Limits of the whole guest, raised so that only the modelled link ever binds. */
 	write_text("/proc/sys/net/ipv4/tcp_mem", "16777216 16777216 16777216");
@@ -90,7 +92,7 @@ void connect_server_and_client(int *server, int *client)
 	*client = current_namespace();
 	must(unshare(CLONE_NEWNET), "make a namespace");
 	*server = current_namespace();
-	add_veth_pair(*client);
+	add_veth_pair(*client, mtu_bytes);
 	bring_up(*server, SERVER_ADDRESS);
 	bring_up(*client, CLIENT_ADDRESS);
 }

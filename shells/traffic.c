@@ -70,6 +70,7 @@ void start_flows(const struct job *job, int server, int client, uint64_t zero_ns
 			.autotunes = job->receive_buffer_bytes,
 			.bytes = ENDLESS,
 			.transfers = 1,
+			.datagram_bytes = job->mtu_bytes ?: DEFAULT_MTU_BYTES,
 			.address.sin_family = AF_INET,
 			.address.sin_port = htons(FIRST_FLOW_PORT + i),
 			.address.sin_addr = { inet_addr(SERVER_ADDRESS) },

@@ -13,6 +13,7 @@
 #define MAX_STAGES 16	       /* in one direction */
 #define MAX_QUALITIES 32       /* of a video */
 #define FULL_PACKET_BYTES 1504 /* as the link counts it: the IP length plus 4 */
+#define CELLREPLAY_OPPORTUNITY_BYTES 1400
 #define CERTAIN_PPB 1000000000 /* a probability of 1 */
 #define HEARTBEAT_MS 20	       /* link.heartbeat grows by a byte this often, in virtual time */
 
@@ -92,6 +93,8 @@ struct stage_counters {
 	__u64 entered, left, dropped;
 	__u64 held;	     /* when the run ended */
 	__u64 offered_bytes; /* the capacity of a bottleneck */
+	/* Beyond that, on a CellReplay link: its bursts' light opportunities, and what left by them */
+	__u64 light_offered_bytes, light_bytes;
 };
 
 struct entry_counters {

@@ -213,6 +213,15 @@ void path_enter(struct link_path *path, struct sk_buff *skb)
 		await_next_event(path);
 }
 
+/* A measured stage that holds the base delay dates a packet's arrival from the end of that. */
+static u8 fate_of_held(const struct stage *stage, struct sk_buff *skb)
+{
+	if (is_measured(stage) && packet_state(skb)->arrival_ns <= stage->path->now_ns)
+		return FATE_QUEUED;
+	packet_state(skb)->arrival_ns = packet_state(skb)->order = 0;
+	return FATE_DELAYED;
+}
+
 /* Counts what a stage holds by taking it out, so that the count owes nothing to the others. */
 static void drain(struct stage *stage)
 {
@@ -223,7 +232,7 @@ static void drain(struct stage *stage)
 		while ((skb = take_first(&list))) {
 			stage->counters.held++;
 			if (is_logged(stage))
-				log_fate(stage->path, skb, is_measured(stage) ? FATE_QUEUED : FATE_DELAYED);
+				log_fate(stage->path, skb, fate_of_held(stage, skb));
 			kfree_skb(skb);
 		}
 	}

@@ -13,6 +13,7 @@ from cellbench.link.bottleneck import MAHIMAHI_QUEUES
 from cellbench.link.loss import CERTAIN_PPB
 from cellbench.link.sizes import PACKET_BYTES
 from cellbench.support.paths import data_folder
+from cellbench.traces import light
 
 HEADER = data_folder("kernel") / "link/abi.h"
 STRUCTS = {
@@ -31,6 +32,7 @@ CONSTANTS = {
     "MAX_FLOWS": MAX_FLOWS,
     "MAX_QUALITIES": MAX_QUALITIES,
     "FULL_PACKET_BYTES": PACKET_BYTES,
+    "CELLREPLAY_OPPORTUNITY_BYTES": light.OPPORTUNITY_BYTES,
     "CERTAIN_PPB": CERTAIN_PPB,
     **{f"FATE_{each.name}": each.value for each in abi.Fate},
     **{f"MOMENT_{each.name}": each.value for each in abi.Moment},

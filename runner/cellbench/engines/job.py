@@ -1,7 +1,7 @@
 """Turns a Run into the parts of a Job that both engines need."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cellbench.engines.memory import memory_mb
 from cellbench.engines.qdiscs import child_qdiscs
 from cellbench.guest.job import TAP, Job, PathJob, StageJob
-from cellbench.link.sizes import PACKET_BYTES
+from cellbench.link.sizes import CELLREPLAY_MTU_BYTES, PACKET_BYTES
 from cellbench.link.stage import Replay, Stage, VaryingStage
 from cellbench.model.run import RecordingOptions, Run
 from cellbench.traces.model import OPPORTUNITY_BPS
@@ -52,7 +52,10 @@ def _stage_job(stage: Stage, run: Run, replay: Replay) -> StageJob:
     def series() -> Iterator[NDArray[Any]]:
         return (stage.series(replay, first_ms, count) for first_ms, count in run.chunks())
 
-    return StageJob(stage.name, stage.options(replay), series)
+    def more_series() -> Mapping[str, Iterable[NDArray[Any]]]:
+        return stage.more_series(replay, list(run.chunks()))
+
+    return StageJob(stage.name, stage.options(replay), series, more_series)
 
 
 def path_job(
@@ -99,6 +102,7 @@ def job_of(run: Run, options: RecordingOptions, paths: tuple[PathJob, ...]) -> J
         send_buffer_bytes=limits.send_bytes if limits else 0,
         requested_buffer_bytes=limits.requested_bytes if limits else 0,
         initial_window=run.initial_window or 0,
+        mtu_bytes=CELLREPLAY_MTU_BYTES if run.down.cellreplay else 0,
         sends_smoothly=run.is_smooth,
         program=run.program,
     )

@@ -52,6 +52,7 @@ _REASONS = {
     "is_smooth": "mm-link serves only in slots, not smoothly (service)",
     "is_upward": "only its downlink is measured, so no flow can go up (direction)",
     "failure_pct": "nothing can empty mm-link's queue, as a failure would (handover_failure)",
+    "cellreplay": "mm-link has no light service, which a CellReplay recording needs",
     "harq": "the stage harq would stand behind mm-link, and ours can stand only before it",
     "promotion": f"the stage promotion {_UNSEEN_QUEUE}",
     "uplink_grant": f"the stage uplink_grant {_UNSEEN_QUEUE}",

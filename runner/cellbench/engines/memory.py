@@ -30,9 +30,11 @@ def _connections(run: Run, flow: Flow) -> float:
     """The most connections that a flow can open."""
     if not isinstance(flow.load, Transfers):
         return 1
-    rtt_ms = sum(way.delay.delay_ms.values.min() for way in (run.down, run.up)) + flow.own_rtt_ms
+    rtt_ms = sum(way.base_delay_ms.values.min() for way in (run.down, run.up)) + flow.own_rtt_ms
     most = run.duration_ms / (2 * rtt_ms + flow.load.pause_ms + 1)
-    return float(min(flow.load.count or most, most, run.capacity_bytes / flow.load.size_bytes) + 1)
+    if not run.down.cellreplay:  # whose light service goes beyond the capacity
+        most = min(most, run.capacity_bytes / flow.load.size_bytes)
+    return float(min(flow.load.count or most, most) + 1)
 
 
 def memory_mb(run: Run) -> int:
@@ -40,4 +42,6 @@ def memory_mb(run: Run) -> int:
     packet_bytes = 4 * sum(_in_flight_bytes(run, is_upward) for is_upward in run.data_directions)
     socket_bytes = CONNECTION_BYTES * sum(_connections(run, flow) for flow in run.flows)
     fixed_mb = BASE_MB[run.engine] + 2 * len(run.flows) + (PROGRAM_MB if run.program else 0)
-    return fixed_mb + math.ceil((packet_bytes + socket_bytes) / 2**20)
+    links = filter(None, (run.down.cellreplay, run.up.cellreplay))
+    train_bytes = 4 * sum(link.train_numbers for link in links)
+    return fixed_mb + math.ceil((packet_bytes + socket_bytes + train_bytes) / 2**20)

@@ -26,6 +26,9 @@ def refuse_conflicts(point: Point, run: Run, options: RecordingOptions) -> None:
     if options.link_log and (run.is_smooth or run.has_upward_flows):
         reason = "an mm-link log holds a downlink served in slots."
         raise point.refusal("link_log", f"{reason} Turn it off, or drop `service` and `direction`.")
+    if options.link_log and run.down.cellreplay:
+        reason = "an mm-link log cannot show the light service of a CellReplay recording."
+        raise point.refusal("link_log", f"{reason} Turn it off; `interval` and `pcap` work.")
     refuse_too_many_samples(run, options, point.places["interval"])
 
 

@@ -287,7 +287,7 @@ FLOW_KEYS = by_name(
         or_off(values.rate_bps),
         None,
         "Send UDP at this rate, like 1Mbit/s, and not TCP.",
-        "The rate counts IP bytes, in datagrams of 1500.",
+        "The rate counts IP bytes, in datagrams of 1500, or of 1392 on a CellReplay link.",
         examples=("1Mbit/s",),
     ),
 )

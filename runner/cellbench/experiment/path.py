@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from cellbench.declarations.point import Point
 from cellbench.experiment.flows import flow_tables
+from cellbench.link.cellreplay import refusal_text
 from cellbench.link.direction import Direction, direction_at
 from cellbench.link.sizes import size_in_bytes
 from cellbench.link.stage import Site
@@ -32,12 +33,15 @@ class Path:
     @property
     def periods_ms(self) -> list[int]:
         """After how long each series that varies begins again."""
+        ways = self.down, self.up_for_acks
         series = (
             steps
-            for way in (self.down, self.up_for_acks)
-            for steps in (way.bottleneck.rate_bps, way.delay.delay_ms, way.loss.loss_pct)
+            for way in ways
+            for steps in (way.bottleneck.rate_bps, way.base_delay_ms, way.loss.loss_pct)
         )
-        return [steps.period_ms for steps in series if steps and not steps.is_constant]
+        periods_ms = [steps.period_ms for steps in series if steps and not steps.is_constant]
+        lights = (way.cellreplay.light for way in ways if way.cellreplay)
+        return periods_ms + [light.period_ms for light in lights if not light.is_constant]
 
 
 def _delays(point: Point, trace: Trace) -> tuple[Steps, Steps, dict[str, int]]:
@@ -49,6 +53,9 @@ def _delays(point: Point, trace: Trace) -> tuple[Steps, Steps, dict[str, int]]:
     unset = [table.name for table in tables if table["rtt"] is None]
     if recorded and len(unset) == len(tables):
         return recorded, trace.up.delay_ms or recorded, dict.fromkeys(unset, 0)
+    if trace.down.light:
+        key = next(table.key("rtt") for table in tables if table.name not in unset)
+        raise point.refusal(key, refusal_text(trace.name, "has its own base delay"))
     if recorded and unset:
         raise point.refusal(
             f"flow.{unset[0]}.algorithm",
@@ -63,6 +70,11 @@ def _delays(point: Point, trace: Trace) -> tuple[Steps, Steps, dict[str, int]]:
 
 def _uplink(point: Point, trace: Trace) -> tuple[str, Steps | None]:
     chosen = point["uplink"]
+    if trace.down.light and chosen not in (None, "recorded"):
+        raise point.refusal("uplink", refusal_text(trace.name, "has its own uplink"))
+    if isinstance(chosen, Trace) and chosen.down.light:
+        reason = f"{chosen.name} is a CellReplay recording, which is a link in both directions."
+        raise point.refusal("uplink", f"{reason} Name its file up-heavy-pdo, for that capacity.")
     if isinstance(chosen, Trace):
         return chosen.name, chosen.rate_bps
     goes_up = any(table["direction"] == "up" for table in flow_tables(point))

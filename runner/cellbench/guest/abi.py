@@ -92,6 +92,8 @@ class StageCounters:
     dropped: int
     held: int
     offered_bytes: int
+    light_offered_bytes: int
+    light_bytes: int
 
 
 @dataclass

@@ -17,6 +17,7 @@ class StageJob:
     name: str
     options: Mapping[str, int]
     series: Callable[[], Iterable[NDArray[Any]]] | None = None  # a number for each ms, in chunks
+    more_series: Callable[[], Mapping[str, Iterable[NDArray[Any]]]] = dict  # by their files' names
 
 
 # It passes packets on at once, and so is what a path measures if it has no bottleneck.
@@ -87,6 +88,7 @@ class Job:
     send_buffer_bytes: int = 0
     requested_buffer_bytes: int = 0  # the most that a program can ask for
     initial_window: int = 0  # in packets; 0: Linux's own
+    mtu_bytes: int = 0  # of both ends of the path; 0: 1500
     sends_smoothly: bool = False  # UDP is sent in steps of 0.1 ms, not 1 ms
     udp_schedule: tuple[tuple[int, int], ...] = ()  # times in ms and IP lengths, in place of a rate
     shells: Shells | None = None

@@ -69,6 +69,8 @@ def _module_lines(job: Job, link_name: str, modules: Mapping[str, Path]) -> Iter
 def _other_lines(job: Job) -> Iterator[str]:
     for name in _SETTINGS:
         yield f"{name} {getattr(job, name):d}"
+    if job.mtu_bytes:
+        yield f"mtu_bytes {job.mtu_bytes}"
     yield from (_flow_line(job, flow) for flow in job.flows)
     yield from map(_path_line, job.paths)
     for each in job.qdiscs:
@@ -119,9 +121,10 @@ def _path_line(path: PathJob) -> str:
 
 def _write_series(path: PathJob, root: Path) -> None:
     for position, stage in enumerate(path.stages):
-        if stage.series:
-            with (root / f"{path.name}.{position}.series").open("wb") as file:
-                file.writelines(map(packed, stage.series()))
+        own = {"series": stage.series()} if stage.series else {}
+        for name, chunks in {**own, **stage.more_series()}.items():
+            with (root / f"{path.name}.{position}.{name}").open("wb") as file:
+                file.writelines(map(packed, chunks))
 
 
 def _write_flow_plans(flows: tuple[Flow, ...], file: Path) -> None:

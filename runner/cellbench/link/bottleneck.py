@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from cellbench.declarations import values
 from cellbench.declarations.key import Key, Need, Role
 from cellbench.declarations.point import Point
 from cellbench.declarations.values import OneOf, or_off, time_ms
-from cellbench.link.sizes import PACKET_BYTES, size_in_bytes
+from cellbench.link.sizes import PACKET_BYTES, full_packet_bytes, size_in_bytes
 from cellbench.link.stage import Replay, Site, VaryingStage
 
 if TYPE_CHECKING:
@@ -41,10 +41,11 @@ class Buffer:
 
     bytes: int | None = None
     packets: int | None = None
+    packet_bytes: int = PACKET_BYTES  # of a full one
 
     @property
     def size_bytes(self) -> int | None:
-        return self.packets * PACKET_BYTES if self.packets else self.bytes
+        return self.packets * self.packet_bytes if self.packets else self.bytes
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Queue:
 class Bottleneck(VaryingStage):
     name = "bottleneck"
     is_in_cell = True
-    keys = (
+    keys: ClassVar[tuple[Key, ...]] = (
         Key(
             "buffer",
             Role.PATH,
@@ -130,7 +131,9 @@ class Bottleneck(VaryingStage):
     ce_threshold_us: int = 0
 
     @classmethod
-    def at(cls, site: Site) -> Self:
+    def at(cls, site: Site) -> Self | None:
+        if site.is_cellreplay:
+            return None
         point, is_smooth = site.point, site.point["service"] == "smooth"
         if site.rate_bps is None:
             return cls(None, is_smooth=is_smooth)
@@ -245,9 +248,12 @@ def buffer_of(site: Site, key: str, is_ignored: bool = False) -> Buffer:
     size = site.point[key]
     if size.unit == "unlimited" or is_ignored:
         return Buffer()
-    too_small = f"less than one packet of {PACKET_BYTES}, so nothing would get through."
-    size_bytes = size_in_bytes(site, key, PACKET_BYTES, f'{too_small} Give "1p" or more.')
-    return Buffer(packets=int(size.amount)) if size.unit == "p" else Buffer(bytes=size_bytes)
+    packet_bytes = full_packet_bytes(site)
+    too_small = f"less than one packet of {packet_bytes}, so nothing would get through."
+    size_bytes = size_in_bytes(site, key, packet_bytes, f'{too_small} Give "1p" or more.')
+    if size.unit == "p":
+        return Buffer(packets=int(size.amount), packet_bytes=packet_bytes)
+    return Buffer(bytes=size_bytes)
 
 
 def _queue(point: Point) -> Queue:

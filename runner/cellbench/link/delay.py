@@ -56,15 +56,18 @@ class Delay(VaryingStage):
 
     @classmethod
     def at(cls, site: Site) -> Self:
+        from cellbench.traces.model import Steps
+
         point = site.point
+        delay_ms = Steps.constant(0) if site.is_cellreplay else site.delay_ms  # that link has it
         reorders = point["reorder"] or (site.trace.reorders and not point.is_given("reorder"))
         if not site.is_tested or not (jitter_us := point["jitter"]):
-            return cls(site.delay_ms, reorders=reorders)
+            return cls(delay_ms, reorders=reorders)
         if jitter_us < 1000 and point["service"] != "smooth":
             reason = "slots hold delays to whole milliseconds."
             raise point.refusal("jitter", f'{reason} Give more, or set service = "smooth".')
         spread_us = jitter_us // 3 if point["jitter_spread"] is None else point["jitter_spread"]
-        return cls(site.delay_ms, jitter_us, spread_us, reorders)
+        return cls(delay_ms, jitter_us, spread_us, reorders)
 
     @property
     def longest_delay_ms(self) -> float:

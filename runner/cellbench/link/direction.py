@@ -1,14 +1,18 @@
 """One direction of a run's path: its stages, in the order in which a packet meets them."""
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from cellbench.link import stages
 from cellbench.link.bottleneck import Bottleneck
+from cellbench.link.cellreplay import CellReplay
 from cellbench.link.delay import Delay
 from cellbench.link.handover import Handover
 from cellbench.link.loss import Loss
 from cellbench.link.stage import Site, Stage
+
+if TYPE_CHECKING:
+    from cellbench.traces.model import Steps
 
 Kind = TypeVar("Kind", bound=Stage)
 
@@ -18,7 +22,7 @@ class Direction:
     stages: tuple[Stage, ...]
 
     def _only(self, kind: type[Kind]) -> Kind:
-        [stage] = (stage for stage in self.stages if type(stage) is kind)
+        [stage] = (stage for stage in self.stages if isinstance(stage, kind))
         return stage
 
     @property
@@ -32,6 +36,14 @@ class Direction:
     @property
     def bottleneck(self) -> Bottleneck:
         return self._only(Bottleneck)
+
+    @property
+    def cellreplay(self) -> CellReplay | None:
+        return self.bottleneck if isinstance(self.bottleneck, CellReplay) else None
+
+    @property
+    def base_delay_ms(self) -> "Steps":
+        return (self.cellreplay or self.delay).delay_ms
 
     @property
     def handover(self) -> Handover | None:

@@ -7,7 +7,7 @@ and what needs numpy, only inside its functions.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
@@ -35,6 +35,10 @@ class Site:
     rate_bps: Steps | None  # None: an uplink that is generated, and never the bottleneck
     delay_ms: Steps
     bdp_bytes: float | None  # None: the flows differ in RTT, and bdp_rtt is not set
+
+    @property
+    def is_cellreplay(self) -> bool:
+        return self.trace.down.light is not None
 
     @property
     def rate_trace(self) -> Trace:
@@ -161,3 +165,9 @@ class VaryingStage(Stage):
     @abstractmethod
     def series(self, replay: Replay, first_ms: int, count: int) -> NDArray[Any]:
         """The whole numbers for `count` milliseconds of the run, from `first_ms` on."""
+
+    def more_series(
+        self, replay: Replay, chunks: Sequence[tuple[int, int]]
+    ) -> Mapping[str, Iterable[NDArray[Any]]]:
+        """Further numbers, by the name of their file. Each chunk is a `first_ms` and a `count`."""
+        return {}

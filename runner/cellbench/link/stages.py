@@ -1,6 +1,7 @@
 """Every stage that a path can have."""
 
 from cellbench.link.bottleneck import Bottleneck
+from cellbench.link.cellreplay import CellReplay
 from cellbench.link.delay import Delay
 from cellbench.link.handover import Handover
 from cellbench.link.harq import Harq
@@ -14,5 +15,5 @@ from cellbench.link.wired import Wired
 # In the order in which a packet meets them on the downlink: the network, and then the cell.
 STAGES: tuple[type[Stage], ...] = (
     *(Delay, Loss, Wired, Policer),
-    *(Promotion, UplinkGrant, Handover, Bottleneck, Harq),
+    *(Promotion, UplinkGrant, Handover, Bottleneck, CellReplay, Harq),
 )

@@ -1,6 +1,5 @@
 """The conservation checks, which a run must pass before it gives a number."""
 
-from cellbench.link.bottleneck import Bottleneck
 from cellbench.measure.counters import Counters, PathTotals
 from cellbench.measure.packet_statistics import PacketStatistics
 from cellbench.model.run import Run
@@ -94,12 +93,16 @@ def _check_capacity(
     run: Run, is_upward: bool, counters: Counters, packets: PacketStatistics
 ) -> None:
     path, capacity_bytes = counters.path(is_upward), run.offered_bytes(is_upward)
-    if path.job.stages[path.job.measured].name == Bottleneck.name:
-        offered_bytes = path.stages[path.job.measured].offered_bytes
+    link, bottleneck = path.stages[path.job.measured], run.direction(is_upward).bottleneck
+    if path.job.stages[path.job.measured].name == bottleneck.name:
+        offered_bytes = link.offered_bytes
         require_equal("bytes offered by the link", offered_bytes, "the trace's", capacity_bytes)
+    # CellReplay's light service is no part of the capacity, and has opportunities of its own.
+    if link.light_bytes > link.light_offered_bytes:
+        raise failed_check(f"light service of {link.light_bytes} bytes is above its opportunities")
     pairs = zip(run.flows, packets.delivered_bytes, strict=True)
     delivered_bytes = sum(own for flow, own in pairs if flow.is_upward == is_upward)
-    if delivered_bytes > capacity_bytes:
+    if delivered_bytes - link.light_bytes > capacity_bytes:
         raise failed_check(f"throughput of {delivered_bytes} bytes is above the capacity")
 
 

@@ -4,6 +4,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
 
+from cellbench.traces.light import LightService
 from cellbench.traces.model import Steps
 
 _PLAIN_TYPES = (type(None), bool, int, float, str)
@@ -22,7 +23,7 @@ def describe(value: object) -> str:
     kind: type = type(value)
     if kind in _PLAIN_TYPES:
         return repr(value)
-    if isinstance(value, Steps):
+    if isinstance(value, Steps | LightService):
         return value.checksum
     if isinstance(value, Path):
         return repr(str(value))

@@ -94,7 +94,7 @@ class Run:
 
     def rtt_ms(self, flow: Flow) -> float:
         """The mean base round trip."""
-        return self.down.delay.delay_ms.mean + self.up.delay.delay_ms.mean + flow.own_rtt_ms
+        return self.down.base_delay_ms.mean + self.up.base_delay_ms.mean + flow.own_rtt_ms
 
     def loss_pct(self, flow: Flow) -> float:
         """The mean random loss of its data."""

@@ -10,6 +10,7 @@ from cellbench.guest.interface import Guest
 from cellbench.model.algorithm import Source
 from cellbench.model.run import Run
 from cellbench.support.cache import cached_folder
+from cellbench.traces.light import LightService
 from cellbench.traces.model import Steps
 
 INLINE_STEPS = 16  # a series this short is not worth a task of its own
@@ -37,7 +38,7 @@ class Blob:
     """A series, a source or a module. Two with the same content are equal."""
 
     key: str
-    part: Steps | Source | _Module = field(compare=False)
+    part: Steps | LightService | Source | _Module = field(compare=False)
 
     def pickled(self) -> bytes:
         return pickle.dumps(self.part)
@@ -49,7 +50,7 @@ def pack(run: Run, guest: Guest) -> tuple[bytes, list[Blob]]:
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, part: object) -> int | None:
-            if isinstance(part, Steps) and len(part.values) > INLINE_STEPS:
+            if isinstance(part, Steps | LightService) and len(part.ends_ms) > INLINE_STEPS:
                 key = part.checksum
             elif isinstance(part, Source):
                 key = f"{part.checksum} {part.is_ours}"
