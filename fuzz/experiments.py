@@ -1,4 +1,4 @@
-"""Runs random valid experiments. Each must pass its checks, or fail or be refused with a reason.
+"""Runs random valid experiments. Each must pass its checks, or be refused with a reason.
 
 python fuzz/experiments.py COUNT [FIRST_SEED]
 
@@ -19,7 +19,7 @@ from cellbench.engines.execute import execute
 from cellbench.experiment.read import read_experiment
 from cellbench.guest.choose import default_guest
 from cellbench.scheduling.planning import checked_plan
-from cellbench.support.errors import BadInput, RunFailed
+from cellbench.support.errors import BadInput
 from cellbench.support.messages import be_quiet
 
 Keys = dict[str, object]
@@ -29,7 +29,7 @@ TRACES += [
     "mahimahi/ATT-LTE-driving",
     "mahimahi/Verizon-EVDO-driving",
 ]
-TRACES += ["stand-in/akamai/loss_based-poor"]
+TRACES += ["stand-in/akamai/loss_based-poor", str(Path(__file__).parent / "samples/cellreplay")]
 # Each entry is given or not as a whole, so that no key is without effect.
 OF_PATH: list[dict[str, list[object]]] = [
     {"rtt": ["0ms", "1ms", "7ms", "40ms", "600ms"]},
@@ -110,15 +110,14 @@ def random_experiment(seed: int) -> Keys:
 
 
 def outcome(keys: Keys) -> str:
-    """Says how the experiment ended. Any other error, or an impossible value, is our fault."""
+    """Says how the experiment ended. A run that fails, or an impossible value, is our fault."""
     try:
         [planned] = checked_plan(read_experiment(None, keys), default_guest()).runs
         with tempfile.TemporaryDirectory() as folder:
             flows = execute(planned.run, planned.options, default_guest(), Path(folder))
-    except (BadInput, RunFailed) as error:
-        if re.match("WARNING|BUG|Kernel panic|the guest (died|hung)", str(error)):
-            raise
-        return f"{type(error).__name__}: {re.sub(r'[0-9]+', 'N', str(error))}"
+    except BadInput as error:
+        reason = str(error).replace(str(keys["traces"]), "TRACE")
+        return f"refused: {re.sub(r'[0-9]+', 'N', reason)}"
     for name, value in (item for flow in flows for item in flow.items()):
         if not isinstance(value, str) and (value < 0 or math.isinf(value)):
             raise AssertionError(f"{name} is {value}")
@@ -135,7 +134,7 @@ def main(count: int, first_seed: int = 0) -> None:
             found = outcome(keys := random_experiment(seed))
         except Exception as error:
             found = f"FAULT: {error!r}"
-        if not outcomes[found] and found != "ok":
+        if not outcomes[found] and found.startswith("FAULT"):
             print(f"{found}\n  first with {keys}", flush=True)
         outcomes[found] += 1
     for found, times in outcomes.most_common():

@@ -4,7 +4,6 @@ mm-link plays the run's window between a silent lead-in, which covers the shells
 burst that empties the queue, which tells a dropped packet from one still waiting.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,8 @@ from cellbench.link.sizes import PACKET_BYTES
 from cellbench.measure.conservation import require_equal
 from cellbench.measure.counters import Counters
 from cellbench.measure.packet_log import PACKETS_PER_CHUNK, read_packets
-from cellbench.model.run import RecordingOptions, Run
+from cellbench.model.flow import Datagrams
+from cellbench.model.run import LINUX_INITIAL_WINDOW, RecordingOptions, Run
 from cellbench.support.errors import RunFailed
 
 LEAD_IN_MS = 1000
@@ -142,6 +142,15 @@ def _queue(name: str, bottleneck: Bottleneck) -> list[str]:
     return [f"--{name}link-queue={queue.kind}", f"--{name}link-queue-args={limit},{more}"]
 
 
+def _most_queued_packets(run: Run) -> int:
+    """What the final burst must carry. TCP's share is bounded by what the link has delivered."""
+    udp_bps = sum(flow.load.rate_bps for flow in run.flows if isinstance(flow.load, Datagrams))
+    first_windows = len(run.flows) * (run.initial_window or LINUX_INITIAL_WINDOW)
+    sent_bytes = 3 * run.capacity_bytes + max(10**6, 2 * first_windows * PACKET_BYTES)
+    sent_bytes += udp_bps * run.duration_ms // 7000  # with room for the link's 4 bytes
+    return min(run.down.bottleneck.most_queued_bytes, sent_bytes) // PACKET_BYTES
+
+
 def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
     def unrolled(is_upward: bool, burst_packets: int) -> Iterator[str]:
         bottleneck, replay = run.direction(is_upward).bottleneck, replay_of(run, is_upward)
@@ -151,10 +160,7 @@ def _write_traces(run: Run, burst_ms: int, root: Path) -> None:
             yield "".join(f"{LEAD_IN_MS + time_ms}\n" for time_ms in times_ms.tolist())
         yield f"{LEAD_IN_MS + burst_ms}\n" * burst_packets
 
-    most_queued_bytes = min(
-        run.down.bottleneck.buffer.size_bytes or math.inf, 3 * run.capacity_bytes + 10**6
-    )
-    down = unrolled(False, int(most_queued_bytes) // PACKET_BYTES + 2)
+    down = unrolled(False, _most_queued_packets(run) + 2)
     up = (
         unrolled(True, 1)
         if has_uplink_trace(run)

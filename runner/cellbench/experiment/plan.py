@@ -21,14 +21,12 @@ from cellbench.model.algorithm import Algorithm
 from cellbench.model.columns import SWEPT
 from cellbench.model.flow import Flow, common_span_ms
 from cellbench.model.identity import describe
-from cellbench.model.run import RecordingOptions, Run
+from cellbench.model.run import LINUX_INITIAL_WINDOW, RecordingOptions, Run
 from cellbench.support.digest import digest
 from cellbench.support.errors import BadInput
 from cellbench.traces.checks import notes_of
 from cellbench.traces.identity import Recordings, notes_on_recordings
 from cellbench.traces.model import Trace
-
-LINUX_INITIAL_WINDOW = 10
 
 Draw = tuple[int, int]  # a seed and a repeat
 

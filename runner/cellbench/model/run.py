@@ -19,6 +19,7 @@ from cellbench.model.socket_limits import SocketLimits
 
 # Small enough that malloc reuses the arrays' memory. Fresh pages cost more than the arithmetic.
 MS_PER_CHUNK = 1 << 14
+LINUX_INITIAL_WINDOW = 10
 
 
 @dataclass(frozen=True)
