@@ -214,6 +214,22 @@ def adaptive_starts_each_probe_from_the_last_round(observe):
 
 
 @pins(
+    "adaptive-ratchet",
+    first_bound=("bbr->inflight_hi == UNSET || bbr->inflight_latest >", "bbr->inflight_latest >"),
+    never_lower=("bbr->inflight_latest > bbr->inflight_hi)", "1)"),
+)
+def the_ratchet_never_lowers_the_bound(observe):
+    """The first REFILL sets inflight_hi to the BDP of 42, as in adaptive, and UP raises it. At 4 s
+    the link halves, so a round delivers far less than the bound, which stays where it was.
+    """
+    series = observe(traces="12Mbit/s:4s 6Mbit/s:60s", duration="16s")
+    refills = stays(series).query("state == 'REFILL'")
+    assert refills["inflight_hi"].iloc[0] == approx(42, abs=3)
+    assert (refills["time_s"] > 8).sum() >= 3
+    assert series["inflight_hi"][refills["time_s"].iloc[0] :].is_monotonic_increasing
+
+
+@pins(
     "bbr2plus",
     always_passes=("if (try_passed(plus))", "if (try_passed(plus) || 1)"),
     never_passes=("if (try_passed(plus))", "if (try_passed(plus) && 0)"),

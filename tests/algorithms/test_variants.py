@@ -1,5 +1,7 @@
 """The family of algorithms, and variants of them in an experiment file."""
 
+import html
+
 import pytest
 from building import GUEST
 
@@ -35,6 +37,7 @@ def test_dctcp_keeps_the_queue_at_the_marking_threshold(run):
     [
         ("bbr2", {"loss_thresh": 5, "beta": 76, "high_gain": 739, "pacing_gain_down": 192}),
         ("adaptive", {"loss_thresh": 255, "adapt_at_refill": 1}),
+        ("adaptive-ratchet", {"loss_thresh": 255}),
         ("bbr2-unbounded", {"loss_thresh": 255}),
         ("bbr2plus", {"loss_thresh": 51, "bbr2plus_fast_conv_rtt_thresh": 281}),
         ("bbr3", {"high_gain": 710, "startup_cwnd_gain": 512, "pacing_gain_down": 232}),
@@ -64,6 +67,32 @@ def test_adaptive_without_its_rule_is_the_unbounded_ablation(run):
         run(toml, algorithms=["plain", "bbr2-unbounded", "adaptive"], **LOSSY).runs
     )
     assert plain == unbounded != adaptive
+
+
+@pytest.mark.parametrize(
+    ("toml", "keys", "is_noted"),
+    [
+        ("", {"algorithms": "adaptive-ratchet"}, True),
+        ("", {"algorithms": "cubic", "against": "adaptive-ratchet"}, True),
+        ('variant.v.base = "adaptive-ratchet"', {"algorithms": "v"}, True),
+        ("", {"algorithms": "adaptive"}, False),
+        ("", {}, False),
+        ('workload.w.client = "true"', {"algorithms": "w"}, False),  # it could choose any
+    ],
+)
+def test_a_plan_notes_that_the_ratchet_is_not_the_papers(plan, toml, keys, is_noted):
+    assert any("not the paper's" in note for note in plan(toml, **keys).notes) == is_noted
+
+
+@pytest.mark.guest
+def test_the_ratchet_is_marked_as_our_reading_wherever_it_shows(command, here):
+    keys = ["--algorithms", "adaptive,adaptive-ratchet", "--traces", "12Mbit/s", "--duration", "2s"]
+    finished = command("run", *keys, "--out", "out")
+    page = html.unescape((here / "out/report.html").read_text())
+    listed = command("algorithms", "list", "--json").stdout
+    for text in (finished.stderr, page, listed):
+        assert "not the paper's" in " ".join(text.split())
+    assert "Adaptive ratchet (our reading)" in page
 
 
 def test_a_list_sweeps(run):

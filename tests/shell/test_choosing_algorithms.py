@@ -26,7 +26,8 @@ def test_an_ordinary_user_can_choose_each_built_in_algorithm_at_both_ends(shell,
     choose = f"/usr/bin/python3 choose.py {' '.join(catalog())}"
     server = f"{choose} > server.txt; iperf3 -s"
     finished = shell(choose, "--server", server, "--engine", each_engine)
-    assert finished.stdout.split() == (here / "server.txt").read_text().split() == list(catalog())
+    names = [name[:15] for name in catalog()]  # all that the kernel keeps
+    assert finished.stdout.split() == (here / "server.txt").read_text().split() == names
 
 
 def test_a_chosen_algorithm_behaves_as_it_does_as_the_default_and_is_named(shell):

@@ -2,13 +2,13 @@
 
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from cellbench.algorithms.source import self_contained_code, source_in_kernel, source_of_file
-from cellbench.model.algorithm import Algorithm, module_name
+from cellbench.model.algorithm import MAX_NAME_LENGTH, Algorithm, module_name
 from cellbench.support.errors import BadInput, suggest
 from cellbench.support.paths import data_folder
 
@@ -21,6 +21,7 @@ class Entry:
     source: str = ""
     aliases: list[str] = field(default_factory=list)
     readings: list[str] = field(default_factory=list)  # where we had to choose
+    note: str = ""  # what a reader of its results must know
     limits: dict[str, tuple[int, int, str, str]] = field(default_factory=dict)
 
     @property
@@ -33,6 +34,11 @@ class Entry:
             return f"Linux, {self.source or 'net/ipv4/tcp_cong.c'}"
         return f"cellbench, kernel/algorithms/{self.source}"
 
+    @property
+    def tcp_name(self) -> str:
+        """Its name as TCP knows it. The kernel cuts the name that a program asks for likewise."""
+        return self.name[:MAX_NAME_LENGTH]
+
     def algorithm(self) -> Algorithm:
         if not self.source:
             return Algorithm(self.name, self.name, None)
@@ -40,7 +46,7 @@ class Entry:
             source = source_in_kernel(Path(self.source).name)
         else:
             source = source_of_file(_folder() / self.source, is_ours=True)
-        return Algorithm(self.name, module_name(self.name), source)
+        return Algorithm(self.name, module_name(self.tcp_name), source)
 
     def code(self, kernel_source: Callable[[], Path]) -> str:
         """Its source as one file that builds by itself. Only Linux's own need the kernel's."""
@@ -58,6 +64,12 @@ def _folder() -> Path:
 def catalog() -> dict[str, Entry]:
     entries = tomllib.loads((_folder() / "catalog.toml").read_text())
     return {name: Entry(name, **entry) for name, entry in entries.items()}
+
+
+def notes_on(algorithms: Iterable[Algorithm]) -> list[str]:
+    """The notes of the built-in algorithms among these, and of those that they are variants of."""
+    sources = {algorithm.source for algorithm in algorithms}
+    return [e.note for e in catalog().values() if e.note and e.algorithm().source in sources]
 
 
 def _plain(name: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from cellbench.algorithms.catalog import notes_on
 from cellbench.algorithms.choose import ParametersOf
 from cellbench.declarations.point import Choice, Point
 from cellbench.experiment.axes import Axes
@@ -60,6 +61,8 @@ def plan_experiment(experiment: Experiment, parameters_of: ParametersOf) -> Plan
         for solo in planned.solos
     }
     plan.runs += solos.values()
+    algorithms = (f.algorithm for each in plan.runs for f in each.run.flows if f.algorithm)
+    plan.notes = dict.fromkeys(notes_on(algorithms)) | plan.notes  # first, as the report cuts them
     return plan
 
 

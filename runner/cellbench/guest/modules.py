@@ -74,6 +74,7 @@ def algorithm_module(name: str, code: str, checksum: str, strict: bool) -> Path:
     register_as = (data_folder("kernel") / "register_as.c").read_text()
     files = {"the-algorithm.c": code, "register-as.c": register_as}
     flags = ALGORITHM_FLAGS + (" -Werror" if strict else "")
-    if "_" in name and (usual_name := name.replace("_", "-")) in catalog():
+    usual_name = name.replace("_", "-")
+    if "_" in name and any(entry.tcp_name == usual_name for entry in catalog().values()):
         flags += f" -DSECOND_NAME={usual_name}"  # a module's own name cannot have a hyphen
     return _module(name, files, flags, digest(checksum, register_as))

@@ -27,6 +27,7 @@ FIXED = {
     "bbr2": Style("#009E73", "^", (1.2, 1.2)),
     "adaptive": Style("#E69F00", "D", (5, 1.2, 1.2, 1.2)),
     "bbr2plus": Style("#CC79A7", "P", (2.5, 1)),
+    "adaptive-ratchet": Style("#7A5200", "d", (5, 1.2, 1.2, 1.2, 1.2, 1.2)),  # adaptive's, darker
 }
 # Seven colours and eight markers give 56 different pairs.
 OTHER_COLOURS = ("#56B4E9", "#333333", "#882255", "#999933", "#332288", "#44AA99", "#999999")
