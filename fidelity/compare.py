@@ -1,92 +1,157 @@
-"""Runs every row of originals.csv and prints our results beside it. See docs/fidelity.md."""
+"""Compares our algorithms with the original modules, run for run. See README.md in this folder."""
 
-import csv
-import sys
+import math
+import re
 import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
+import pandas as pd
 import tomli_w
 import typer
 
 import cellbench
-from cellbench.support.units import parse_ms
+from cellbench.support.downloads import Unavailable
+from cellbench.traces.library import Lookup, find_traces
 
-REPEATS = 10
-Row = dict[str, str]
-
-
-def read_originals() -> list[Row]:
-    with Path(__file__).with_name("originals.csv").open() as file:
-        return list(csv.DictReader(file))
+KERNEL_VERSION, GCC_VERSION = "6.12.122", "12.2"  # with which the originals ran
+SHARED_KEYS = {"seed": 1, "repeats": 10, "interval": "off"}
+METRICS = ["goodput_mbps", "queue_delay_mean_ms", "packets_sent", "drops"]
+Setting = dict[str, object]  # an experiment's keys
 
 
-def allowed_errors(row: Row) -> dict[str, float]:
-    """How far our mean may lie from each of the row's values."""
-    goodput_share = 0.15 if row["against"] else 0.05
-    base = {
-        "goodput_mbps": goodput_share * float(row["goodput_mbps"]),
-        "queue_delay_mean_ms": max(0.15 * float(row["queue_delay_mean_ms"]), 1),
+@dataclass(frozen=True)
+class Verdict:
+    faults: tuple[str, ...] = ()
+    why_not_run: str = ""
+
+
+def read_settings() -> dict[int, Setting]:
+    table = pd.read_csv(Path(__file__).with_name("exact-settings.csv"), keep_default_na=False)
+    settings = {}
+    for cells in table.rename(columns={"algorithm": "algorithms"}).to_dict("records"):
+        row, further = cells.pop("row"), cells.pop("keys")
+        cells |= dict(pair.split("=") for pair in further.split(";") if pair)
+        settings[row] = {str(k): True if v == "true" else v for k, v in cells.items() if v}
+    return settings
+
+
+def read_original_runs() -> pd.DataFrame:
+    exact = dict.fromkeys(METRICS, float)  # older pandas' own parser can miss the last digit
+    return pd.read_csv(Path(__file__).with_name("exact-runs.csv"), converters=exact)
+
+
+def is_originals_build(kernel: Mapping[str, str]) -> bool:
+    is_their_gcc = re.fullmatch(rf"gcc .* {re.escape(GCC_VERSION)}\.\d+", kernel["compiler"])
+    return kernel["version"] == KERNEL_VERSION and bool(is_their_gcc)
+
+
+def unequal_runs(ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
+    """A line for each of the original's runs that ours does not equal to the last digit."""
+    our_runs = {(run["seed"], run["offset_s"]): run for run in ours.to_dict("records")}
+    faults = []
+    for original in theirs.to_dict("records"):
+        run = our_runs.get((original["seed"], original["offset_s"]))
+        if run is None:
+            faults.append(f"seed {original['seed']}: we have no run with its seed and offset")
+        elif unequal := [name for name in METRICS if run[name] != original[name]]:
+            values = (f"{name} is {run[name]}, not {original[name]}" for name in unequal)
+            faults.append(f"seed {original['seed']}: {'; '.join(values)}")
+    return faults
+
+
+def means_out_of_bounds(ours: pd.DataFrame, theirs: pd.DataFrame, has_rival: bool) -> list[str]:
+    """A line for each mean that misses its bound plus two standard errors of the difference."""
+    bounds = {
+        "goodput_mbps": (0.15 if has_rival else 0.05) * theirs["goodput_mbps"].mean(),
+        "queue_delay_mean_ms": max(0.15 * theirs["queue_delay_mean_ms"].mean(), 1),
     }
-    return {name: error + 1.5 * float(row[f"{name}_sd"] or 0) for name, error in base.items()}
+    faults = []
+    for name, bound in bounds.items():
+        mean, wanted = ours[name].mean(skipna=False), theirs[name].mean()
+        errors = (np.std(runs[name], ddof=1) / math.sqrt(len(runs)) for runs in (ours, theirs))
+        allowed = bound + 2 * math.hypot(*errors)
+        if not abs(mean - wanted) <= allowed:
+            faults.append(f"the mean {name} is {mean:.2f}, not {wanted:.2f} ± {allowed:.2f}")
+    return faults
 
 
-def measure(rows: list[Row], out: Path, as_originals: bool = True) -> list[dict[str, float]]:
-    """Our mean of each metric, for each row."""
-    cases, variants = {}, {}
-    for number, row in enumerate(rows):
-        algorithm = row["algorithm"]
-        if row["loss_thresh"]:
-            algorithm = f"{algorithm}_{row['loss_thresh']}"
-            variants[algorithm] = {"base": row["algorithm"], "loss_thresh": int(row["loss_thresh"])}
-        keys = ("traces", "rtt", "buffer", "loss", "duration", "against")
-        cases[str(number)] = {"algorithms": algorithm} | {key: row[key] for key in keys if row[key]}
-        if as_originals:
-            # Their first data reached the link at one round trip; ours does at two, plus 3 ms.
-            offset = f"-{parse_ms(row['rtt']) + 3}ms"
-            cases[str(number)] |= {"offset": offset, "socket_buffers": "auto"}
-    shared = {"repeats": REPEATS, "offset": "0s", "interval": "off"}
+def why_unavailable(setting: Setting) -> str:
+    try:
+        find_traces(str(setting["traces"]), Lookup())
+    except Unavailable as error:
+        return str(error)
+    return ""
+
+
+def run_settings(settings: Mapping[int, Setting], out: Path, jobs: int | None) -> cellbench.Results:
+    cases = {str(row): setting for row, setting in settings.items()}
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
-        file.write(tomli_w.dumps(shared | {"variant": variants, "case": cases}))
+        file.write(tomli_w.dumps(SHARED_KEYS | {"case": cases}))
         file.flush()
-        results = cellbench.run(file.name, out=out)
-    if len(results.failures):
-        sys.exit(f"Runs failed; see {out / 'runs.csv'}.")
-    summary = results.summary.set_index("case")
-    return [
-        {name: float(summary[name][case]) for name in allowed_errors(row)}
-        for case, row in zip(cases, rows, strict=True)
-    ]
+        return cellbench.run(file.name, out=out, jobs=jobs, figures=False)
 
 
-def misses(row: Row, ours: dict[str, float]) -> list[str]:
-    errors = allowed_errors(row)
-    return [name for name in errors if not abs(ours[name] - float(row[name])) <= errors[name]]
+def compare(
+    settings: Mapping[int, Setting], out: Path, by_means: bool = False, jobs: int | None = None
+) -> tuple[dict[int, Verdict], bool]:
+    """Returns each setting's verdict, and whether that is of the means only."""
+    verdicts = {row: Verdict(why_not_run=why_unavailable(each)) for row, each in settings.items()}
+    available = {row: each for row, each in settings.items() if not verdicts[row].why_not_run}
+    if not available:
+        return verdicts, by_means
+    results, originals = run_settings(available, out, jobs), read_original_runs()
+    if not is_originals_build(kernel := results.index["kernel"]):
+        print(
+            f"The originals ran on Linux {KERNEL_VERSION} built by gcc {GCC_VERSION}, and this "
+            f"guest is {kernel['version']} built by {kernel['compiler']}. That may move single "
+            "runs, so only the means are compared."
+        )
+        by_means = True
+    for row, setting in available.items():
+        ours = results.runs[(results.runs["case"] == str(row)) & (results.runs["flow"] == 0)]
+        theirs = originals[originals["row"] == row]
+        if failed := (ours["status"] != "ok").sum():
+            faults = [f"{failed} runs failed; see {out / 'runs.csv'}"]
+        elif by_means:
+            faults = means_out_of_bounds(ours, theirs, "against" in setting)
+        else:
+            faults = unequal_runs(ours, theirs)
+        verdicts[row] = Verdict(tuple(faults))
+    return verdicts, by_means
 
 
 def main(
-    only: Annotated[str, typer.Option(help="Only the rows whose line holds this text.")] = "",
-    as_originals: Annotated[
-        bool, typer.Option(help="Match the originals' sockets and start, or use our defaults.")
-    ] = True,
+    rows: Annotated[
+        list[int] | None, typer.Argument(help="Rows of exact-settings.csv. Default: all.")
+    ] = None,
+    means: Annotated[bool, typer.Option(help="Compare only means, as on another build.")] = False,
     out: Path = Path("results/fidelity"),
+    jobs: int | None = None,
 ) -> None:
-    rows = [row for row in read_originals() if only in ",".join(row.values())]
-    measured = measure(rows, out, as_originals)
-    print("| Trace | RTT, buffer, loss | Algorithm | Their Mbit/s | Ours | Their ms | Ours | |")
-    print("|---|---|---|--:|--:|--:|--:|---|")
-    for row, ours in zip(rows, measured, strict=True):
-        steps = row["traces"].count(":")
-        cells = [f"{steps} steps" if steps else row["traces"].removeprefix("mahimahi/")]
-        cells.append(f"{row['rtt']}, {row['buffer']}, {row['loss']}")
-        cells.append(" against ".join(filter(None, (row["algorithm"], row["against"]))))
-        for name, error in allowed_errors(row).items():
-            cells += [f"{row[name]} ± {error:.2f}", f"{ours[name]:.2f}"]
-        cells.append(" ".join(f"MISS {name.split('_m')[0]}" for name in misses(row, ours)))
-        print(f"| {' | '.join(cells)} |")
-    missed = sum(bool(misses(*pair)) for pair in zip(rows, measured, strict=True))
-    print(f"\n{len(rows) - missed} of {len(rows)} rows are within bounds.")
-    raise typer.Exit(1 if missed else 0)
+    """Exits with 1 if any setting differs from its original, or if none could be run."""
+    settings = read_settings()
+    if unknown := set(rows or ()) - set(settings):
+        raise typer.BadParameter(f"there is no row {min(unknown)}. Give 1 to {len(settings)}.")
+    chosen = {row: settings[row] for row in rows or settings}
+    verdicts, by_means = compare(chosen, out, means, jobs)
+    for row, verdict in verdicts.items():
+        passed = "in bounds" if by_means else "equal"
+        word = "NOT RUN" if verdict.why_not_run else "DIFFERS" if verdict.faults else passed
+        print(f"{row:2} {word:9} {' '.join(f'{k}={v}' for k, v in chosen[row].items())}")
+        for line in filter(None, (verdict.why_not_run, *verdict.faults)):
+            print(f"     {line}")
+    not_run = sum(bool(verdict.why_not_run) for verdict in verdicts.values())
+    differing = sum(bool(verdict.faults) for verdict in verdicts.values())
+    how = "have means within bounds" if by_means else "equal the originals in every run"
+    print(
+        f"\n{len(chosen) - not_run - differing} of {len(chosen)} settings {how}. "
+        f"Differing: {differing}. Not run: {not_run}."
+    )
+    raise typer.Exit(1 if differing or not_run == len(chosen) else 0)
 
 
 if __name__ == "__main__":
