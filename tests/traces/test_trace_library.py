@@ -123,7 +123,8 @@ def test_groups_follow_the_rule(group):
     entries = [catalog.recordings()[name.partition("@")[0]] for name in names]
     assert len(set(names)) == len(names) >= 10
     assert all(entry.group == group and entry.duration_s >= 60 for _, entry in entries)
-    distinct = len({(trace_set.name, entry.name) for trace_set, entry in entries})
+    assert [entry.edition for _, entry in entries] == sorted(entry.edition for _, entry in entries)
+    distinct = len({(each.name, entry.name) for each, entry in entries if entry.edition == 1})
     assert not any("120s.." in name for name in names[:distinct])
     sampled = [trace_set.resolution != "per-packet" for trace_set, _ in entries[:distinct]]
     assert sampled == sorted(sampled)

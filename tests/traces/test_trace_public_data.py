@@ -54,7 +54,7 @@ def test_the_catalog_holds_the_mirror_under_its_authors_labels(public):
         for file in (recording.down, recording.up, recording.delay)
         if file and trace_set.name not in ("mahimahi", "akamai")
     }
-    index = rows(public / "mirror/INDEX.tsv")
+    index = rows(public / "mirror/INDEX.tsv") + rows(public / "mirror/MORE.tsv")
     assert listed == {(r["set"], r["group"], r["sha256"], r["zip_member"]) for r in index}
 
 
@@ -66,6 +66,23 @@ def test_the_catalogs_durations_and_means_are_true(name, request):
         assert duration_and_mean(trace) == pytest.approx((entry.duration_s, entry.mean_mbps), 0.002)
         assert (trace.group, trace.synthetic) == (entry.group, False)
         assert bool(trace.up.rate_bps) == (bool(entry.up) or name == "akamai")
+
+
+def test_the_later_recordings_have_the_listed_durations_and_means(public, one):
+    names = {entry.down.sha256: name for name, (_, entry) in catalog.recordings().items()}
+    for row in rows(public / "mirror/MORE.tsv"):
+        expected = float(row["duration_s"]), float(row["mean_mbps"])
+        assert duration_and_mean(one(names[row["sha256"]])) == pytest.approx(expected, 0.001), row
+
+
+def test_rail_takes_the_measured_paths_in_order(public):
+    traces = find_traces("rail@first=16", Lookup())
+    paths = rows(public / "rail-paths.tsv")
+    for number, (trace, row) in enumerate(zip(traces, paths, strict=True), 1):
+        assert trace.recording == f"hsr-pitree/trace{number}"
+        rtt_ms = trace.down.delay_ms.mean + trace.up.delay_ms.mean
+        expected = float(row["rtt_ms"]), float(row["loss_pct"])
+        assert (rtt_ms, trace.down.loss_pct.mean) == pytest.approx(expected)
 
 
 def test_the_subway_outage_is_found(public, one):

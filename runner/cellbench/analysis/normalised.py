@@ -39,6 +39,20 @@ def _means(rows: "DataFrameGroupBy[Any, Any]", table: pd.DataFrame) -> pd.DataFr
     return metrics.mean().where(is_whole | ~is_whole.columns.isin(WORKLOAD))
 
 
+def _trace_notes(table: pd.DataFrame) -> "pd.Series[str]":
+    """The column `trace_note`, which older tables lack."""
+    return table.reindex(columns=["trace_note"])["trace_note"].astype(object).fillna("")
+
+
+def _joined_notes(notes: "pd.Series[str]") -> str:
+    """Each sentence once, with the number of traces that it is about if that is not all."""
+    counts = Counter(each for note in notes if note for each in note.removesuffix(".").split(". "))
+    return " ".join(
+        sentence + f" (in {count} of {len(notes)} traces)" * (count < len(notes)) + "."
+        for sentence, count in counts.items()
+    )
+
+
 def _paired(runs: pd.DataFrame) -> pd.DataFrame:
     """The flows under test, in the repeats that every algorithm completed.
 
@@ -79,7 +93,9 @@ def normalise(runs: pd.DataFrame) -> pd.DataFrame:
         columns=[name for name in WORKLOAD if name in each and each[name].isna().all()]
     )
     each = each.assign(
-        is_silent=each["queue_delay_mean_ms"].isna(), is_understated=understates_delay(each)
+        is_silent=each["queue_delay_mean_ms"].isna(),
+        is_understated=understates_delay(each),
+        trace_note=_trace_notes(each),
     )
     rows = each.groupby([*COMPARISON, "trace", "algorithm"], sort=False)
     about = rows[SETTINGS + ABOUT_TRACE + swept_columns(runs)].first()
@@ -88,6 +104,7 @@ def normalise(runs: pd.DataFrame) -> pd.DataFrame:
         runs=("run", "size"),
         runs_without_delay=("is_silent", "sum"),
         runs_understating_delay=("is_understated", "sum"),
+        trace_note=("trace_note", "first"),
     )
     return pd.concat([_means(rows, each), about, counts], axis=1).reset_index()
 
@@ -112,7 +129,7 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
     metrics["recordings"] = recordings.size()
     if "runs_understating_delay" not in traces:  # as in a traces.csv of version 0.1.0
         traces = traces.assign(runs_understating_delay=0)
-    rows = traces.groupby(row, sort=False)
+    rows = traces.assign(trace_note=_trace_notes(traces)).groupby(row, sort=False)
     about = rows.agg(
         traces=("trace", "size"),
         runs=("runs", "sum"),
@@ -122,6 +139,7 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
         synthetic=("synthetic", "any"),
         synthetic_traces=("synthetic", "sum"),
         looped=("looped", "any"),
+        trace_note=("trace_note", _joined_notes),
     )
     settings = rows[SETTINGS + swept_columns(traces)]
     about = about.join(settings.first().where(settings.nunique(dropna=False) == 1))

@@ -33,11 +33,12 @@ TimeUnit = Annotated[str | None, Option(help="For a file that names none, such a
 
 def _find(text: str, rate_unit: str | None = None, time_unit: str | None = None) -> list["Trace"]:
     """Finds the traces, and logs each assumption about them once."""
-    from cellbench.traces.checks import notes_of
+    from cellbench.traces.caveats import path_caveats
+    from cellbench.traces.checks import noted, notes_of
     from cellbench.traces.library import Lookup, find_traces
 
     traces = find_traces(text, Lookup(rate_unit=rate_unit, time_unit=time_unit))
-    for note in notes_of(traces):
+    for note in notes_of(noted(each, *path_caveats(each)) for each in traces):
         log.warning(note)
     return traces
 
@@ -162,12 +163,12 @@ def generate(
     """Draw a synthetic trace from a model."""
     from cellbench.traces.checks import checked
     from cellbench.traces.saving import refuse_to_replace, save
-    from cellbench.traces.stand_ins import find_model
+    from cellbench.traces.stand_ins import find_model, taken_in_turn
     from cellbench.traces.synthesis.drawing import draw
 
     refuse_to_replace(out, filter(Path.is_file, [Path(model)]))
     parts = {part.recording: part for part in find_model(model)}
-    recording = recording or list(parts)[(seed - 1) % len(parts)]
+    recording = recording or taken_in_turn(model, list(parts), seed)
     if recording not in parts:
         raise BadInput(f'{model} has no recording "{recording}". {suggest(recording, parts)}')
     with at(f"--duration {duration}"):

@@ -30,6 +30,7 @@ class Need:
 
     is_met: Callable[[Values], object]
     advice: str  # completes "Remove it, or set ..."
+    is_met_by_trace: Callable[[Values, Any], object] = lambda _keys, _trace: False
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,23 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from cellbench.declarations.key import Role
 from cellbench.declarations.point import Point
-from cellbench.experiment.flows import FlowTable, flow_names
+from cellbench.experiment.flows import FlowTable, flow_names, flow_tables
 from cellbench.experiment.keys import declaration_of
 from cellbench.experiment.read import Settings
 from cellbench.support.errors import BadInput
+from cellbench.traces.model import Trace
 
 
-def refuse_unmet_needs(settings: Settings, sweep: Sequence[Point]) -> None:
+def refuse_unmet_needs(settings: Settings, sweep: Sequence[Point], traces: Sequence[Trace]) -> None:
     """Refuses a key that needs another one, if that is nowhere in the sweep."""
     for name, given in settings.items():
         need = declaration_of(name).needs
         if not need or given.is_default or not any(given.values):
             continue
         flows = name.split(".")[1:2] or flow_names(settings) or [""]
-        if not any(need.is_met(FlowTable(point, flow)) for point in sweep for flow in flows):
+        is_met = any(need.is_met(FlowTable(point, flow)) for point in sweep for flow in flows)
+        tested = (flow_tables(point)[0] for point in sweep)
+        if not is_met and not any(need.is_met_by_trace(k, each) for k in tested for each in traces):
             raise BadInput(
                 f"{given.place}: this would be ignored. Remove it, or set {need.advice}."
             )

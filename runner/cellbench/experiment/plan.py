@@ -15,6 +15,7 @@ from cellbench.experiment.flows import flow_tables, flows_of, with_distinct_modu
 from cellbench.experiment.ignored import idle_sweeps, refuse_unmet_needs, refuse_unread_keys
 from cellbench.experiment.keys import KEYS, MAX_RUNS
 from cellbench.experiment.path import Path, path_of
+from cellbench.experiment.path_notes import path_notes, trace_note
 from cellbench.experiment.read import Experiment
 from cellbench.experiment.workloads import WORKLOAD_NOTE, refuse_beside_program, with_program
 from cellbench.link.bottleneck import LINUX_QUEUES
@@ -112,11 +113,11 @@ class _Case:
         self.name, self.axes, self.plan = name, axes, plan
         self.options = RecordingOptions(*map(axes.value, ("interval", "pcap", "link_log")))
         self.traces = [plan.recordings.of(trace) for trace in axes.traces]
+        self.noted: list[Trace] = []  # each with the notes on one of its paths
         plan.traces |= {trace.name: trace for trace in axes.all_traces}
         plan.notes |= dict.fromkeys(notes_on_recordings(self.traces))
         plan.notes |= dict.fromkeys(notes_of(axes.all_traces))
         plan.notes |= {WORKLOAD_NOTE: None} if axes.programs else {}
-        self.counted_twice: list[Trace] = []  # each with the warnings as its notes
 
     def add_runs(self) -> None:
         axes, seeds = self.axes, self.axes.settings["seed"].values
@@ -125,13 +126,14 @@ class _Case:
         if len(self.plan.runs) + count > MAX_RUNS:
             raise BadInput(f"That is {count:,} runs, and the limit is {MAX_RUNS:,}. Sweep less.")
         draws, sweep = list(product(seeds, range(axes.value("repeats")))), axes.points()
-        refuse_unmet_needs(axes.settings, sweep)
+        refuse_unmet_needs(axes.settings, sweep, self.traces)
         first, first_draws = len(self.plan.runs), []
         for point in sweep:
             runs = [each for trace in self.traces for each in self._runs(point, trace, draws)]
             self.plan.runs += runs
             first_draws.append([each for each in runs if not each.labels["repeat"]])
-        self.plan.notes |= dict.fromkeys(notes_of(self.counted_twice))
+        case = f"{self.name}, " * bool(self.name)
+        self.plan.notes |= dict.fromkeys(case + note for note in notes_of(self.noted))
         if len(sweep) > 1:
             self._note_idle_sweeps(sweep, first_draws)
         if axes.value("harm") and not any(each.solos for each in self.plan.runs[first:]):
@@ -151,15 +153,9 @@ class _Case:
             self.plan.notes[f"{place}: every value gives the same runs here."] = None
 
     def _add_notes(self, point: Point, trace: Trace, path: Path) -> None:
-        replaced = {"rtt": ("delay_ms", flow_tables(point)[0]["rtt"])}
-        replaced["loss"] = ("loss_pct", point["loss"])
-        for key, (own, value) in replaced.items():
-            if value is not None and (getattr(trace.down, own) or getattr(trace.up, own)):
-                self.plan.notes[f"{trace.name}: `{key}` replaces the trace's own {key}."] = None
+        self.noted.append(replace(trace, notes=tuple(path_notes(point, trace, path))))
         for stage in (*path.down.stages, *path.up_for_data.stages):
             self.plan.notes |= dict.fromkeys(stage.notes())
-        if path.counted_twice:
-            self.counted_twice.append(replace(trace, notes=path.counted_twice))
 
     def _labels(self, point: Point, trace: Trace, path: Path) -> dict[str, Any]:
         choices = self.axes.choices
@@ -175,6 +171,7 @@ class _Case:
             "trace_varies": bool(path.periods_ms),
             "resolution": trace.resolution,
             "synthetic": trace.synthetic,
+            "trace_note": trace_note(point, trace, path),
             "buffer_bytes": data.bottleneck.buffer.size_bytes,
             "uplink": path.uplink,
             "queue": point["queue"],

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
-from cellbench.declarations.key import Key, Need, Role
+from cellbench.declarations.key import Key, Need, Role, Values
 from cellbench.declarations.point import Point
 from cellbench.declarations.values import OneOf, or_off, packets, time_ms
 from cellbench.link.stage import Replay, Site, VaryingStage
@@ -16,11 +16,16 @@ from cellbench.support.units import parse_percent
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from cellbench.traces.model import Steps
+    from cellbench.traces.model import Steps, Trace
 
 CERTAIN_PPB = 10**9
 PPB_PER_PCT = CERTAIN_PPB / 100
 _AN_OUTAGE = Need(lambda keys: keys["outage"], 'an outage, such as "1s"')
+
+
+def _keeps_own_loss(keys: Values, trace: Trace) -> bool:
+    own_pct = (trace.up if keys["direction"] == "up" else trace.down).loss_pct
+    return keys["loss"] is None and own_pct is not None and bool(own_pct.values.any())
 
 
 @dataclass(frozen=True)
@@ -94,9 +99,10 @@ class Loss(VaryingStage):
             or_off(packets(10**6, is_whole=False)),
             None,
             "The mean length of a burst of loss, like 4p.",
-            "This is Gilbert–Elliott loss, whose good state loses nothing. `loss` stays the mean.",
+            "This is Gilbert–Elliott loss, whose good state loses nothing. The mean stays "
+            "`loss`, or the trace's own loss, which must then be constant, as on `rail`.",
             examples=("4p",),
-            needs=Need(lambda keys: keys["loss"], 'loss, such as "1%"'),
+            needs=Need(lambda keys: keys["loss"], 'loss, such as "1%"', _keeps_own_loss),
         ),
         Key(
             "loss_in_burst",
@@ -157,7 +163,7 @@ class Loss(VaryingStage):
         loss_pct = own_pct or Steps.constant(float(given_pct or 0))
         if not site.is_tested:
             return cls(loss_pct)
-        return cls(loss_pct, _bursts(point, loss_pct), _outages(point))
+        return cls(loss_pct, _bursts(site, loss_pct), _outages(point))
 
     def options(self, replay: Replay) -> dict[str, int]:
         bursts = self.bursts
@@ -179,9 +185,16 @@ class Loss(VaryingStage):
         return (loss_pct * PPB_PER_PCT).round()
 
 
-def _bursts(point: Point, loss_pct: Steps) -> Bursts | None:
+def _bursts(site: Site, loss_pct: Steps) -> Bursts | None:
+    point = site.point
     if not point["loss_burst"] or not loss_pct.values.any():
         return None
+    if not loss_pct.is_constant:
+        raise point.refusal(
+            "loss_burst",
+            f"the loss of {site.trace.name} changes over time, and bursts that outlast a change "
+            'would not keep its mean. Leave that trace out, or set loss, such as "1%".',
+        )
     bursts = Bursts(point["loss_burst"], float(point["loss_in_burst"]))
     if loss_pct.values.max() >= bursts.highest_mean_loss_pct:
         raise point.refusal(

@@ -51,6 +51,12 @@ TRAILING_SETTINGS = (
     ),
     _setting("resolution", "Resolution", "", "Whether the trace is per packet, sampled or exact."),
     _setting("synthetic", "Synthetic", "", "The trace is a stand-in."),
+    _setting(
+        "trace_note",
+        "Trace note",
+        "",
+        "What limits the trace, such as a [borrowed RTT and loss](traces.md#delay-and-loss).",
+    ),
     _setting("uplink", "Uplink", "", "`generated`, `recorded` or a trace."),
     _setting("reorder", "Reorder", "", "Packets can overtake when the delay falls."),
     _setting("ce_threshold_ms", "CE threshold", "ms", "The value of the key `ce_threshold`."),

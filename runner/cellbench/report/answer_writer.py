@@ -184,6 +184,8 @@ class Writer:
         if synthetic := first["synthetic_traces"]:
             traces = counted(first["traces"], "trace")
             yield f"SYNTHETIC stand-ins, not recordings: {synthetic} of {traces}."
+        if first["trace_note"]:
+            yield first["trace_note"]
         if absent := [name for name in self.scope.algorithms if name not in self.names]:
             yield f"No run was completed by {sentences.titles(absent, 'or')}."
         if left_out := self.scope.repeats - first["runs"]:

@@ -98,6 +98,8 @@ def _show_summary(results: Results) -> None:
         ]
         title = f"{' '.join(filter(None, map(str, names)))} ({'; '.join(about)})"
         _table(title, ("algorithm", *columns), cells, texts=1)
+        if first["trace_note"]:
+            results_console.print(first["trace_note"])
         if silent := first["runs_without_delay"]:
             results_console.print(
                 f"Delays leave out repeats in which nothing was delivered: {silent}."

@@ -37,6 +37,8 @@ def summary_tabular(summary: pd.DataFrame) -> str:
                 about += "; some delays are lower bounds"
             title = escaped(f"{'; '.join(filter(None, comparison))} ({about})")
             lines += [r"\midrule", rf"\multicolumn{{7}}{{@{{}}l}}{{\emph{{{title}}}}} \\"]
+            if note := escaped(row["trace_note"]):
+                lines.append(rf"\multicolumn{{7}}{{@{{}}p{{8cm}}}}{{\footnotesize {note}}} \\")
         cells = [number(row[name]).replace("–", "--") for name in COLUMNS]
         lines.append(" & ".join([escaped(title_of(row["algorithm"])), *cells]) + r" \\")
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

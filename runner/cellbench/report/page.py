@@ -187,7 +187,7 @@ def render_page(results: Measured, answers: list[Answer], figures: list[Saved], 
 
 def render_cell(results: Measured, answers: list[Answer]) -> str:
     summary = results.summary[
-        ["case", "setting", "group", "algorithm", *page_tables.BESIDE_THE_FIGURE]
+        ["case", "setting", "group", "algorithm", *page_tables.BESIDE_THE_FIGURE, "trace_note"]
     ]
     return (
         _templates()

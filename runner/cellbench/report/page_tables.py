@@ -1,11 +1,11 @@
 """The page's tables, as text that is ready to be shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from cellbench import analysis
-from cellbench.analysis.columns import COMPARISON, OF_VIDEO, swept_columns
+from cellbench.analysis.columns import COMPARISON, OF_VIDEO, swept_columns, under_test
 from cellbench.analysis.cross_check import agreement
 from cellbench.analysis.lower_bounds import COMPLETION_TIMES, is_cut_short
 from cellbench.analysis.measured import Measured
@@ -74,7 +74,8 @@ def table_of(
 
 def absolute(results: Measured, comparison: tuple[str, ...]) -> Table:
     rows = results.summary[(results.summary[COMPARISON] == list(comparison)).all(axis=1)]
-    return table_of(rows[["algorithm", *BESIDE_THE_FIGURE]], "summary.csv")
+    table = table_of(rows[["algorithm", *BESIDE_THE_FIGURE]], "summary.csv")
+    return replace(table, note=" ".join(filter(None, [table.note, *rows["trace_note"][:1]])))
 
 
 def tree(results: Measured) -> Table:
@@ -133,6 +134,8 @@ def _traces(results: Measured) -> Table:
         synthetic=("synthetic", "any"),
         looped=("looped", "any"),
     )
+    paths = under_test(results.runs).groupby("trace", sort=False)[["rtt_ms", "loss_pct"]]
+    traces = traces.join(paths.first().where(paths.nunique() == 1))  # a swept one is left empty
     stored = (results.index["traces"][name] for name in traces.index)
     traces["checksum"] = [each.get("content_checksum", each["checksum"]) for each in stored]
     return table_of(
@@ -144,7 +147,7 @@ def all_tables(results: Measured) -> dict[str, Table]:
     about = ["case", "setting", "trace", "engine", "seed", "run"]
     failures = results.failures[["algorithm", "error", *about]].replace({"error": {"": "not done"}})
     cautions = with_cautions(results)
-    summary = results.summary[[*COMPARISON, "algorithm", *BESIDE_THE_FIGURE]]
+    summary = results.summary[[*COMPARISON, "algorithm", *BESIDE_THE_FIGURE, "trace_note"]]
     return {
         "summary": table_of(summary, "summary.csv"),
         "tree": tree(results),

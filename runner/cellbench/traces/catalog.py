@@ -1,13 +1,16 @@
 """The library's catalog, `traces/catalog/*.toml`, and the rule that makes groups from it."""
 
 import tomllib
+from collections import defaultdict
 from functools import cache
 
 from pydantic import BaseModel, ConfigDict
 
+from cellbench.support.digest import digest
 from cellbench.support.paths import data_folder
 from cellbench.support.round_robin import round_robin
 from cellbench.support.units import format_ms
+from cellbench.traces.model import MeanPath
 
 WINDOW_MS = 120_000
 WINDOWS_PER_RECORDING = 2
@@ -26,11 +29,17 @@ class File(_Entry):
 class Recording(_Entry):
     name: str
     group: str  # its authors' label
+    edition: int = (
+        1  # of the library. A later one's recordings go last, so @first keeps its meaning
+    )
+    part_of: str | None = None  # files that share this count as one recording
     duration_s: float
     mean_mbps: float
     down: File
     up: File | None = None
     delay: File | None = None
+    borrowed: MeanPath | None = None  # measured on another journey
+    pings: MeanPath | None = None  # what @measured finds in the file, kept for its stand-in
 
 
 class TraceSet(_Entry):
@@ -39,6 +48,9 @@ class TraceSet(_Entry):
     citation: str
     licence: str
     resolution: str
+    rate_unit: str | None = None  # of files that name none
+    time_unit: str | None = None
+    caveat: str | None = None  # stands beside every result from the set
     repository: str | None = None  # owner/repository/commit on GitHub
     package: File | None = None  # in Debian's pool
     script: File | None = None  # holds every profile; each `down` is its CSV beside a mirror
@@ -55,11 +67,24 @@ def sets() -> dict[str, TraceSet]:
 
 @cache
 def recordings() -> dict[str, tuple[TraceSet, Recording]]:
+    every = ((trace_set, each) for trace_set in sets().values() for each in trace_set.recordings)
     return {
         f"{trace_set.name}/{recording.name}": (trace_set, recording)
-        for trace_set in sets().values()
-        for recording in trace_set.recordings
+        for trace_set, recording in sorted(every, key=lambda pair: pair[1].edition)
     }
+
+
+def counts_as(name: str) -> str:
+    """The recording that a file of the library is, or is a part of."""
+    trace_set, recording = recordings()[name]
+    return f"{trace_set.name}/{recording.part_of or recording.name}"
+
+
+def checksum_of_parts(name: str) -> str:
+    """Identifies the recording that this file is a part of. It is empty for a whole one."""
+    trace_set, recording = recordings()[name]
+    parts = (each for each in trace_set.recordings if each.part_of == recording.part_of)
+    return digest(*(str(each.down.sha256) for each in parts)) if recording.part_of else ""
 
 
 def group_names() -> list[str]:
@@ -72,18 +97,30 @@ def members(name: str) -> list[str] | None:
         return [f"{name}/{recording.name}" for recording in sets()[name].recordings]
     if name not in group_names():
         return None
+    editions = sorted({recording.edition for _, recording in recordings().values()})
+    return [trace for edition in editions for trace in _added(name, edition)]
+
+
+def _added(group: str, edition: int) -> list[str]:
+    """The traces that one edition of the library added to a group."""
     per_packet = [each for each in sets().values() if each.resolution == "per-packet"]
     sampled = [each for each in sets().values() if each.resolution != "per-packet"]
     order = [
-        recording
+        windows
         for alike in (per_packet, sampled)
-        for recording in round_robin(_labelled(each, name) for each in alike)
+        for windows in round_robin(_labelled(each, group, edition) for each in alike)
     ]
-    return list(round_robin(map(_windows, order)))
+    return list(round_robin(order))
 
 
-def _labelled(trace_set: TraceSet, group: str) -> list[str]:
-    return [f"{trace_set.name}/{each.name}" for each in trace_set.recordings if each.group == group]
+def _labelled(trace_set: TraceSet, group: str, edition: int) -> list[list[str]]:
+    """The windows of each of the set's recordings in the group."""
+    windows: dict[str, list[str]] = defaultdict(list)
+    for each in trace_set.recordings:
+        if (each.group, each.edition) == (group, edition):
+            name = f"{trace_set.name}/{each.name}"
+            windows[counts_as(name)] += _windows(name)
+    return list(windows.values())
 
 
 def _windows(name: str) -> list[str]:

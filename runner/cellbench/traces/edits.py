@@ -8,7 +8,7 @@ from cellbench.support.errors import BadInput
 from cellbench.support.units import format_ms, parse_ms
 from cellbench.traces.checks import noted
 from cellbench.traces.light import LightService
-from cellbench.traces.model import Channel, Steps, Trace
+from cellbench.traces.model import Channel, MeanPath, Origin, Steps, Trace
 from cellbench.traces.series import check_period, cut, means_between
 
 
@@ -96,7 +96,15 @@ def with_delay(trace: Trace, one_way_ms: Steps) -> Trace:
     """Returns the trace with this one-way delay in both directions."""
     refuse_light_service(trace, "@delay")
     down, up = (replace(channel, delay_ms=one_way_ms) for channel in (trace.down, trace.up))
-    return replace(trace, down=down, up=up)
+    return replace(trace, down=down, up=up, rtt_origin="")
+
+
+def with_path(trace: Trace, path: MeanPath, origin: Origin) -> Trace:
+    """Returns the trace with half of the RTT each way, and all of the loss on the way down."""
+    down_ms = (round(path.rtt_ms) + 1) // 2  # an odd millisecond goes down, as with the key `rtt`
+    down = Channel(trace.rate_bps, Steps.constant(down_ms), Steps.constant(path.loss_pct))
+    up = replace(trace.up, delay_ms=Steps.constant(max(0, path.rtt_ms - down_ms)))
+    return replace(trace, down=down, up=up, rtt_origin=origin, loss_origin=origin)
 
 
 def reversed_directions(trace: Trace) -> Trace:

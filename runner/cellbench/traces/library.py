@@ -7,7 +7,7 @@ from pathlib import Path
 from cellbench.support.downloads import Unavailable
 from cellbench.support.errors import BadInput, at
 from cellbench.support.units import parse_bps, parse_ms
-from cellbench.traces import catalog, edits, files, stand_ins
+from cellbench.traces import catalog, edits, files, pings, stand_ins
 from cellbench.traces.cellreplay_folder import read_folder, with_idle
 from cellbench.traces.checks import checked, noted
 from cellbench.traces.formats import akamai, leocc
@@ -98,13 +98,13 @@ def _one(text: str, lookup: Lookup, is_alone: bool = True) -> Trace:
     except Unavailable as error:
         if not lookup.stand_ins or base.endswith(".up"):
             raise
-        trace = _one(stand_ins.PREFIX + text, lookup)
-        # It takes the place of the real trace, in that one's group.
-        trace = replace(trace, group=trace.group.removeprefix(stand_ins.PREFIX))
+        trace = _one(stand_ins.PREFIX + text, lookup, is_alone)
+        trace = stand_ins.in_place_of_real(trace, base.removesuffix(".down"))
         return noted(trace, f"A stand-in replaces the real trace, which is unavailable. {error}")
     with at(text):
+        pings.refuse_replaced_delay(options)
         for option in options:
-            trace = checked(_apply(option, trace, lookup, line_unit))
+            trace = checked(_apply(option, trace, lookup, line_unit, is_alone))
     return replace(trace, name=text, recording=trace.recording or base)
 
 
@@ -162,7 +162,9 @@ def _refuse_reading_options(options: list[Option], because: str) -> None:
     Reading.of(options, None, None, are_own=True).unused(READING_OPTIONS, because)
 
 
-def _apply(option: Option, trace: Trace, lookup: Lookup, line_unit: str | None) -> Trace:
+def _apply(
+    option: Option, trace: Trace, lookup: Lookup, line_unit: str | None, is_alone: bool
+) -> Trace:
     match option.key:
         case "window":
             return edits.window(trace, *parse_window(option.value))
@@ -174,6 +176,8 @@ def _apply(option: Option, trace: Trace, lookup: Lookup, line_unit: str | None) 
             return with_idle(trace, parse_ms(option.value))
         case "as-scripted":
             return akamai.as_scripted(trace)
+        case "measured":
+            return pings.measured(trace, is_alone)
         case "delay":
             if not (source := files.find_file(option.value, lookup.folder)):
                 raise BadInput(f"there is no file {option.value} to take the delays from.")

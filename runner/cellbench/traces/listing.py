@@ -11,13 +11,14 @@ def overview() -> list[str]:
     lines = ["Groups"]
     for group in catalog.group_names():
         names = catalog.members(group) or []
-        recordings = {split_options(name)[0] for name in names}
+        recordings = {catalog.counts_as(split_options(name)[0]) for name in names}
         lines.append(f"  {group:<15} {len(names):>3} traces of {len(recordings):>2} recordings")
     for trace_set in catalog.sets().values():
         lines += [
             "",
             f"{trace_set.name}: {trace_set.description}",
             f"  {trace_set.citation}. Licence: {trace_set.licence}",
+            *(f"  {caveat}" for caveat in [trace_set.caveat] if caveat),
             *members(trace_set.name),
         ]
     return [*lines, "", 'Put "stand-in/" before any of these names for its synthetic stand-in.']

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -108,6 +109,18 @@ class Channel:
 
 
 @dataclass(frozen=True)
+class MeanPath:
+    """One base round trip and one loss, which stand for a whole recording."""
+
+    rtt_ms: float
+    loss_pct: float
+
+
+# Where a delay or a loss is from, if it was not recorded packet by packet with the rates.
+Origin = Literal["", "borrowed", "pings"]
+
+
+@dataclass(frozen=True)
 class Trace:
     name: str
     down: Channel  # always has a rate
@@ -120,6 +133,11 @@ class Trace:
     synthetic: bool = False  # a stand-in, drawn from a model
     shapes_uplink: bool = False  # the uplink's rate is part of the profile, not an extra
     reorders: bool = False  # a fall in its delay lets packets overtake, unless `reorder` is given
+    rtt_origin: Origin = ""
+    loss_origin: Origin = ""
+    pings: MeanPath | str = (
+        "it holds no pings"  # for @measured; or the reason why it cannot be used
+    )
     operator: str = ""
     place: str = ""
     citation: str = ""

@@ -12,6 +12,7 @@ EXAMPLES = {
     "mean": "@mean=10Mbit/s",
     "step": "@step=1s",
     "as-scripted": "@as-scripted",
+    "measured": "@measured",
     "delay": "@delay=delay.txt",
     "idle": "@idle=7ms",
     "rate-unit": "@rate-unit=kbit/s",

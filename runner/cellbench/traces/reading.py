@@ -119,4 +119,6 @@ class Reading:
 
 def unused_note(option: Option) -> str:
     """The start of the note by which a file says that it has no use for an option."""
+    if not option.value:
+        return f"{option} is not used"
     return f'The {option.key} that was given, "{option.value}", is not used'

@@ -72,6 +72,8 @@ def _left_out(trace: Trace, columns: set[str]) -> list[str]:
         "the delay": (down.delay_ms or up.delay_ms) and "delay_ms" not in columns,
         "the loss": any(steps and name not in columns for name, steps in losses.items()),
         f"the resolution of {trace.resolution}": trace.resolution[0].isdigit() and not columns,
+        "the marks of where its RTT and loss are from": columns
+        and (trace.rtt_origin or trace.loss_origin),
         "the mark that it reorders packets": trace.reorders,
         "the mark that it is synthetic": trace.synthetic,
     }

@@ -65,6 +65,8 @@ def bin_means(steps: Steps, bin_ms: int) -> Floats:
     """The mean over each whole bin of one period, or over the period if that is shorter."""
     if steps.period_ms < bin_ms:
         return np.array([steps.mean])
+    if steps.is_constant:  # rounding errors would pass for variation
+        return np.full(steps.period_ms // bin_ms, steps.values[0])
     return means_between(steps, np.arange(0.0, steps.period_ms + 1, bin_ms))
 
 

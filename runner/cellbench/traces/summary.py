@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cellbench.traces.caveats import path_caveats
 from cellbench.traces.light import LightService
 from cellbench.traces.model import Channel, Steps, Trace
 from cellbench.traces.outages import outages
@@ -36,7 +37,7 @@ def summarise(trace: Trace) -> dict[str, Any]:
         "up": _channel(trace.up),
         "light_service": trace.down.light and _light(trace.down.light),
         "citation": trace.citation,
-        "notes": list(trace.notes),
+        "notes": [*trace.notes, *path_caveats(trace)],
     }
 
 

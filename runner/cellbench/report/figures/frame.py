@@ -41,7 +41,7 @@ def add_legend(axes: Axes, keys: list[tuple[str, Artist]], note: str = "") -> No
     axes.legend(
         [handle for _, handle in keys],
         labels,
-        title=literal(note, LEGEND_LETTERS + 6) or None,
+        title="\n".join(literal(part, LEGEND_LETTERS + 6) for part in note.splitlines()) or None,
         title_fontsize="x-small",
         fontsize="small",
         loc="upper center",

@@ -25,7 +25,9 @@ def _scale(axes: Axes, points: pd.DataFrame, means: pd.DataFrame) -> None:
     axes.set_ylim(1 - 1.07 * span, 1 + 0.18 * span)
 
 
-def draw_trade_off(axes: Axes, points: pd.DataFrame, styles: Styles, too_low: int) -> None:
+def draw_trade_off(
+    axes: Axes, points: pd.DataFrame, styles: Styles, too_low: int, trace_note: str
+) -> None:
     """Draws throughput against delay.
 
     `points` has a row for each algorithm's mean, with no `recording`, and for each recording.
@@ -58,7 +60,9 @@ def draw_trade_off(axes: Axes, points: pd.DataFrame, styles: Styles, too_low: in
     note = "Mark: mean delay. End of line: p95." + " Faint: each recording." * has_several
     if too_low:
         note += f" Delay is too low in {counted(too_low, 'run')}: packets were still queued."
-    add_legend(axes, keys_of(means["algorithm"], styles, lines=False), note)
+    add_legend(
+        axes, keys_of(means["algorithm"], styles, lines=False), f"{note}\n{trace_note}".strip()
+    )
     axes.annotate(
         "better",
         xy=(0.015, 0.985),

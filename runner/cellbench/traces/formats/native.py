@@ -9,11 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cellbench.traces.formats.documents import Amount, refuse_other_version, validated
 from cellbench.traces.light import MAX_CORRECTION_MS, LightService, is_train
-from cellbench.traces.model import MAX_DELAY_MS, MAX_PERIOD_MS, Channel, Steps, Trace
+from cellbench.traces.model import MAX_DELAY_MS, MAX_PERIOD_MS, Channel, Origin, Steps, Trace
 from cellbench.traces.source import Source
 
 VERSION_KEY, VERSION = "cellbench_trace", 1
 _SERIES = ("rate_bps", "delay_ms", "loss_pct")
+# Written only where they are set, since version 0.1.0 refuses a key that it does not know.
+_LATER_LABELS = ("reorders", "rtt_origin", "loss_origin")
 _CHECKSUM = re.compile(r"#([0-9a-f]{16})\Z")  # ends the label of a recording
 _Ends = list[Annotated[int, Field(gt=0, le=MAX_PERIOD_MS)]]
 _Delay = Annotated[int, Field(ge=0, le=MAX_DELAY_MS)]
@@ -57,6 +59,8 @@ class _Labels(_Strict):
 class _Document(_Labels):
     cellbench_trace: int
     reorders: bool = False
+    rtt_origin: Origin = ""
+    loss_origin: Origin = ""
     down: _Channel
     up: _Channel = _Channel()
 
@@ -78,11 +82,11 @@ def read_json(source: Source, document: dict[str, Any]) -> Trace:
         raise source.error(
             "light needs shapes_uplink, and light, rate_bps and delay_ms in both directions."
         )
-    labels = {name: getattr(parsed, name) for name in _Labels.model_fields}
+    labels = {name: getattr(parsed, name) for name in (*_Labels.model_fields, *_LATER_LABELS)}
     if checksum := _CHECKSUM.search(parsed.recording):
         labels["recording"] = parsed.recording.removesuffix(checksum[0])
         labels["recording_checksum"] = checksum[1]
-    return Trace(source.name, down, up, "cellbench", reorders=parsed.reorders, **labels)
+    return Trace(source.name, down, up, "cellbench", **labels)
 
 
 def _channel(source: Source, direction: str, channel: _Channel) -> Channel:
@@ -129,8 +133,7 @@ def write(trace: Trace, file: IO[bytes]) -> None:
     document |= {name: getattr(trace, name) for name in _Labels.model_fields}
     if trace.recording_checksum:
         document["recording"] = f"{trace.recording}#{trace.recording_checksum}"
-    if trace.reorders:  # only then, since version 0.1.0 refuses a key that it does not know
-        document["reorders"] = True
+    document |= {name: value for name in _LATER_LABELS if (value := getattr(trace, name))}
     document |= {"down": _written(trace.down), "up": _written(trace.up)}
     # One line for each key, so that the labels can be read and changed in an editor.
     lines = (

@@ -1,11 +1,14 @@
 """G-NetTrack's logs, such as UCC's of 4G and 5G: about one row a second, rates in kbit/s."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cellbench.support.errors import BadInput
 from cellbench.traces.formats.rows import refuse_several_series
 from cellbench.traces.formats.table import Table
 from cellbench.traces.formats.times import read_stamps, refuse_going_back
-from cellbench.traces.model import Channel, Trace
+from cellbench.traces.model import MAX_DELAY_MS, Channel, MeanPath, Steps, Trace
+from cellbench.traces.pings import NOT_USED, base_rtt_ms, loss_outside_outages_pct
 from cellbench.traces.reading import Reading
 from cellbench.traces.series import from_lengths
 from cellbench.traces.source import Source
@@ -42,7 +45,7 @@ def read(table: Table, reading: Reading) -> Trace:
     logged = [row for row, cell in enumerate(table.cells(rate_column)) if cell.strip("-")]
     if not logged:
         raise table.error("no row from here on has a rate.", 0)
-    table = table.of_rows(logged)
+    whole, table = table, table.of_rows(logged)
     times_ms = read_stamps(table, table.cells(time_column))
     # The logs of two phones, put together, would be averaged second by second.
     operators = {table.named("Operatorname"), table.named("Operator")}
@@ -65,9 +68,43 @@ def read(table: Table, reading: Reading) -> Trace:
     note = (
         f"{table.header[rate_column]} is one flow's throughput in {unit}, so a pause of that flow "
         "counts as an outage. Repeats of a second are "
-        "averaged, and the logged seconds are spread evenly over the skipped ones. The ping "
-        "columns are not used."
+        f"averaged, and the logged seconds are spread evenly over the skipped ones. {NOT_USED}"
     )
     rate_bps = from_lengths(np.full(len(seconds), length_ms), rates_bps)
-    notes = (note, *unused)
-    return Trace(table.source.name, Channel(rate_bps), format="ucc", resolution="1s", notes=notes)
+    # A row without a rate may still have pings. It takes the time of the last row with one.
+    last_logged = np.maximum(np.searchsorted(logged, range(len(whole.rows)), "right") - 1, 0)
+    return Trace(
+        table.source.name,
+        Channel(rate_bps),
+        format="ucc",
+        resolution="1s",
+        pings=_pings(whole, rate_bps.ends_ms[inverse[last_logged]], rate_bps),
+        notes=(note, *unused),
+    )
+
+
+def _pings(table: Table, times_ms: NDArray[np.int64], rate_bps: Steps) -> MeanPath | str:
+    """The path that the pings show, or why they show none. A fault in them spoils no rate."""
+    try:
+        _, rtts_ms = _ping_column(table, "PINGMIN", MAX_DELAY_MS)
+        rows, losses_pct = _ping_column(table, "PINGLOSS", 100)
+    except BadInput as error:
+        return str(error).removeprefix(table.source.name).lstrip(":, ").rstrip(".")
+    # A series with no answer may have an RTT of 0.
+    if not rtts_ms.any() or losses_pct.min() == 100:
+        return "none of its pings was answered"
+    loss_pct = loss_outside_outages_pct(times_ms[rows], losses_pct, rate_bps)
+    return MeanPath(base_rtt_ms(rtts_ms[rtts_ms > 0]), loss_pct)
+
+
+def _ping_column(table: Table, name: str, highest: int) -> tuple[list[int], NDArray[np.float64]]:
+    """The rows that have a value in this column, and those values."""
+    column = table.named(name)
+    cells = [] if column is None else table.cells(column)
+    rows = [row for row, cell in enumerate(cells) if cell.strip("-")]
+    if column is None or not rows:
+        raise BadInput(f"it has no value of {name}")
+    values = table.of_rows(rows).numbers(column)
+    if values.max() > highest:
+        raise table.error(f"{name} is above {highest}. Fix the row.", rows[values.argmax()])
+    return rows, values

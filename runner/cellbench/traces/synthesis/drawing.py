@@ -42,10 +42,12 @@ def draw(part: Part, duration_ms: int, seed: int) -> Trace:
         down,
         down if part.shapes_uplink else Channel(delay_ms=delay_ms),
         "model",
-        recording=f"stand-in/{part.recording}",
+        recording=f"stand-in/{part.part_of or part.recording}",
         resolution=format_ms(part.step_ms),
         synthetic=True,
         shapes_uplink=part.shapes_uplink,
+        rtt_origin=part.rtt_origin,
+        loss_origin=part.loss_origin,
         notes=("Synthetic: drawn from a model that was fitted to a recording.",),
     )
 

@@ -7,9 +7,11 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from cellbench.traces import catalog
 from cellbench.traces.edits import refuse_light_service
 from cellbench.traces.identity import Recordings
 from cellbench.traces.model import Trace
+from cellbench.traces.options import split_options
 from cellbench.traces.outages import outages
 from cellbench.traces.series import Floats, autocorrelation, bin_means, correlation, cut
 from cellbench.traces.synthesis.model import LEVELS, MIN_STEP_MS, Part, Process
@@ -22,7 +24,10 @@ def fit(traces: Sequence[Trace]) -> list[Part]:
     windows = defaultdict(list)
     for trace in map(Recordings().of, traces):
         refuse_light_service(trace, f"{trace.name}: a model")
-        windows[trace.recording].append(trace)
+        # Where several files of the library are one recording, each has a stand-in of its own.
+        name = split_options(trace.name)[0]
+        is_part = name in catalog.recordings() and catalog.recordings()[name][1].part_of
+        windows[name if is_part else trace.recording].append(trace)
     return [_fit_part(recording, each) for recording, each in windows.items()]
 
 
@@ -43,15 +48,18 @@ def _fit_part(recording: str, windows: list[Trace]) -> Part:
     found: dict[str, object] = {}
     if all(trace.down.delay_ms for trace in windows):
         delays_ms = np.concatenate([_one_way_ms(trace, step_ms) for trace in windows])
+        found["rtt_origin"] = first.rtt_origin
         found["delay_ms"] = _fit_process(delays_ms, step_ms)
         found["delay_follows_rate"] = round(correlation(_ranks(delays_ms), _ranks(rates_bps)), 2)
     losses = [bin_means(each, step_ms) for trace in windows if (each := trace.down.loss_pct)]
     if losses and (lossy := (losses_pct := np.concatenate(losses)) > 1e-6).any():
+        found["loss_origin"] = first.loss_origin
         found["loss_pct"] = _fit_process(losses_pct[lossy], step_ms)
         found["lossy_share"] = _rounded(float(lossy.mean()))
     return Part.model_validate(
         {
             "recording": recording,
+            "part_of": None if first.recording == recording else first.recording,
             "duration_ms": duration_ms,
             "step_ms": step_ms,
             "rate_bps": _fit_process(rates_bps[live], step_ms, mean_bps / (1 - outage_share)),

@@ -12,7 +12,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 from cellbench.traces.formats.documents import Amount, refuse_other_version, validated
-from cellbench.traces.model import MAX_PERIOD_MS
+from cellbench.traces.model import MAX_PERIOD_MS, Origin
 from cellbench.traces.source import Source
 
 VERSION_KEY, VERSION = "cellbench_model", 1
@@ -39,6 +39,7 @@ class Part(_Parameters):
     """The model of one recording."""
 
     recording: str
+    part_of: str | None = None  # the recording that it counts as, if that has several files
     duration_ms: Annotated[int, Field(gt=0)]
     step_ms: Annotated[int, Field(ge=MIN_STEP_MS, le=MAX_PERIOD_MS)]
     rate_bps: Process  # outside outages
@@ -49,6 +50,8 @@ class Part(_Parameters):
     loss_pct: Process | None = None  # in lossy steps
     lossy_share: Share = 0
     shapes_uplink: bool = False
+    rtt_origin: Origin = ""
+    loss_origin: Origin = ""
 
 
 class _Model(_Parameters):
