@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import seaborn as sns
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
@@ -22,21 +23,26 @@ HEADLINE = "throughput-delay"
 MOST_SIDE_BY_SIDE = 4
 
 
+def _title_and_legend_dots(axes: Axes) -> float:
+    return sum(part.get_window_extent().height for part in (axes.title, axes.get_legend()) if part)
+
+
 def _save(panels: list[Wanted], png: Path) -> Saved:
     layout = ConstrainedLayoutEngine()
-    figure = Figure((COLUMN_IN * len(panels), AXES_IN), dpi=DPI, layout=layout)
-    row = figure.subplots(1, len(panels), squeeze=False)[0]
-    data = pd.concat([panel.draw(axes) for panel, axes in zip(panels, row, strict=True)])
-    around = [(axes.title, axes.get_legend()) for axes in row]
-    extra = max(sum(part.get_window_extent().height for part in each if part) for each in around)
-    figure.set_figheight(AXES_IN + extra / DPI)
+    rows, columns = (2, 2) if len(panels) == 4 else (1, len(panels))  # four in a row are too small
+    figure = Figure((COLUMN_IN * columns, AXES_IN * rows), dpi=DPI, layout=layout)
+    grid = figure.subplots(rows, columns, squeeze=False)
+    data = pd.concat([panel.draw(axes) for panel, axes in zip(panels, grid.flat, strict=True)])
+    extra_dots = sum(max(map(_title_and_legend_dots, row)) for row in grid)
+    figure.set_figheight(AXES_IN * rows + extra_dots / DPI)
     # Laid out once, rather than again for each format.
     layout.execute(figure)
     figure.set_layout_engine(None)
     figure.savefig(png, pil_kwargs={"compress_level": 3})
     figure.savefig(png.with_suffix(".pdf"), metadata={"CreationDate": None})
     write_csv(data, png.with_suffix(".csv"))
-    words = f"{row[0].get_ylabel()} against {row[0].get_xlabel()}: {row[0].get_title()}"
+    first = grid[0, 0]
+    words = f"{first.get_ylabel()} against {first.get_xlabel()}: {first.get_title()}"
     description = " ".join(words.replace(r"\$", "$").split())
     return Saved(panels[0].kind, panels[0].comparison, png, description)
 

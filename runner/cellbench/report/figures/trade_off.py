@@ -26,7 +26,7 @@ def _scale(axes: Axes, points: pd.DataFrame, means: pd.DataFrame) -> None:
 
 
 def draw_trade_off(
-    axes: Axes, points: pd.DataFrame, styles: Styles, too_low: int, trace_note: str
+    axes: Axes, points: pd.DataFrame, styles: Styles, too_low: int, caveats: str
 ) -> None:
     """Draws throughput against delay.
 
@@ -60,9 +60,7 @@ def draw_trade_off(
     note = "Mark: mean delay. End of line: p95." + " Faint: each recording." * has_several
     if too_low:
         note += f" Delay is too low in {counted(too_low, 'run')}: packets were still queued."
-    add_legend(
-        axes, keys_of(means["algorithm"], styles, lines=False), f"{note}\n{trace_note}".strip()
-    )
+    add_legend(axes, keys_of(means["algorithm"], styles, lines=False), f"{note}\n{caveats}".strip())
     axes.annotate(
         "better",
         xy=(0.015, 0.985),
