@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pytest
 from building import FLOOD
-from matplotlib.figure import Figure
 from pytest import approx
 
 from cellbench import BadInput
@@ -59,9 +58,8 @@ def test_the_answer_goes_by_both_queues(run):
     assert "BBR for low delay" in answer.headline
     stated_ms = re.search(r"BBR has the least queuing delay, ([\d.]+) ms", str(answer))[1]
     assert float(stated_ms) == approx(bbr.wired_queue_delay_mean_ms + 1, rel=0.01)
-    assert "wired bottleneck and the cell together" in answer.cautions[0]
-    results.plot.throughput_delay(axes := Figure().add_subplot())
-    assert "the cell's alone" in axes.get_legend().get_title().get_text()
+    assert "the wired queue and the cell's together" in str(answer)
+    assert results.summary["trace_note"].str.contains("the cell's alone").all()
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from cellbench.experiment.path import Path
 from cellbench.traces.caveats import path_caveats, set_caveats
 from cellbench.traces.model import Trace
 
+_WITHOUT_WIRE = "Delays in tables and figures are the cell's alone, without the wired queue's."
+
 
 def _caveats(point: Point, trace: Trace, path: Path) -> list[str]:
     return path_caveats(
@@ -18,7 +20,8 @@ def _caveats(point: Point, trace: Trace, path: Path) -> list[str]:
 
 def trace_note(point: Point, trace: Trace, path: Path) -> str:
     """The value of the column `trace_note`."""
-    return " ".join([*_caveats(point, trace, path), *set_caveats(trace)])
+    of_wire = [_WITHOUT_WIRE] if point["wired"] else []
+    return " ".join([*_caveats(point, trace, path), *set_caveats(trace), *of_wire])
 
 
 def path_notes(point: Point, trace: Trace, path: Path) -> list[str]:

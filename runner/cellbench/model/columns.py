@@ -55,7 +55,7 @@ TRAILING_SETTINGS = (
         "trace_note",
         "Trace note",
         "",
-        "What limits the trace, such as a [borrowed RTT and loss](traces.md#delay-and-loss).",
+        "What limits the trace or its path, like a [borrowed RTT](traces.md#delay-and-loss).",
     ),
     _setting("uplink", "Uplink", "", "`generated`, `recorded` or a trace."),
     _setting("reorder", "Reorder", "", "Packets can overtake when the delay falls."),

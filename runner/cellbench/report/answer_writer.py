@@ -207,9 +207,8 @@ class Writer:
             yield f"Delays cannot be compared{reason}"
         if WIRED_DELAY in self.found:
             yield (
-                "Queuing delay here is that of the wired bottleneck and the cell together. Tables "
-                "and figures show the cell's alone, without the wired bottleneck's "
-                f"{self._each(WIRED_DELAY, unit=' ms')}."
+                "This answer goes by the delay of the wired queue and the cell's together. In the "
+                f"wired queue it is {self._each(WIRED_DELAY, unit=' ms')}."
             )
         if self.scope.has_stage_drops and "retransmit_pct" in self.found:
             yield (

@@ -94,8 +94,6 @@ class Plots:
         points = points[[*COMPARISON, "algorithm", "recording", *NORMALISED]]
         too_low = int(means["runs_understating_delay"].sum())
         ax, caveats = _or_new(ax), means["trace_note"].iloc[0]
-        if self._results.runs["wired_mbps"].notna().any():
-            caveats = f"Delay is the cell's alone, without the wired queue's. {caveats}"
         trade_off.draw_trade_off(ax, points, self._styles, too_low, caveats)
         labels = label_of("queue_delay_ms", OF_BEST_DELAY), label_of("throughput_norm")
         finish(ax, self._title("throughput_norm", runs=self._results.traces), *labels)
