@@ -30,11 +30,14 @@ def test_declaring_a_metric_is_all_that_it_takes(run, monkeypatch):
 
 
 def test_a_run_fills_exactly_the_declared_columns(run):
-    runs = run(algorithms="cubic", duration="1s", policer="1Mbit/s", size="1KB").runs
+    stages = {"policer": "1Mbit/s", "wired": "2Mbit/s", "harq": "10%", "handover": "50ms"}
+    stages |= {"promotion": "100ms", "uplink_grant": "10ms"}
+    runs = run(algorithms="cubic", duration="1s", size="1KB", **stages).runs
     assert list(runs) == [column.name for column in RUN_COLUMNS]
     empty = {name for name in runs if runs[name].isna().all() and not name.startswith("video")}
     of_several_flows = {name for name in runs if "competing" in name}
-    assert empty == {"goodput_alone_mbps", "ce_threshold_ms", *of_several_flows}
+    not_set = {"goodput_alone_mbps", "ce_threshold_ms", "cellreplay_idle_ms"}
+    assert empty == not_set | of_several_flows
 
 
 @pytest.mark.parametrize("values", [{}, {"policer_drops": 1, "policer_bytes": 2}])

@@ -1,4 +1,4 @@
-"""Refuses keys that make no sense together. Each stage of the path checks its own keys."""
+"""Finds keys that make no sense together. Each stage of the path checks its own keys."""
 
 import math
 from collections.abc import Iterator

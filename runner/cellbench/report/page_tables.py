@@ -134,10 +134,10 @@ def _traces(results: Measured) -> Table:
         synthetic=("synthetic", "any"),
         looped=("looped", "any"),
     )
-    paths = under_test(results.runs).groupby("trace", sort=False)[["rtt_ms", "loss_pct"]]
-    traces = traces.join(paths.first().where(paths.nunique() == 1))  # a swept one is left empty
     stored = (results.index["traces"][name] for name in traces.index)
     traces["checksum"] = [each.get("content_checksum", each["checksum"]) for each in stored]
+    paths = under_test(results.runs).groupby("trace", sort=False)[["rtt_ms", "loss_pct"]]
+    traces = traces.join(paths.first().where(paths.nunique() == 1))  # a swept one is left empty
     return table_of(
         traces.reset_index(), "results.json", traces["synthetic"].reset_index(drop=True)
     )

@@ -29,9 +29,7 @@ class File(_Entry):
 class Recording(_Entry):
     name: str
     group: str  # its authors' label
-    edition: int = (
-        1  # of the library. A later one's recordings go last, so @first keeps its meaning
-    )
+    edition: int = 1  # of the library. Later ones go last, so that @first keeps its meaning
     part_of: str | None = None  # files that share this count as one recording
     duration_s: float
     mean_mbps: float

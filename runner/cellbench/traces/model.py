@@ -135,9 +135,7 @@ class Trace:
     reorders: bool = False  # a fall in its delay lets packets overtake, unless `reorder` is given
     rtt_origin: Origin = ""
     loss_origin: Origin = ""
-    pings: MeanPath | str = (
-        "it holds no pings"  # for @measured; or the reason why it cannot be used
-    )
+    pings: MeanPath | str = "it holds no pings"  # for @measured, or why that cannot be used
     operator: str = ""
     place: str = ""
     citation: str = ""
