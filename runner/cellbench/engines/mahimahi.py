@@ -24,7 +24,6 @@ from cellbench.link.sizes import PACKET_BYTES
 from cellbench.measure.conservation import require_equal
 from cellbench.measure.counters import Counters
 from cellbench.measure.packet_log import PACKETS_PER_CHUNK, read_packets
-from cellbench.model.flow import Datagrams
 from cellbench.model.run import LINUX_INITIAL_WINDOW, RecordingOptions, Run
 from cellbench.support.errors import RunFailed
 
@@ -144,10 +143,9 @@ def _queue(name: str, bottleneck: Bottleneck) -> list[str]:
 
 def _most_queued_packets(run: Run) -> int:
     """What the final burst must carry. TCP's share is bounded by what the link has delivered."""
-    udp_bps = sum(flow.load.rate_bps for flow in run.flows if isinstance(flow.load, Datagrams))
     first_windows = len(run.flows) * (run.initial_window or LINUX_INITIAL_WINDOW)
     sent_bytes = 3 * run.capacity_bytes + max(10**6, 2 * first_windows * PACKET_BYTES)
-    sent_bytes += udp_bps * run.duration_ms // 7000  # with room for the link's 4 bytes
+    sent_bytes += run.udp_bps * run.duration_ms // 7000  # with room for the link's 4 bytes
     return min(run.down.bottleneck.most_queued_bytes, sent_bytes) // PACKET_BYTES
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from cellbench.model.flow import Datagrams, Flow, Transfers
+from cellbench.model.flow import Flow, Transfers
 from cellbench.model.run import Run
 
 LARGEST_WINDOW_BYTES = 900_000_000
@@ -16,14 +16,13 @@ def _in_flight_bytes(run: Run, is_upward: bool) -> float:
     assert bottleneck.rate_bps is not None
     rtt_ms = run.down.longest_delay_ms + run.up.longest_delay_ms
     rtt_ms += max(flow.own_rtt_ms for flow in run.flows)
-    udp_bps = sum(flow.load.rate_bps for flow in run.flows if isinstance(flow.load, Datagrams))
     bdp_bytes = min(bottleneck.rate_bps.values.max() / 8000 * rtt_ms, offered_bytes)
     # A window grows by at most a packet for each that is delivered.
-    most_sent_bytes = 2 * offered_bytes + udp_bps / 8000 * run.duration_ms
+    most_sent_bytes = 2 * offered_bytes + run.udp_bps / 8000 * run.duration_ms
     buffer_bytes = sum(stage.most_queued_bytes for stage in run.direction(is_upward).stages)
     queue_bytes = min(buffer_bytes, most_sent_bytes)
     in_flight_bytes = min(bdp_bytes + queue_bytes, LARGEST_WINDOW_BYTES * len(run.flows))
-    return float(in_flight_bytes + udp_bps / 8000 * rtt_ms)
+    return float(in_flight_bytes + run.udp_bps / 8000 * rtt_ms)
 
 
 def _connections(run: Run, flow: Flow) -> float:

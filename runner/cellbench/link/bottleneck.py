@@ -208,7 +208,12 @@ class Bottleneck(VaryingStage):
 
     @property
     def _parts(self) -> int:
+        """Into how many parts each of the trace's opportunities is divided."""
         return SMOOTH_PARTS if self.is_smooth else 1
+
+    @property
+    def _part_bytes(self) -> int:
+        return PACKET_BYTES // self._parts
 
     def budgets(self, offset_ms: int, first_ms: int, count: int) -> NDArray[np.int64]:
         """The bytes offered in the millisecond that ends at each of these times of a run.
@@ -221,7 +226,7 @@ class Bottleneck(VaryingStage):
         counts = opportunities(self.rate_bps, offset_ms + first_ms - 1, count, self._parts)
         if not first_ms:
             counts[0] = 0
-        return counts * (PACKET_BYTES // self._parts)
+        return counts * self._part_bytes
 
     def offered_bytes(self, from_ms: int, until_ms: int) -> int:
         """The bytes offered between two times of the trace."""
@@ -232,7 +237,7 @@ class Bottleneck(VaryingStage):
             opportunities_before(self.rate_bps, time_ms, self._parts)
             for time_ms in (from_ms, until_ms)
         )
-        return (by_end - before) * (PACKET_BYTES // self._parts)
+        return (by_end - before) * self._part_bytes
 
 
 def lapsed(

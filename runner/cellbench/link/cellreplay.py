@@ -12,7 +12,6 @@ from cellbench.link.sizes import CELLREPLAY_MTU_BYTES
 from cellbench.link.stage import Replay, Site
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import NDArray
 
     from cellbench.traces.light import LightService
@@ -94,23 +93,13 @@ class CellReplay(Bottleneck):
             "delays": (self.delay_ms.each_ms(*span).round() for span in spans),
         }
 
-    def budgets(self, offset_ms: int, first_ms: int, count: int) -> NDArray[np.int64]:
-        """The heavy bytes offered in the millisecond that ends at each of these times of a run."""
-        from cellbench.traces.model import opportunities
+    @property
+    def _parts(self) -> int:
+        return _IN_BYTES
 
-        assert self.rate_bps is not None
-        budgets = opportunities(self.rate_bps, offset_ms + first_ms - 1, count, _IN_BYTES)
-        if not first_ms:
-            budgets[0] = 0
-        return budgets
-
-    def offered_bytes(self, from_ms: int, until_ms: int) -> int:
-        """The heavy bytes offered between two times of the trace."""
-        from cellbench.traces.model import opportunities_before
-
-        assert self.rate_bps is not None
-        by_end = opportunities_before(self.rate_bps, until_ms, _IN_BYTES)
-        return by_end - opportunities_before(self.rate_bps, from_ms, _IN_BYTES)
+    @property
+    def _part_bytes(self) -> int:
+        return 1
 
     def settings(self) -> dict[str, float]:
         return {"cellreplay_idle_ms": self.light.idle_ms}

@@ -127,7 +127,9 @@ class Handover(VaryingStage):
         ]
 
     def counted_twice(self, site: Site) -> Iterator[str]:
-        group = site.rate_trace.group.removeprefix("stand-in/")
+        from cellbench.traces.stand_ins import PREFIX
+
+        group = site.rate_trace.group.removeprefix(PREFIX)
         again = "already holds its handovers, and `handover` adds more on top of them."
         if site.has_recorded_rate and group in GROUPS_IN_MOTION:
             yield f"a trace recorded in motion {again}"

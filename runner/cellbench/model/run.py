@@ -13,7 +13,7 @@ from cellbench.link.direction import Direction
 from cellbench.link.interruptions import Interruptions
 from cellbench.link.stage import Stage
 from cellbench.model.algorithm import Algorithm
-from cellbench.model.flow import Flow, Span
+from cellbench.model.flow import Datagrams, Flow, Span
 from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 from cellbench.model.socket_limits import SocketLimits
 
@@ -75,6 +75,11 @@ class Run:
     @property
     def has_upward_flows(self) -> bool:
         return any(flow.is_upward for flow in self.flows)
+
+    @property
+    def udp_bps(self) -> int:
+        """The rate of all UDP flows together."""
+        return sum(flow.load.rate_bps for flow in self.flows if isinstance(flow.load, Datagrams))
 
     @property
     def is_smooth(self) -> bool:
