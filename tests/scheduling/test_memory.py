@@ -1,5 +1,6 @@
 """Long runs take bounded memory, a dry run foresees their files, and a limit loses no run."""
 
+import errno
 import json
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from processes import BIN
 from pytest import approx
 
 import cellbench
+from cellbench.cli import main as cli
 from cellbench.engines import execute
 from cellbench.scheduling import footprint
 
@@ -118,3 +120,17 @@ main()
     assert done.returncode == 1
     assert "Traceback" not in done.stderr
     assert "Memory ran out" in done.stderr
+
+
+def test_a_system_call_without_memory_is_reported_as_that(monkeypatch, caplog):
+    """An import that lists a folder at the limit fails so, and not with a MemoryError."""
+
+    def app(*arguments, **options):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    monkeypatch.setattr(cli, "app", app)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    monkeypatch.setattr(sys, "argv", ["cellbench"])
+    with pytest.raises(SystemExit, match="1"):
+        cli.main()
+    assert "Memory ran out" in caplog.text

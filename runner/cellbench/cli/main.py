@@ -4,7 +4,7 @@ import errno
 import os
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -49,6 +49,13 @@ def cellbench(
         raise typer.Exit
 
 
+def _exit_for(error: OSError) -> NoReturn:
+    log.error(f"{error.filename or 'cellbench'}: {error.strerror or error}.")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        log.error("Make room, and give the same command again: it does only what is missing.")
+    sys.exit(1)
+
+
 def main() -> None:
     # A stop from Docker or a scheduler cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -58,16 +65,13 @@ def main() -> None:
     except CellbenchError as error:
         log.error(str(error))
         sys.exit(error.exit_status)
-    except OSError as error:
-        log.error(f"{error.filename or 'cellbench'}: {error.strerror or error}.")
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            log.error("Make room, and give the same command again: it does only what is missing.")
-        sys.exit(1)
     except Exception as error:
         del spare_memory
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:
+            _exit_for(error)
         # At a limit, an import or a new thread fails with an error of any kind.
         is_at_limit = is_at_memory_limit()
-        if not is_at_limit and not isinstance(error, MemoryError):
+        if not is_at_limit and not isinstance(error, MemoryError | OSError):
             raise
         log.error(
             f"Memory ran out ({type(error).__name__}). Finished runs are kept.\n"
