@@ -12,7 +12,7 @@ from cellbench.scheduling.cost import SECONDS_PER_COST, cost
 from cellbench.scheduling.planning import checked_plan
 from cellbench.support.paths import data_folder
 from cellbench.traces import library
-from cellbench.traces.stand_ins import PREFIX
+from cellbench.traces.model import STAND_IN_PREFIX
 
 COUNTS = {"y": 8, "d": 7, "k": 8, "e": 3, "x": 1}
 STUDIES = [f"{paper}{number + 1}" for paper, count in COUNTS.items() for number in range(count)]
@@ -25,7 +25,7 @@ def without_downloads(monkeypatch):
 
     def stand_in(*found):
         trace = library.stand_ins.stand_in(*found)
-        return replace(trace, group=trace.group.removeprefix(PREFIX))
+        return replace(trace, group=trace.group.removeprefix(STAND_IN_PREFIX))
 
     monkeypatch.setattr(library, "read_recording", stand_in)
 

@@ -83,4 +83,6 @@ def test_the_build_id_covers_stages_and_metrics_and_not_comments_or_the_report(t
     for file in ("link/policer.py", "measure/metrics.py", "traces/model.py"):
         assert changes_after(file, "LIMIT = 1\n"), file
     assert not changes_after("engines/job.py", "# A comment\n")
-    assert not changes_after("report/page.py", "LIMIT = 1\n")
+    # A run is described by its trace's content, so a change to a reader spoils no stored run.
+    for file in ("report/page.py", "traces/formats/mahimahi.py", "traces/catalog.py"):
+        assert not changes_after(file, "LIMIT = 1\n"), file

@@ -43,6 +43,12 @@ def test_an_import_of_any_form_is_followed_even_inside_a_function(digest_of, lin
     assert one != other
 
 
+def test_a_library_that_is_installed_beside_the_package_does_not_count(digest_of):
+    main = "import six, library.part\nfrom library import other"
+    beside = dict.fromkeys(["../six", "../library/part", "../library/other"], "x = 1")
+    assert digest_of(main=main, **beside) == digest_of(main=main)
+
+
 def test_indentation_counts(digest_of):
     inside, after = "if x:\n    a()\n    b()", "if x:\n    a()\nb()"
     assert digest_of(helpers=inside) != digest_of(helpers=after)

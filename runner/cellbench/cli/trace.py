@@ -185,9 +185,9 @@ def compare(
 ) -> None:
     """Set two groups side by side: distribution of rates, autocorrelation and outages."""
     from cellbench.traces import closeness
-    from cellbench.traces.stand_ins import PREFIX
+    from cellbench.traces.model import STAND_IN_PREFIX
 
-    other = other or PREFIX + name
+    other = other or STAND_IN_PREFIX + name
     first, second = _find(name), _find(other)
     left, right = closeness.statistics(first), closeness.statistics(second)
     distance = closeness.distribution_distance(first, second)

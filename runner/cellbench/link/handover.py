@@ -127,9 +127,9 @@ class Handover(VaryingStage):
         ]
 
     def counted_twice(self, site: Site) -> Iterator[str]:
-        from cellbench.traces.stand_ins import PREFIX
+        from cellbench.traces.model import STAND_IN_PREFIX
 
-        group = site.rate_trace.group.removeprefix(PREFIX)
+        group = site.rate_trace.group.removeprefix(STAND_IN_PREFIX)
         again = "already holds its handovers, and `handover` adds more on top of them."
         if site.has_recorded_rate and group in GROUPS_IN_MOTION:
             yield f"a trace recorded in motion {again}"

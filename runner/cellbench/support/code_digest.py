@@ -59,7 +59,7 @@ class _Syntax:
 
     def _add_fields(self, node: ast.AST) -> None:
         if isinstance(node, ast.Import):
-            self.imported += [each.name for each in node.names]
+            self.imported += [a.name for a in node.names if a.name.startswith(self._prefix)]
         self.words.append(type(node).__name__)
         for name in node._fields:
             if (value := getattr(node, name, None)) is not None and value != []:

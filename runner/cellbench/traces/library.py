@@ -13,7 +13,7 @@ from cellbench.traces.checks import checked, noted
 from cellbench.traces.formats import akamai, leocc
 from cellbench.traces.formats.times import TAKEN_AS_SECONDS
 from cellbench.traces.identity import as_recording
-from cellbench.traces.model import Trace
+from cellbench.traces.model import STAND_IN_PREFIX, Trace
 from cellbench.traces.options import (
     Option,
     parse_count,
@@ -66,7 +66,7 @@ def find_traces(text: str, lookup: Lookup) -> list[Trace]:
 def anchored(text: str, folder: Path) -> str:
     """The text with its relative paths joined to the folder, and all else as it was."""
     base, options = split_options(text)
-    real = base.removeprefix(stand_ins.PREFIX)
+    real = base.removeprefix(STAND_IN_PREFIX)
     is_ours = catalog.members(real) or split_name(real) or is_steps(base)
     if not is_ours and (not is_rate(base) or files.find_file(base, folder)):
         base = str(files.path_of(base, folder))
@@ -79,7 +79,7 @@ def anchored(text: str, folder: Path) -> str:
 
 def _members(base: str, folder: Path) -> tuple[list[str] | None, str | None]:
     """The names in a group, and the group that the user's own files are to be filed under."""
-    real = base.removeprefix(stand_ins.PREFIX)
+    real = base.removeprefix(STAND_IN_PREFIX)
     if names := catalog.members(real):
         return [base.removesuffix(real) + name for name in names], None
     if split_name(real) or is_steps(base) or files.find_file(base, folder):
@@ -98,7 +98,7 @@ def _one(text: str, lookup: Lookup, is_alone: bool = True) -> Trace:
     except Unavailable as error:
         if not lookup.stand_ins or base.endswith(".up"):
             raise
-        trace = _one(stand_ins.PREFIX + text, lookup, is_alone)
+        trace = _one(STAND_IN_PREFIX + text, lookup, is_alone)
         trace = stand_ins.in_place_of_real(trace, base.removesuffix(".down"))
         return noted(trace, f"A stand-in replaces the real trace, which is unavailable. {error}")
     with at(text):
@@ -135,7 +135,7 @@ def _read_with_line_unit(
 
 
 def _read(base: str, options: list[Option], lookup: Lookup, is_alone: bool) -> Trace:
-    real = base.removeprefix(stand_ins.PREFIX)
+    real = base.removeprefix(STAND_IN_PREFIX)
     if found := split_name(real):
         with at(base):
             _refuse_reading_options(options, "it is a trace of the library")
@@ -194,8 +194,8 @@ def _apply(
 
 def _nearest(base: str, lookup: Lookup) -> str:
     library = [*catalog.group_names(), *catalog.sets(), *catalog.recordings()]
-    if base.startswith(stand_ins.PREFIX[:5]):
-        library = [stand_ins.PREFIX + name for name in library]
+    if base.startswith(STAND_IN_PREFIX[:5]):
+        library = [STAND_IN_PREFIX + name for name in library]
     known = [*library, *files.neighbours(base, lookup.folder)]
     nearest = [name for name in known if name.lower().endswith(f"/{base.lower()}")]
     if nearest := nearest or get_close_matches(base, known, n=1):

@@ -15,6 +15,7 @@ from cellbench.traces.light import LightService
 OPPORTUNITY_BPS = 12_000_000
 MAX_PERIOD_MS = 24 * 3_600_000
 MAX_DELAY_MS = 60_000
+STAND_IN_PREFIX = "stand-in/"  # of the name, group and recording of a stand-in
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,12 @@ from pathlib import Path
 from cellbench.support.errors import BadInput, suggest
 from cellbench.support.paths import data_folder
 from cellbench.traces import catalog
-from cellbench.traces.model import Trace
+from cellbench.traces.model import STAND_IN_PREFIX, Trace
 from cellbench.traces.recordings import as_catalogued
 from cellbench.traces.source import Source
 from cellbench.traces.synthesis.drawing import draw
 from cellbench.traces.synthesis.model import Part, read_model
 
-PREFIX = "stand-in/"
 SEED = 1
 
 
@@ -35,9 +34,9 @@ def stand_in(name: str, ending: str = "") -> Trace:
     per_packet = trace_set.resolution == "per-packet"
     return replace(
         as_catalogued(trace, name),
-        name=PREFIX + name,
+        name=STAND_IN_PREFIX + name,
         pings=recording.pings or trace.pings,
-        group=PREFIX + recording.group,
+        group=STAND_IN_PREFIX + recording.group,
         resolution=trace.resolution if per_packet else trace_set.resolution,
         citation=f"a model fitted to data of {trace_set.citation}",
     )
@@ -45,13 +44,13 @@ def stand_in(name: str, ending: str = "") -> Trace:
 
 def in_place_of_real(trace: Trace, name: str) -> Trace:
     """Puts a stand-in in the real trace's group, and in one recording with its other parts."""
-    group = trace.group.removeprefix(PREFIX)
+    group = trace.group.removeprefix(STAND_IN_PREFIX)
     return replace(trace, group=group, recording_checksum=catalog.checksum_of_parts(name))
 
 
 def taken_in_turn(model: str, recordings: list[str], seed: int) -> str:
     """The recording that a seed imitates. Later additions to a group do not change that."""
-    if model.removeprefix(PREFIX) in catalog.group_names():
+    if model.removeprefix(STAND_IN_PREFIX) in catalog.group_names():
         editions = [catalog.recordings()[name][1].edition for name in recordings]
         recordings = recordings[: editions.count(editions[0])]
     return recordings[(seed - 1) % len(recordings)]
@@ -59,7 +58,7 @@ def taken_in_turn(model: str, recordings: list[str], seed: int) -> str:
 
 def find_model(text: str) -> list[Part]:
     """The model of a group or a recording of the library, or one in a file."""
-    name = text.removeprefix(PREFIX)
+    name = text.removeprefix(STAND_IN_PREFIX)
     if name in catalog.group_names():
         return _group_model(name)
     if name in catalog.recordings():

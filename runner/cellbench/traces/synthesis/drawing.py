@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cellbench.support.digest import digest
 from cellbench.support.units import format_ms
-from cellbench.traces.model import Channel, Steps, Trace
+from cellbench.traces.model import STAND_IN_PREFIX, Channel, Steps, Trace
 from cellbench.traces.outages import MIN_OUTAGE_MS
 from cellbench.traces.series import Floats, check_period
 from cellbench.traces.synthesis.model import LEVELS, Part, Process
@@ -42,7 +42,7 @@ def draw(part: Part, duration_ms: int, seed: int) -> Trace:
         down,
         down if part.shapes_uplink else Channel(delay_ms=delay_ms),
         "model",
-        recording=f"stand-in/{part.part_of or part.recording}",
+        recording=STAND_IN_PREFIX + (part.part_of or part.recording),
         resolution=format_ms(part.step_ms),
         synthetic=True,
         shapes_uplink=part.shapes_uplink,
