@@ -2,7 +2,6 @@
 
 import math
 import re
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Annotated
 
 import numpy as np
 import pandas as pd
-import tomli_w
 import typer
 
 import cellbench
@@ -18,7 +16,6 @@ from cellbench.support.downloads import Unavailable
 from cellbench.traces.library import Lookup, find_traces
 
 KERNEL_VERSION, GCC_VERSION = "6.12.122", "12.2"  # with which the originals ran
-SHARED_KEYS = {"seed": 1, "repeats": 10, "interval": "off"}
 METRICS = ["goodput_mbps", "queue_delay_mean_ms", "packets_sent", "drops"]
 Setting = dict[str, object]  # an experiment's keys
 
@@ -89,10 +86,9 @@ def why_unavailable(setting: Setting) -> str:
 
 def run_settings(settings: Mapping[int, Setting], out: Path, jobs: int | None) -> cellbench.Results:
     cases = {str(row): setting for row, setting in settings.items()}
-    with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
-        file.write(tomli_w.dumps(SHARED_KEYS | {"case": cases}))
-        file.flush()
-        return cellbench.run(file.name, out=out, jobs=jobs, figures=False)
+    return cellbench.run(
+        out=out, jobs=jobs, figures=False, case=cases, seed=1, repeats=10, interval="off"
+    )
 
 
 def compare(

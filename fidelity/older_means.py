@@ -2,11 +2,9 @@
 
 import csv
 import sys
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import tomli_w
 import typer
 
 import cellbench
@@ -40,16 +38,13 @@ def measure(rows: list[Row], out: Path, as_originals: bool = True) -> list[dict[
             algorithm = f"{algorithm}_{row['loss_thresh']}"
             variants[algorithm] = {"base": row["algorithm"], "loss_thresh": int(row["loss_thresh"])}
         keys = ("traces", "rtt", "buffer", "loss", "duration", "against")
-        cases[str(number)] = {"algorithms": algorithm} | {key: row[key] for key in keys if row[key]}
+        cases[str(number)] = {"algorithms": algorithm, "offset": "0s"}
+        cases[str(number)] |= {key: row[key] for key in keys if row[key]}
         if as_originals:
             # Their first data reached the link at one round trip; ours does at two, plus 3 ms.
             offset = f"-{parse_ms(row['rtt']) + 3}ms"
             cases[str(number)] |= {"offset": offset, "socket_buffers": "auto"}
-    shared = {"repeats": REPEATS, "offset": "0s", "interval": "off"}
-    with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
-        file.write(tomli_w.dumps(shared | {"variant": variants, "case": cases}))
-        file.flush()
-        results = cellbench.run(file.name, out=out)
+    results = cellbench.run(out=out, variant=variants, case=cases, repeats=REPEATS, interval="off")
     if len(results.failures):
         sys.exit(f"Runs failed; see {out / 'runs.csv'}.")
     summary = results.summary.set_index("case")

@@ -295,18 +295,24 @@ void paths_shorten(u32 by_ms)
 		path->options.duration_ms -= by_ms;
 }
 
+struct series stage_open_series(const struct stage *stage, const char *name)
+{
+	char suffix[24];
+
+	snprintf(suffix, sizeof(suffix), "%u.%s", stage->position, name);
+	return (struct series){ .file = host_file_open(stage->path->name, suffix) };
+}
+
 void path_start(struct link_path *path)
 {
 	struct stage *stage;
-	char suffix[16];
 
 	__skb_queue_head_init(&path->leaving);
 	hrtimer_init(&path->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	path->timer.function = between_ticks;
 	for_each_stage(stage, path) {
-		snprintf(suffix, sizeof(suffix), "%u.series", stage->position);
 		if (stage->has_series)
-			stage->series.file = host_file_open(path->name, suffix);
+			stage->series = stage_open_series(stage, "series");
 	}
 	path->totals = host_file_create(path->name, "totals");
 	if (path->options.logs_packets)

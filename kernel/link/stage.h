@@ -99,6 +99,7 @@ static inline u32 link_size(const struct sk_buff *skb)
 void stage_pass(struct stage *stage, struct sk_buff *skb);
 void stage_drop(struct stage *stage, struct sk_buff *skb);
 void stage_count_drop(struct stage *stage, const struct sk_buff *skb); /* another frees it */
+struct series stage_open_series(const struct stage *stage, const char *name);
 
 /* stages.c */
 const struct stage_ops *find_stage_ops(const char *name);

@@ -57,17 +57,9 @@ static struct plan *plan_of(const struct sk_buff *skb)
 	return (struct plan *)qdisc_skb_cb(skb)->data;
 }
 
-static struct series open_series(const struct stage *stage, const char *name)
-{
-	char suffix[24];
-
-	snprintf(suffix, sizeof(suffix), "%u.%s", stage->position, name);
-	return (struct series){ .file = host_file_open(stage->path->name, suffix) };
-}
-
 static void read_table(const struct stage *stage, const char *name, u32 *numbers, size_t count)
 {
-	struct series series = open_series(stage, name);
+	struct series series = stage_open_series(stage, name);
 
 	while (count--)
 		*numbers++ = series_next(&series);
@@ -82,8 +74,8 @@ static int cellreplay_init(struct stage *stage)
 		return -ENOMEM;
 	read_table(stage, "trains", link->trains, link->train_numbers);
 	read_table(stage, "corrections", (u32 *)link->corrections_ms, ARRAY_SIZE(link->corrections_ms));
-	link->delays = open_series(stage, "delays");
-	link->train_places = open_series(stage, "train_places");
+	link->delays = stage_open_series(stage, "delays");
+	link->train_places = stage_open_series(stage, "train_places");
 	__skb_queue_head_init(&link->planned);
 	__skb_queue_head_init(&link->queue);
 	return 0;
