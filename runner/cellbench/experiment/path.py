@@ -74,7 +74,7 @@ def _uplink(point: Point, trace: Trace) -> tuple[str, Steps | None]:
         raise point.refusal("uplink", refusal_text(trace.name, "has its own uplink"))
     if isinstance(chosen, Trace) and chosen.down.light:
         reason = f"{chosen.name} is a CellReplay recording, which is a link in both directions."
-        raise point.refusal("uplink", f"{reason} Name its file up-heavy-pdo, for that capacity.")
+        raise point.refusal("uplink", f"{reason} For that capacity, use its file up-heavy-pdo.")
     if isinstance(chosen, Trace):
         return chosen.name, chosen.rate_bps
     goes_up = any(table["direction"] == "up" for table in flow_tables(point))

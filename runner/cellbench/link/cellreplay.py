@@ -136,5 +136,5 @@ def refusal_text(trace_name: str, reason: str) -> str:
     """Why a key is refused, and the fix. `reason` completes "its link ..."."""
     return (
         f"{trace_name} is a CellReplay recording, whose link {reason}. "
-        "Remove this key, or name the file down-heavy-pdo as the trace, for its capacity alone."
+        "Remove this key, or use its file down-heavy-pdo as the trace, for its capacity alone."
     )

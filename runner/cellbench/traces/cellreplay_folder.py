@@ -46,7 +46,7 @@ def read_folder(name: str, sources: Sequence[Source], reading: Reading) -> Trace
     with at(name):
         notes = reading.unused(READING_OPTIONS, "it is a CellReplay folder", unit_ms=1)
     if others := [each.file_name for each in sources if each not in found.values()]:
-        notes.append(f"Not read, as no part of a CellReplay recording: {', '.join(others[:9])}.")
+        notes.append(f"Not read, since they are not CellReplay's files: {', '.join(others[:9])}.")
     down, up = (_channel(side, found, reading.sort, notes) for side in _SIDES)
     trace = Trace(
         name,
@@ -74,7 +74,7 @@ def _channel(side: str, found: dict[str, Source], sort: bool, notes: list[str]) 
 def with_idle(trace: Trace, idle_ms: int) -> Trace:
     """Sets the pause that ends a burst."""
     if not trace.down.light:
-        raise BadInput("@idle is for a CellReplay folder, and this trace is none. Remove it.")
+        raise BadInput("@idle is for a CellReplay folder, which this trace is not. Remove it.")
     if idle_ms > MAX_DELAY_MS:
         raise BadInput(f"@idle is at most {MAX_DELAY_MS // 1000} s. Write it like @idle=7ms.")
     down, up = (

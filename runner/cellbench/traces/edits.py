@@ -53,7 +53,7 @@ def refuse_light_service(trace: Trace, what: str) -> None:
     if trace.down.light:
         raise BadInput(
             f"{what} cannot keep CellReplay's light service, which was measured together with "
-            "the rates and the delays. For the capacity alone, name the file down-heavy-pdo."
+            "the rates and the delays. For the capacity alone, use its file down-heavy-pdo."
         )
 
 
