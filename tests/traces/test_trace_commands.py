@@ -9,6 +9,7 @@ from cellbench.cli.trace import app
 from cellbench.support.errors import BadInput
 from cellbench.traces import catalog
 from cellbench.traces.outages import outages
+from cellbench.traces.synthesis.fitting import fit
 
 ENDS_IN_SILENCE = "12Mbit/s:1s 0Mbit/s:3s"
 
@@ -145,6 +146,18 @@ def test_a_constant_rate_can_be_fitted(one):
     trace("fit", "12Mbit/s")
     trace("generate", "model.json", "out")
     assert one("out").mean_mbps == 12
+
+
+def test_of_two_equal_fits_the_slow_part_has_the_longer_memory(one):
+    random = np.random.RandomState(1)
+    fitted = []
+    for _ in range(100):
+        rates = np.convolve(random.uniform(1, 20, 420), 0.8 ** np.arange(21), "valid")
+        (part,) = fit([one(" ".join(f"{rate:.2f}Mbit/s:100ms" for rate in rates))])
+        fitted.append((part.rate_bps.quick, part.rate_bps.slow))
+    could_swap = [pair for pair in fitted if set(pair) <= {0.5, 0.7, 0.8, 0.9}]
+    assert len(could_swap) > 10
+    assert all(quick < slow for quick, slow in could_swap)
 
 
 def test_compare_on_rates_worked_out_by_hand():

@@ -98,7 +98,9 @@ def _fit_process(values: Floats, step_ms: int, mean: float | None = None) -> Pro
             )
         )
     ).T[:, :, None]
-    best = (((1 - share) * quick**lags + share * slow**lags - seen) ** 2).sum(axis=1).argmin()
+    errors = (((1 - share) * quick**lags + share * slow**lags - seen) ** 2).sum(axis=1)
+    # Quick and slow swapped fit equally well; the processor's rounding must not choose.
+    best = np.flatnonzero(errors <= errors.min() + 1e-12)[0]
     return Process(
         mean=_rounded(float(values.mean()) if mean is None else mean),
         quantiles=[_rounded(max(0, each)) for each in np.quantile(values, LEVELS)],
