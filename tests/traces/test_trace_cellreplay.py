@@ -111,7 +111,7 @@ def test_files_as_people_save_them_read_like_clean_ones():
     Path("saved/README.md").touch()
     Path("saved/latency-offset-dwn").touch()
     assert content_checksum(one("saved")) == content_checksum(clean)
-    assert one("saved").notes[1].endswith("recording: latency-offset-dwn.")
+    assert one("saved").notes[1].endswith("files: latency-offset-dwn.")
 
 
 @pytest.mark.parametrize(
