@@ -70,7 +70,9 @@ struct packet_record {
 /* flows.samples: one for each flow at each interval. Counts run from the start. */
 struct sample {
 	__u64 received_bytes, pacing_bytes_per_s;
-	__u32 time_ms, flow, srtt_us, cwnd, in_flight, retransmitted, receiver_limited_ms, tcp_state;
+	__u32 time_ms, flow, srtt_us, cwnd, in_flight, retransmitted, receiver_limited_ms;
+	__u16 tcp_state;
+	__u16 timeouts;  /* it wraps, as the kernel's own count does */
 	__u32 bbr_bytes; /* how much of the rest is filled: 0, 20 for BBRv1, or all */
 	/* The kernel's struct tcp_bbr2_info */
 	__u64 bw;

@@ -17,6 +17,7 @@ struct flow {
 	u32 retransmitted_earlier, receiver_limited_earlier_ms;
 	u64 srtt_sum_us;
 	u32 srtt_count;
+	u16 timeouts_earlier;
 };
 
 struct flow_plan flow_plans[MAX_FLOWS];
@@ -73,6 +74,7 @@ int flows_watch(u32 index, int fd, bool is_sender)
 	end = is_sender ? &flow->sender : &flow->receiver;
 	if (*end && is_sender) {
 		flow->retransmitted_earlier += tcp_sk((*end)->sk)->total_retrans;
+		flow->timeouts_earlier += tcp_sk((*end)->sk)->total_rto;
 		flow->receiver_limited_earlier_ms +=
 			time_spent_ms(tcp_sk((*end)->sk), TCP_CHRONO_RWND_LIMITED);
 	} else if (*end) {
@@ -137,6 +139,7 @@ static void write_sample(u32 index, u32 time_ms)
 
 		sample.received_bytes = received_bytes(flow);
 		sample.retransmitted = flow->retransmitted_earlier + tp->total_retrans;
+		sample.timeouts = flow->timeouts_earlier + tp->total_rto;
 		sample.receiver_limited_ms = flow->receiver_limited_earlier_ms +
 					     time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED);
 		if (flow->sender->sk->sk_state == TCP_ESTABLISHED && time_ms <= flow_plans[index].stop_ms)

@@ -30,6 +30,7 @@ from cellbench.engines import execute
 EXPERIMENT, STORED = (Path(__file__).with_name(name) for name in ("runs.toml", "runs.json"))
 CASES = list(tomllib.loads(EXPERIMENT.read_text())["case"])
 TABLES, FILES = ("series.parquet", "transfers.parquet"), ("server.pcap", "mm-link.log")
+ADDED_COLUMNS = ["drops", "timeouts"]  # of the series, since version 0.1.0
 
 
 def checksum(data):
@@ -65,7 +66,8 @@ def measure(case, out):
     [folder] = map(results.run_folder, results.runs["run"].unique())
     for file in folder.iterdir():
         if file.name in TABLES:
-            checksums[file.name] = checksum(pd.read_parquet(file).to_csv().encode())
+            table = pd.read_parquet(file).drop(columns=ADDED_COLUMNS, errors="ignore")
+            checksums[file.name] = checksum(table.to_csv().encode())
         elif file.name in FILES:
             checksums[file.name] = checksum(without_drops(file))
     flows = json.loads((folder / "result.json").read_text())["flows"]

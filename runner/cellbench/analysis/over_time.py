@@ -9,7 +9,7 @@ from cellbench.analysis.columns import with_flow_columns
 from cellbench.analysis.intervals import Values
 
 RATES = ("capacity_mbps", "throughput_mbps", "goodput_mbps")
-COUNTS = ["retransmissions", "receiver_limited_ms"]
+COUNTS = ["retransmissions", "receiver_limited_ms", "drops", "timeouts"]
 
 
 def _starts_s(series: pd.DataFrame, ends_s: Values) -> "pd.Series[float]":

@@ -35,7 +35,9 @@ PACKET = np.dtype(
 SAMPLE = np.dtype(
     _fields("<u8", "received_bytes", "pacing_bytes_per_s")
     + _fields("<u4", "time_ms", "flow", "srtt_us", "cwnd", "in_flight", "retransmitted")
-    + _fields("<u4", "receiver_limited_ms", "tcp_state", "bbr_bytes")
+    + _fields("<u4", "receiver_limited_ms")
+    + _fields("<u2", "tcp_state", "timeouts")
+    + _fields("<u4", "bbr_bytes")
     + _fields("<u8", "bw")
     + _fields("<u4", "min_rtt_us", "pacing_gain", "cwnd_gain")
     + _fields("<u8", "max_bw", "bw_lo")

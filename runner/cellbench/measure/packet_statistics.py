@@ -14,9 +14,8 @@ from cellbench.measure.signal_delay import SignalDelays
 from cellbench.model.run import Run
 
 # What the time series needs of one flow's packets in one interval.
-PACKET_SUMS = np.dtype(
-    [(name, "f8") for name in ("accepted_bytes", "departed_bytes", "departed_packets", "wait_us")]
-)
+_SUMMED = ("accepted_bytes", "departed_bytes", "departed_packets", "wait_us", "drops")
+PACKET_SUMS = np.dtype([(name, "f8") for name in _SUMMED])
 
 
 class PacketStatistics:
@@ -59,6 +58,7 @@ class PacketStatistics:
         if warm_up_ms := self._run.warm_up_ms:
             fates = self._count_fates(packets[packets["end_ms"] > warm_up_ms])
         self.fates += fates
+        self._add_drops(packets)
         if len(dropped := packets.compress(packets["fate"] == Fate.DROPPED)):
             # One that is dropped from the head was in the queue until then.
             self._accept(dropped, "arrival_ms")
@@ -86,6 +86,14 @@ class PacketStatistics:
         if self._by_interval:
             sizes = packets["size"] * float(sign)
             self._by_interval.add(packets[time], packets["flow"], accepted_bytes=sizes)
+
+    def _add_drops(self, packets: Records) -> None:
+        if not self._by_interval:
+            return
+        fates = packets["fate"]
+        is_drop = (fates == Fate.DROPPED) | (fates == Fate.LOST) | (fates >= Fate.DROPPED_BY_STAGE)
+        if len(drops := packets.compress(is_drop)):
+            self._by_interval.add(drops["end_ms"], drops["flow"], drops=np.ones(len(drops)))
 
     def _add_departed(self, departed: Records, is_upward: bool) -> None:
         sizes = departed["size"].astype(np.float64)

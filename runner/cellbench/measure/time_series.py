@@ -29,7 +29,8 @@ V2_RECORD_BYTES = 52
 REPORTS_V2_MODE = 0x80
 MBPS_PER_BYTE_PER_S = 8e-6
 CAPACITY_SUMS = np.dtype([("offered_bytes", "f8")])
-TCP_COUNTS = ["cwnd", "in_flight", "retransmissions", "receiver_limited_ms"]
+TCP_COUNTS = ["cwnd", "in_flight", "retransmissions", "receiver_limited_ms", "timeouts"]
+TIMEOUTS_WRAP_AT = 1 << 16
 
 
 @cache
@@ -158,7 +159,11 @@ def _rows(run: Run, chunk: _Chunk) -> pd.DataFrame:
         "receiver_limited_ms": growth("receiver_limited_ms").ravel(),
         "tcp_state": _names(samples["tcp_state"], TCP_STATES, connected),
     }
-    series = pd.DataFrame(columns | _bbr_columns(samples))
+    events = {
+        "drops": chunk.sums["drops"].ravel().astype(np.int64),
+        "timeouts": growth("timeouts").ravel() % TIMEOUTS_WRAP_AT,
+    }
+    series = pd.DataFrame(columns | _bbr_columns(samples) | events)
     if differing := set(series) ^ {column.name for column in SERIES}:
         raise TypeError(f"the time series and its declared columns differ in {differing}")
     if is_udp.any() or run.program:

@@ -214,4 +214,16 @@ SERIES = (
         "packets",
         "The estimate of ACK aggregation, in BBRv2 and later.",
     ),
+    _series(
+        "drops",
+        "Drops",
+        "packets",
+        "The flow's packets that any stage dropped in the interval, in the direction of its data.",
+    ),
+    _series(
+        "timeouts",
+        "Timeouts",
+        "per interval",
+        "How often the sender's retransmission timer ran out. Tail loss probes do not count.",
+    ),
 )
