@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cellbench.analysis.variants import PARAMETER, with_variant_columns
 from cellbench.declarations.column import Scope
 from cellbench.model.columns import SWEPT
 from cellbench.results.columns import MEASURED, names_of
@@ -38,19 +39,39 @@ def swept_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in table.columns if name.startswith(SWEPT)]
 
 
+def key_of_column(column: str) -> str:
+    """The name of the key or the variant's parameter whose values this column holds."""
+    return column.removeprefix(SWEPT if column.startswith(SWEPT) else PARAMETER)
+
+
 def column_of(table: pd.DataFrame, name: str) -> str:
-    """The column of the key of this name if it is swept throughout, or else of this name."""
+    """The column of the key of this name if it is swept throughout, or else of this name.
+
+    Failing both, it is the column of a variant's swept parameter.
+    """
     swept = SWEPT + name
     if swept in table and (name not in table or table[swept].notna().all()):
         return swept
     if name in table:
         return name
-    known = [column.removeprefix(SWEPT) for column in table.columns]
+    if PARAMETER + name in table:
+        return PARAMETER + name
+    known = map(key_of_column, table.columns)
     raise BadInput(f'"{name}" is neither a column nor a swept key. {suggest(name, known)}')
 
 
+def holds(column: "pd.Series[Any]", value: object) -> "pd.Series[bool]":
+    """Whether each row has the value. Swept values are text, which 76 or True matches too."""
+    if isinstance(value, str) or not str(column.name).startswith((SWEPT, PARAMETER)):
+        return column == value
+    return column.notna() & (column.astype(str).str.lower() == str(value).lower())
+
+
 def with_flow_columns(runs: pd.DataFrame) -> pd.DataFrame:
-    """Fills in what a table need not say: that flows are bulk downloads, from start to end."""
+    """Fills in what a table need not say: that flows are bulk downloads, from start to end.
+
+    It also adds the columns of a variant's swept parameters.
+    """
     is_first = runs["flow"] == 0
     usual: dict[str, Any] = {
         "tested": runs["algorithm"].where(is_first).ffill(),
@@ -67,7 +88,7 @@ def with_flow_columns(runs: pd.DataFrame) -> pd.DataFrame:
         name: runs[name].where(runs[name].notna(), value).infer_objects() if name in runs else value
         for name, value in usual.items()
     }
-    return runs.assign(**filled).replace({"flow_name": {"": "tested"}})
+    return with_variant_columns(runs.assign(**filled).replace({"flow_name": {"": "tested"}}))
 
 
 def amounts(values: Iterable[object]) -> tuple[dict[Any, float], str] | None:

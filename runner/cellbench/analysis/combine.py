@@ -16,6 +16,7 @@ from cellbench.analysis.same_traces import (
     stored_traces,
     with_shared_names,
 )
+from cellbench.analysis.variants import with_variant_columns
 from cellbench.declarations.key import Role
 from cellbench.experiment.keys import keys_with
 from cellbench.experiment.read import TABLES
@@ -89,6 +90,7 @@ def join(*parts: Part, names: Sequence[str] = ()) -> Part:
     tables = list(map(_renamed, tables, names)) if names else tables
     settings = pd.concat(map(_settings, parts), ignore_index=True)
     runs = _with_settings(pd.concat(tables, ignore_index=True), settings)
+    runs = with_variant_columns(runs)
     refuse_other_paths(runs)
 
     by_name = runs.groupby("algorithm")["parameters"].nunique()

@@ -15,6 +15,7 @@ from cellbench.analysis.columns import (
     swept_columns,
 )
 from cellbench.analysis.lower_bounds import understates_delay
+from cellbench.analysis.variants import variant_columns
 from cellbench.declarations.column import Scope
 from cellbench.results.columns import names_of
 
@@ -106,7 +107,8 @@ def normalise(runs: pd.DataFrame) -> pd.DataFrame:
         runs_understating_delay=("is_understated", "sum"),
         trace_note=("trace_note", "first"),
     )
-    return pd.concat([_means(rows, each), about, counts], axis=1).reset_index()
+    variants = rows[variant_columns(runs)].first()
+    return pd.concat([_means(rows, each), about, counts, variants], axis=1).reset_index()
 
 
 def by_recording(traces: pd.DataFrame) -> pd.DataFrame:
@@ -143,6 +145,6 @@ def summarise(traces: pd.DataFrame) -> pd.DataFrame:
     )
     settings = rows[SETTINGS + swept_columns(traces)]
     about = about.join(settings.first().where(settings.nunique(dropna=False) == 1))
-    summary = metrics.join(about).reset_index()
-    first = ["group", "algorithm"]
-    return summary[[*first, *metrics.columns, *about.columns, "case", "setting"]]
+    summary = metrics.join(about).join(rows[variant_columns(traces)].first()).reset_index()
+    first, last = ["group", "algorithm"], ["case", "setting", *variant_columns(traces)]
+    return summary[[*first, *metrics.columns, *about.columns, *last]]

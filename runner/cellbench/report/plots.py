@@ -5,10 +5,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cellbench import analysis
-from cellbench.analysis.columns import COMPARISON, column_of, swept_columns, under_test
+from cellbench.analysis.columns import (
+    COMPARISON,
+    column_of,
+    key_of_column,
+    swept_columns,
+    under_test,
+)
 from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.analysis.normalised import NORMALISED, by_recording
 from cellbench.analysis.paired import Flow
+from cellbench.analysis.variants import PARAMETER, name_without
 from cellbench.model.columns import OF_BEST_DELAY, SWEPT
 from cellbench.report.figures import distributions, over_time, sweeps, trade_off
 from cellbench.report.figures.frame import finish
@@ -32,6 +39,10 @@ def _or_new(axes: Axes | None) -> Axes:
     from matplotlib import pyplot  # only a caller with no axes wants a window or a notebook's cell
 
     return pyplot.subplots(figsize=(5.5, 4.2), layout="constrained")[1]
+
+
+def _parameters(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if key.startswith(PARAMETER)]
 
 
 def _require_any(table: pd.DataFrame, what: str) -> pd.DataFrame:
@@ -71,20 +82,34 @@ class Plots:
 
     def _keys(self, *names: str) -> tuple[str, ...]:
         keys = tuple(column_of(self._runs, name) for name in names)
-        self._require_one("group", apart_from=keys)
+        of_settings = tuple(key for key in keys if key not in _parameters(keys))
+        self._require_one("group", apart_from=of_settings)
         return keys
 
     def _means(
         self, column: str, keys: tuple[str, ...], baseline: str | None, flow: Flow
     ) -> tuple[pd.DataFrame, str, str]:
         """The table, the column of it to draw, and that column's label."""
-        table = self._results.table_with(column, flow)
-        by = [key for key in keys if key in table]
+        table, parameters = self._results.table_with(column, flow), _parameters(keys)
+        by = [key for key in keys if key in table and key not in parameters]
         if baseline is None:
-            means = analysis.means(table, column, by=by, flow=flow)
-            return _require_any(means, column), "mean", label_of(column)
-        ratios = analysis.ratios(table, column, baseline, by=by, flow=flow)
-        return _require_any(ratios, column), "ratio", label_of(column, f"× {title_of(baseline)}")
+            drawn = analysis.means(table, column, by=by, flow=flow)
+            statistic, label = "mean", label_of(column)
+        else:
+            drawn = analysis.ratios(table, column, baseline, by=by, flow=flow)
+            statistic, label = "ratio", label_of(column, f"× {title_of(baseline)}")
+        return self._with_parameters(_require_any(drawn, column), parameters), statistic, label
+
+    def _with_parameters(self, table: pd.DataFrame, parameters: list[str]) -> pd.DataFrame:
+        """Adds these parameters' values, and `line`: each algorithm's name without them."""
+        if not parameters:
+            return table
+        values = self._runs.groupby("algorithm")[parameters].first()
+        table = table.join(values, on="algorithm")
+        is_swept = table[parameters].notna().all(axis=1)
+        _require_any(table[is_swept], " and ".join(map(key_of_column, parameters)))
+        lines = table["algorithm"].map(lambda name: name_without(name, parameters))
+        return table.assign(line=lines.where(is_swept, table["algorithm"]))
 
     def throughput_delay(self, ax: Axes | None = None) -> pd.DataFrame:
         """Normalised throughput against normalised queuing delay, for one group and setting."""
@@ -140,7 +165,10 @@ class Plots:
         baseline: str | None = None,
         flow: Flow = 0,
     ) -> pd.DataFrame:
-        """Each algorithm's mean, or ratio to a baseline, over a swept key, "trace" or "case"."""
+        """Each algorithm's mean, or ratio to a baseline, over a swept key, "trace" or "case".
+
+        Over a variant's swept parameter, each variant is a line, and other algorithms are level.
+        """
         [key] = keys = self._keys(key)
         table, statistic, label = self._means(column, keys, baseline, flow)
         x_label = sweeps.draw_sweep(ax := _or_new(ax), table, key, statistic, self._styles)
@@ -158,10 +186,16 @@ class Plots:
         baseline: str | None = None,
         flow: Flow = 0,
     ) -> pd.DataFrame:
-        """One algorithm's mean, or ratio to a baseline, over two keys."""
+        """One algorithm's mean, or ratio to a baseline, over two keys.
+
+        Either may be a swept parameter, and `algorithm` is then the variant's name without it.
+        """
         x, y = keys = self._keys(x, y)
         table, statistic, label = self._means(column, keys, baseline, flow)
-        table = _require_any(table[table["algorithm"] == algorithm], f"{column} for {algorithm}")
+        if _parameters(keys):
+            table = table.dropna(subset=_parameters(keys))
+        is_chosen = table["line" if _parameters(keys) else "algorithm"] == algorithm
+        table = _require_any(table[is_chosen], f"{column} for {algorithm}")
         labels = sweeps.draw_heatmap(ax := _or_new(ax), table, x, y, statistic, label)
         finish(ax, f"{title_of(algorithm)}; {self._title(column, flow)}", *labels)
         return table
@@ -171,6 +205,11 @@ class Plots:
     ) -> pd.DataFrame:
         """The algorithm with the highest mean, over two keys."""
         x, y = keys = self._keys(x, y)
+        if parameters := _parameters(keys):
+            raise BadInput(
+                f"Each value of {key_of_column(parameters[0])} is an algorithm of its own, and so "
+                "has no winner. Use `sweep` or `heatmap`."
+            )
         table = analysis.winners(self._results.table_with(column), column, by=keys)
         table = _require_any(table, f"{column} for two algorithms")
         labels = sweeps.draw_winners(ax := _or_new(ax), table, x, y, self._styles)

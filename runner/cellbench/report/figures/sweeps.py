@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib import colors
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from cellbench.analysis.columns import amounts, in_order
+from cellbench.analysis.columns import amounts, in_order, key_of_column
 from cellbench.analysis.paired import SEEDS
+from cellbench.analysis.variants import PARAMETER
 from cellbench.analysis.winners import TIE
 from cellbench.report.figures.frame import LOG_SPAN, add_legend, keys_of, use_log_scale
 from cellbench.report.figures.text import literal
 from cellbench.report.styles import Style, Styles
-from cellbench.report.words import label_of, number
+from cellbench.report.words import label_of, number, title_of
 
 AXIS_LETTERS = 46  # of tick labels, across a column
 MAX_TICKS = 8
@@ -44,34 +46,58 @@ def _lay_out_x(axes: Axes, values: list[Any]) -> tuple[dict[Any, float], str]:
     return {value: position for position, value in enumerate(values)}, ""
 
 
+def _label(key: str, unit: str) -> str:
+    """An axis's label. A module's parameter keeps its own spelling."""
+    if key.startswith(PARAMETER):
+        return key_of_column(key) + f" ({unit})" * bool(unit)
+    return label_of(key, unit)
+
+
+def _draw_levels(
+    axes: Axes, table: pd.DataFrame, metric: str, styles: Styles
+) -> list[tuple[str, Artist]]:
+    """Draws each algorithm as a level line, and returns their keys for the legend."""
+    keys: list[tuple[str, Artist]] = []
+    for name, level in zip(table["algorithm"], table[metric], strict=True):
+        line = axes.axhline(level, **styles[name].line(marker="", lw=0.9, zorder=1.5))
+        keys.append((title_of(name), line))
+    return keys
+
+
 def draw_sweep(axes: Axes, table: pd.DataFrame, key: str, metric: str, styles: Styles) -> str:
     """Draws each algorithm's metric over a swept key, and returns the x label.
 
-    Numeric values are joined by lines; named values are separate marks.
+    Numeric values are joined by lines; named values are separate marks. Over a variant's
+    parameter, the column `line` says which rows belong together, and one without a value is level.
     """
-    values = in_order(table[key])
+    is_level = table[key].isna() & key.startswith(PARAMETER)
+    swept = table[~is_level]
+    values = in_order(swept[key])
     positions, unit = _lay_out_x(axes, values)
-    lines = list(table.assign(x=table[key].map(positions)).groupby("algorithm", sort=False))
+    by = "line" if "line" in table else "algorithm"
+    lines = list(swept.assign(x=swept[key].map(positions)).groupby(by, sort=False))
+    line_styles = {str(name): styles[rows["algorithm"].iloc[0]] for name, rows in lines}
     for index, (name, rows) in enumerate(lines):
-        rows, style = rows.sort_values("x"), styles[str(name)]
+        rows, style = rows.sort_values("x"), line_styles[str(name)]
         if amounts(values):
             axes.plot(rows["x"], rows[metric], **style.line())
         else:
             rows["x"] += 0.6 * ((index + 0.5) / len(lines) - 0.5)
             axes.plot(rows["x"], rows[metric], **style.marks())
         axes.vlines(rows["x"], rows["low"], rows["high"], color=style.colour, lw=0.8, alpha=0.7)
+    levels = _draw_levels(axes, table[is_level], metric, styles)
 
     # The means set the scale: an interval from two repeats can be far wider than all of them.
     finite = table[metric][np.isfinite(table[metric])]
     bottom, top = min(finite.min(), 0), max(finite.max(), 0)
     if top > bottom:
-        top = min(np.fmax(top, table["high"].max()), top + 0.3 * (top - bottom))
+        top = min(np.fmax(top, swept["high"].max()), top + 0.3 * (top - bottom))
         axes.set_ylim(bottom - 0.03 * (top - bottom), top + 0.05 * (top - bottom))
-    note = "Bars: 95% intervals." if table["low"].notna().any() else ""
+    note = "Bars: 95% intervals." if swept["low"].notna().any() else ""
     if note and (table["unit"] == SEEDS).any():
         note = "Bars: 95% intervals over seeds, for one start in the trace."
-    add_legend(axes, keys_of(table["algorithm"], styles, lines=True), note)
-    return label_of(key, unit)
+    add_legend(axes, keys_of(line_styles, line_styles, lines=True) + levels, note)
+    return _label(key, unit)
 
 
 def _grid(table: pd.DataFrame, x: str, y: str, column: str) -> pd.DataFrame:
@@ -86,7 +112,7 @@ def _label_grid(axes: Axes, cells: pd.DataFrame) -> tuple[str, str]:
     axes.set_yticks(np.add(y_positions, 0.5), y_labels, rotation=0, fontsize="small")
     axes.set(xlim=(0, cells.shape[1]), ylim=(0, cells.shape[0]))
     axes.grid(False)
-    return label_of(str(cells.columns.name), x_unit), label_of(str(cells.index.name), y_unit)
+    return _label(str(cells.columns.name), x_unit), _label(str(cells.index.name), y_unit)
 
 
 def _has_room(cells: pd.DataFrame) -> bool:
