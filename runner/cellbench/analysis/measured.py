@@ -13,6 +13,7 @@ from cellbench.analysis.columns import (
     algorithms_of,
     column_of,
     done_under_test,
+    holds,
     swept_columns,
     under_test,
     with_flow_columns,
@@ -83,19 +84,21 @@ class Measured:
     def where(self, **wanted: object) -> Self:
         """The runs with these values, such as `where(loss="2%", algorithm=["bbr", "bbr2"])`.
 
-        A name is a column of `runs` or a swept key. Normalised metrics are then relative to the
-        best of the algorithms that are left.
+        A name is a column of `runs`, a swept key or a variant's swept parameter. Normalised
+        metrics are then relative to the best of the algorithms that are left.
         """
         runs = self.runs
         for name, value in wanted.items():
             column = runs[column_of(runs, name)]
             firsts = column.loc[runs.index.to_series().where(runs["flow"] == 0).ffill()]
             values = list(value) if isinstance(value, list | tuple | set) else [value]
+            is_wanted = np.zeros(len(runs), bool)
             for each in values or [None]:
-                if not (firsts == each).any():
+                if not (has_it := holds(firsts, each)).any():
                     hint = suggest(str(each), set(map(str, firsts.dropna())))
                     raise BadInput(f"No run has {name} = {each!r}. {hint}")
-            runs = runs[firsts.isin(values).to_numpy()]
+                is_wanted |= has_it.to_numpy()
+            runs = runs[is_wanted]
         return self.with_runs(runs)
 
     @cached_property
