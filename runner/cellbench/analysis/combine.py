@@ -24,7 +24,8 @@ from cellbench.model.columns import SWEPT
 from cellbench.support.errors import BadInput
 
 # Keys that say which runs there are, or what is kept of them, and not what a run meets
-NOT_SETTINGS = {"folder", *TABLES, *keys_with(Role.COMPARED, Role.PLAN, Role.RECORDING)}
+NOT_SETTINGS = {"folder", *TABLES}
+NOT_SETTINGS |= set(keys_with(Role.COMPARED, Role.PLAN, Role.ANSWER, Role.RECORDING))
 COMPARED = ("throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms", "retransmit_pct")
 SLOT = [*COMPARISON, "trace", "seed", "tested", "flow"]
 

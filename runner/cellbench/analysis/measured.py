@@ -22,15 +22,17 @@ from cellbench.analysis.cross_check import compare_engines
 from cellbench.analysis.fairness import RUN, fairness, shares
 from cellbench.analysis.lower_bounds import with_lower_bound_cautions, without_lower_bounds
 from cellbench.analysis.normalised import ABSOLUTE, NORMALISED, normalise, normalise_runs, summarise
+from cellbench.analysis.objectives import refuse_unknown_columns
 from cellbench.analysis.older import corrected
 from cellbench.analysis.over_time import without_warm_up
 from cellbench.analysis.paired import Flow, means, ratios
 from cellbench.analysis.series_file import read_coarsely
 from cellbench.analysis.verdicts import verdicts
+from cellbench.experiment.objective import parse_objective
 from cellbench.model.run_files import SERIES, TRANSFERS
 from cellbench.results.store import INDEX, Store
 from cellbench.results.tables import runs_table
-from cellbench.support.errors import BadInput, suggest
+from cellbench.support.errors import BadInput, at, suggest
 
 
 def completed(runs: pd.DataFrame) -> pd.DataFrame:
@@ -79,6 +81,15 @@ class Measured:
         # Expectations name runs by their row in the whole table, so they no longer apply.
         other.index = self.index | {"expectations": []}
         other.runs = runs.reset_index(drop=True)
+        return other
+
+    def with_objective(self, objective: str) -> Self:
+        """The same results with another objective, like "max throughput_norm", in every case."""
+        with at("objective"):
+            parsed = parse_objective(objective)
+            refuse_unknown_columns(parsed, set(self.runs["flow_name"]))
+        other = self.with_runs(self.runs)
+        other.index = self.index | {"objectives": dict.fromkeys(self.runs["case"], str(parsed))}
         return other
 
     def where(self, **wanted: object) -> Self:

@@ -1,7 +1,7 @@
 """Means and ratios of algorithms that ran under the same conditions, with their intervals."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,19 @@ class Evidence:
     @property
     def count(self) -> int:
         return len(next(iter(self.values.values())))
+
+    @property
+    def is_one_sample(self) -> bool:
+        """Whether there is one unit, or only copies of one run from one start in a trace."""
+        are_copies = all(len(set(values)) == 1 for values in self.values.values())
+        return self.count == 1 or (self.unit == SEEDS and are_copies)
+
+    def of(self, algorithms: Collection[str]) -> "Evidence":
+        """The same evidence on only these algorithms."""
+        return replace(self, values={k: v for k, v in self.values.items() if k in algorithms})
+
+    def __bool__(self) -> bool:
+        return bool(self.values)
 
 
 def _chosen_rows(table: pd.DataFrame, column: str, flow: Flow) -> pd.DataFrame:

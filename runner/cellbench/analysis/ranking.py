@@ -19,6 +19,9 @@ class Ranking:
     def ratio(self, name: str, other: str) -> Interval:
         return ratio_interval(self.evidence.values[name], self.evidence.values[other])
 
+    def difference(self, name: str, other: str) -> Interval:
+        return mean_interval(self.evidence.values[name] - self.evidence.values[other])
+
     def lead_pct(self, name: str, other: str) -> float:
         """The lead of `name` over `other`, in percent of the other's mean.
 
@@ -33,10 +36,10 @@ class Ranking:
         """Whether `name` leads by more than a tie, and any interval excludes equality."""
         if self.lead_pct(name, other) < TIE_PCT:
             return False
-        if self.mean[name] and self.mean[other]:
-            _, low, high = self.ratio(name, other)
+        _, low, high = self.ratio(name, other)
+        if not math.isnan(low):
             return not low <= 1 <= high
-        _, low, high = mean_interval(self.evidence.values[name] - self.evidence.values[other])
+        _, low, high = self.difference(name, other)  # a ratio needs values above 0
         return not low <= 0 <= high
 
     def always_leads(self, other: str) -> bool:
@@ -58,14 +61,3 @@ class Ranking:
     def is_open(self) -> bool:
         """Whether the leader clearly beats no other algorithm."""
         return len(self.level) == len(self.order)
-
-
-def dominated(first: Ranking, second: Ranking) -> dict[str, str]:
-    """Maps each algorithm that is clearly worse in both rankings to the first that dominates it."""
-    names = [name for name in first.order if name in second.mean]
-    dominated_by = {}
-    for rank, name in enumerate(names):
-        ahead = (other for other in names[:rank] if second.beats(other, name))
-        if winner := next((other for other in ahead if first.beats(other, name)), None):
-            dominated_by[name] = winner
-    return dominated_by

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from cellbench.analysis.objectives import checked_objectives
 from cellbench.analysis.selections import plan_expectations
 from cellbench.experiment.plan import Planned
 from cellbench.experiment.read import Experiment, read_experiment
@@ -70,10 +71,11 @@ def run_experiment(
     store, guest = store_for(experiment.name, out), default_guest()
     plan = checked_plan(experiment, guest)
     expectations, experiment = plan_expectations(experiment, plan)
+    objectives = checked_objectives(experiment, plan)
     check_scheduling(plan, jobs, scheduler)
     describe_plan(plan)
     set_up(plan, guest)
-    index = index_of(plan, guest) | {"expectations": expectations}
+    index = index_of(plan, guest) | {"expectations": expectations, "objectives": objectives}
     index["experiment"] = resolved_toml(experiment)
     with store.lock():
         _begin(store, index, missing_runs(distinct_runs(plan, guest), store))

@@ -36,7 +36,7 @@ def _refuse_idle_check(check: bool, expectation_count: int) -> None:
 
 
 def _as_json(results: "Results", earlier: list[Path]) -> dict[str, object]:
-    names = ("summary", "cross_check", "failures", "expectations")
+    names = ("summary", "cross_check", "failures", "expectations", "recommendations")
     tables = {name: getattr(results, name) for name in names}
     return {"folder": str(results.folder), "earlier": list(map(str, earlier))} | {
         name: json.loads(table.to_json(orient="records", double_precision=15))
@@ -85,6 +85,7 @@ def _dry_run(
     scheduler: str | None,
     as_json: bool,
 ) -> None:
+    from cellbench.analysis.objectives import checked_objectives
     from cellbench.analysis.selections import plan_expectations
     from cellbench.guest.choose import default_guest
     from cellbench.report.console import describe_plan, list_plan
@@ -96,6 +97,7 @@ def _dry_run(
     store, guest = store_for(experiment.name, out), default_guest()
     plan = checked_plan(experiment, guest)
     plan_expectations(experiment, plan)
+    checked_objectives(experiment, plan)
     check_scheduling(plan, jobs, scheduler)
     describe_plan(plan)
     _say_what_is_kept(plan, guest, store)

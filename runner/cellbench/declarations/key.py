@@ -17,6 +17,7 @@ class Role(Enum):
     TRAFFIC = "Traffic"
     UNITS = "Reading traces"
     PLAN = "Which runs are done"
+    ANSWER = "The answer"
     RECORDING = "What is recorded"  # none of these changes a result
 
 

@@ -33,7 +33,8 @@ def refuse_unread_keys(settings: Settings, read: set[str]) -> None:
     for name, given in settings.items():
         key = declaration_of(name)
         is_off = key.needs and not any(given.values)
-        if given.is_default or is_off or key.role is Role.COMPARED or key.name in read_names:
+        is_read = key.role in (Role.COMPARED, Role.ANSWER) or key.name in read_names
+        if given.is_default or is_off or is_read:
             continue
         raise BadInput(
             f"{given.place}: nothing reads this key, so it would be ignored. Remove it. "

@@ -6,6 +6,7 @@ The keys of each stage of the path are declared with that stage, in link/.
 from cellbench.declarations import values
 from cellbench.declarations.key import Key, Need, Role, by_name
 from cellbench.declarations.values import OneOf, or_off, or_word, text, time_ms, truth
+from cellbench.experiment.objective import EXAMPLE, parse_objective
 from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.link.stages import STAGES
 from cellbench.model.socket_limits import AUTO, LINUX
@@ -241,6 +242,23 @@ _WHOLE_CASE = (
         "Also compare the engines, for so long, like 20s.",
         "This runs the first setting of the first trace on both.",
         examples=("20s",),
+    ),
+    Key(
+        "robustness",
+        Role.PLAN,
+        truth,
+        False,
+        "Also run with each assumption changed in turn, to see how far the answer holds.",
+        "See [robustness](robustness.md).",
+    ),
+    Key(
+        "objective",
+        Role.ANSWER,
+        parse_objective,
+        None,
+        "What the recommendation goes by, like max throughput_norm if retransmit_pct < 2.",
+        "By default it follows from the traffic. See [the objective](answer.md#the-objective).",
+        examples=(EXAMPLE,),
     ),
     Key("stand_ins", Role.PLAN, truth, False, "Let synthetic traces replace unavailable ones."),
     Key("rate_unit", Role.UNITS, text, None, "The unit of rates in a file that names none."),

@@ -1,22 +1,25 @@
-"""The answer for each group and setting: which algorithm to choose, and how sure that is."""
+"""The answer for each group and setting: which algorithm to use, and how sure that is."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON
-from cellbench.analysis.lower_bounds import DELAYS, with_completion_bounds
 from cellbench.analysis.measured import Measured
-from cellbench.analysis.paired import Evidence, Flow, evidence
+from cellbench.analysis.metrics_of_answer import WIRED_DELAY, AnswerMetrics, Key
 from cellbench.analysis.ranking import Ranking
-from cellbench.report.answer_writer import NORMALISED, WIRED_DELAY, Writer
-from cellbench.report.scope import Key, key_of, scopes
-from cellbench.report.sentences import COMPLETION, DELAY, Measure
+from cellbench.analysis.recommendation import Recommendation, recommend
+from cellbench.report.answer_table import compared_columns, shown_columns, table_of
+from cellbench.report.answer_writer import READ_COLUMNS, Writer
+from cellbench.report.objective_words import objective_sentence
+from cellbench.report.rankings import leaders_sentence, rankings_of
+from cellbench.report.recommendation_words import RecommendationWords
+from cellbench.report.scope import Scope, key_of, scopes
+from cellbench.report.sentences import Measure
 from cellbench.report.words import counted, listed, title_of
-
-OF_ALL_FLOWS = ["jain", "utilisation", "completion_at_least_s", "completion_doubled_s"]
-OF_ALL_FLOWS += ["transfers_done", "transfers_unfinished", "video_mbps", "video_stall_s"]
+from cellbench.report.worst_trace import worst_trace
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class Answer:
     cautions: list[str]
     rankings: dict[Measure, Ranking]
     flows: int  # in each run
+    recommendation: Recommendation = field(repr=False)
+    objective: str
+    certainty: str  # whether the choice is clear; empty if there is none
+    holds: str  # in how many variations; empty without robustness
+    caveats: list[str]  # the first of `cautions`, which must stand beside the headline
+    table: pd.DataFrame = field(repr=False, compare=False)  # the means that the sentences use
 
     @property
     def comparison(self) -> Key:
@@ -40,76 +49,110 @@ class Answer:
     def title(self) -> str:
         return "; ".join(filter(None, (self.case, self.traces, self.setting)))
 
+    @property
+    def other_cautions(self) -> list[str]:
+        return self.cautions[len(self.caveats) :]
+
     def __str__(self) -> str:
-        lines = (*self.sentences, self.basis, *self.cautions)
-        return "\n  ".join((f"{self.title}: {self.headline}", *lines))
+        lines = (self.certainty, self.holds, self.objective, *self.sentences, self.basis)
+        return "\n  ".join(filter(None, (f"{self.title}: {self.headline}", *lines, *self.cautions)))
 
 
-def _in_both_queues(results: Measured) -> Measured:
-    """Adds the wired queuing delay to the cell's, which alone would flatter what fills the wire."""
-    runs = results.runs
-    if runs[WIRED_DELAY].isna().all():
-        return results
-    both_ms = runs[DELAY.column] + runs[WIRED_DELAY].fillna(0)
-    return results.with_runs(runs.assign(**{DELAY.column: both_ms}))
-
-
-def _gather(results: Measured) -> dict[Key, dict[str, Evidence]]:
-    flows: dict[str, Flow] = {each.column: 0 for each in NORMALISED}
-    flows |= dict.fromkeys([*NORMALISED.values(), "retransmit_pct", WIRED_DELAY], 0)
-    flows |= dict.fromkeys(OF_ALL_FLOWS)
-    runs = with_completion_bounds(results.runs)
-    of_delays = _in_both_queues(results.for_verdicts)
-    found: dict[Key, dict[str, Evidence]] = defaultdict(dict)
-    for column, flow in flows.items():
-        source = of_delays if column in DELAYS else results
-        table = runs if flow is None and column in runs else source.table_with(column, flow)
-        name = COMPLETION.column if column == "completion_at_least_s" else column
-        for each in evidence(table, column, flow=flow):
-            found[key_of(each.about)][name] = each
-    return found
+def _answer(
+    key: Key,
+    choice: Recommendation,
+    scope: Scope,
+    metrics: AnswerMetrics,
+    summary_row: dict[Any, Any],
+    traces: pd.DataFrame,
+) -> Answer:
+    case, setting, group = key
+    has_traces = summary_row.get("traces", 0) > 1
+    compared = compared_columns(choice, scope, has_traces and len(choice.algorithms) > 1)
+    rankings = rankings_of(choice, scope, metrics, key, has_traces) if summary_row else {}
+    shown = shown_columns(choice, scope, compared)
+    found = metrics.of(key, *shown, *READ_COLUMNS) if summary_row else {}
+    words = RecommendationWords(choice, scope, found, compared)
+    writer = Writer(choice, scope, found, compared, summary_row)
+    caveats = list(writer.caveats()) if found else []
+    # An unfinished transfer may hide the worst trace.
+    worst = [] if scope.cut_short else list(worst_trace(choice, traces))
+    leaders = [leaders_sentence(rankings)] if choice.recommended and scope.flows == 1 else []
+    tabled = {column: found[column] for column in shown if column in found}
+    return Answer(
+        case=case,
+        setting=setting,
+        group=group,
+        traces=scope.traces[0] if len(scope.traces) == 1 else group,
+        headline=words.headline(),
+        sentences=[*words.sentences(), *leaders, *worst, *writer.facts()] if found else [],
+        basis=writer.basis() if found else "",
+        cautions=[*caveats, *writer.cautions()] if found else [],
+        rankings=rankings,
+        flows=scope.flows,
+        recommendation=choice,
+        objective=objective_sentence(choice.objective),
+        certainty=words.certainty(),
+        holds="",
+        caveats=caveats,
+        table=table_of(choice, scope, tabled, WIRED_DELAY in found),
+    )
 
 
 def answers(results: Measured) -> list[Answer]:
-    found, summaries = _gather(results), defaultdict(list)
-    for row in results.summary.to_dict("records"):
-        summaries[key_of(row)].append(row)
-    made = []
-    for (case, setting, group), scope in scopes(results).items():
-        about = case, setting, group, scope.traces[0] if len(scope.traces) == 1 else group
-        if summary := summaries[case, setting, group]:
-            of = Writer(found[case, setting, group], summary, scope)
-            words = of.headline(), list(of.sentences()), of.basis(), list(of.cautions())
-            made.append(Answer(*about, *words, of.rankings, scope.flows))
-        else:
-            headline = "No answer: there is no repeat that every algorithm completed."
-            made.append(Answer(*about, headline, [], "", [], {}, scope.flows))
-    return made
+    metrics = AnswerMetrics(results)
+    choices = recommend(results, metrics=metrics)
+    summary_rows = {key_of(row): row for row in results.summary.to_dict("records")}
+    traces = dict(iter(results.traces.groupby(COMPARISON)))
+    return [
+        _answer(
+            key,
+            choices[key],
+            scope,
+            metrics,
+            summary_rows.get(key, {}),
+            traces.get(key, results.traces[:0]),
+        )
+        for key, scope in scopes(results).items()
+    ]
 
 
 def lead_counts(settings: list[Answer]) -> list[str]:
-    """Returns a sentence for each measure: in how many settings of a sweep each algorithm leads."""
-    leaders: dict[Measure, Counter[str]] = defaultdict(Counter)
-    for answer in settings:
-        for measure, ranking in answer.rankings.items():
-            if len(ranking.order) > 1:
-                leaders[measure][ranking.leader if len(ranking.level) == 1 else ""] += 1
-    lines = []
-    for measure in sorted(leaders, key=lambda each: each in NORMALISED):
-        counts = leaders[measure]
-        parts = [(title_of(name), count) for name, count in counts.most_common() if name]
-        parts += [("no clear leader", counts[""])] * bool(counts[""])
-        words = [f"{name} in {count:,}" for name, count in parts]
-        words[0] += f" of {counted(counts.total(), 'setting')}"
-        best = measure.best.removeprefix("the ")
-        if measure in NORMALISED and any(answer.flows > 1 for answer in settings):
-            best += " in the flow under test"
-        lines.append(f"{best[0].upper()}{best[1:]}: {listed(words)}.")
-    return lines
+    """Says in how many settings of a sweep each algorithm is recommended."""
+    choices = [answer.recommendation for answer in settings]
+    counts = Counter(each.recommended for each in choices)
+    parts = [f"{title_of(name)} in {count:,}" for name, count in counts.most_common() if name]
+    total = counted(len(choices), "setting")
+    if not parts:
+        return [f"No recommendation in any of {total}."]
+    parts[0] += f" of {total}"
+    parts += [f"none in {counts['']:,}"] * bool(counts[""])
+    clear = sum(each.is_clear for each in choices)
+    return [f"Use {listed(parts, most=100)}. The choice is clear in {clear or 'none'}."]
+
+
+def recommendations_table(made: list[Answer]) -> pd.DataFrame:
+    """A row for each group and setting. Where none is recommended, `answer` says why."""
+    return pd.DataFrame(
+        {
+            "group": answer.group,
+            "setting": answer.setting,
+            "objective": str(choice.objective),
+            "recommended": choice.recommended,
+            "runner_up": choice.runner_up,
+            "is_clear": choice.is_clear,
+            "tied_with": "; ".join(choice.tied[1:]),
+            "case": answer.case,
+            "answer": answer.headline,
+            "caveats": " ".join(answer.caveats),
+        }
+        for answer in made
+        for choice in [answer.recommendation]
+    )
 
 
 def ranking_table(made: list[Answer]) -> pd.DataFrame:
-    """The numbers behind the answers."""
+    """Each algorithm's mean in each metric, and the leader's ratio to it."""
     rows = [
         (
             *answer.comparison,

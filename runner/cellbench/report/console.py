@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
 from rich import box
 from rich.table import Table
 
@@ -12,15 +13,19 @@ from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.cross_check import agreement
 from cellbench.experiment.plan import Plan
 from cellbench.model.run_files import LOG
+from cellbench.report.answer import Answer
 from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means, with_cautions
 from cellbench.report.presented import Results
-from cellbench.report.words import counted, listed, name_and_unit
+from cellbench.report.scope import key_of
+from cellbench.report.words import counted, name_and_unit, number
+from cellbench.results.report_files import ANSWER
 from cellbench.support.messages import log
 from cellbench.support.terminal import print_table, results_console
 
 MAX_LISTED = 200
-MAX_ANSWERS = 6
+MAX_HEADLINES = 24
+MAX_EXPLAINED = 6
 MAX_FAILURES_SHOWN = 10
 TRACE_LINES = 40
 _RAW_VALUES = re.compile(r"\] +(Stack:|R\w\w: 0{8}|[0-9a-f]{8} )")  # registers and the stack
@@ -73,59 +78,57 @@ def list_plan(plan: Plan) -> None:
         results_console.print(f"... and {len(rows) - MAX_LISTED} more rows.")
 
 
-def _show_summary(results: Results) -> None:
-    columns = {
-        "throughput\nnormalised": ("throughput_norm", 3),
-        "mean delay\nnormalised": ("queue_delay_mean_norm", 2),
-        "p95 delay\nnormalised": ("queue_delay_p95_norm", 2),
-        "throughput\nMbit/s": ("throughput_mbps", 2),
-        "mean delay\nms": ("queue_delay_mean_ms", 1),
-        "p95 delay\nms": ("queue_delay_p95_ms", 0),
-    }
-    comparisons = list(results.summary.groupby(["case", "setting", "group"], sort=False))
-    for names, rows in comparisons[:MAX_LISTED]:
-        first = rows.iloc[0]
-        about = [f"traces: {first['traces']}", f"resolution: {first['resolution']}"]
-        about += [f"SYNTHETIC traces: {first['synthetic_traces']}"] if first["synthetic"] else []
-        about += ["the flow under test only"] if first["against"] else []
-        about += ["some looped"] if first["looped"] else []
-        cells = [
-            (
-                row["algorithm"],
-                *(_number(row[name], decimals) for name, decimals in columns.values()),
-            )
-            for row in rows.to_dict("records")
-        ]
-        title = f"{' '.join(filter(None, map(str, names)))} ({'; '.join(about)})"
-        _table(title, ("algorithm", *columns), cells, texts=1)
-        if first["trace_note"]:
-            results_console.print(first["trace_note"])
-        if silent := first["runs_without_delay"]:
-            results_console.print(
-                f"Delays leave out repeats in which nothing was delivered: {silent}."
-            )
-        if names_too_low := list(rows["algorithm"][rows["runs_understating_delay"] > 0]):
-            results_console.print(
-                f"Too low, since packets were still queued at the end: the delays of "
-                f"{listed(names_too_low)}."
-            )
-    if len(comparisons) > MAX_LISTED:
-        results_console.print(f"... and {len(comparisons) - MAX_LISTED} more in summary.csv.")
+def _say(*lines: str) -> None:
+    for line in filter(None, lines):
+        results_console.print(f"  {line}")
+
+
+def _show_recommendations(answers: list[Answer]) -> None:
+    objectives = {answer.objective for answer in answers}
+    for answer in answers[:MAX_HEADLINES]:
+        results_console.print(f"{answer.title}: {answer.headline}")
+        own_objective = answer.objective * (len(objectives) > 1)
+        _say(answer.certainty, answer.holds, *answer.caveats, own_objective)
+    if len(answers) > MAX_HEADLINES:
+        results_console.print(f"... and {len(answers) - MAX_HEADLINES} more in {ANSWER}.")
+    if len(objectives) == 1:
+        results_console.print(f"\n{objectives.pop()} To set another, use --objective.")
+
+
+def _show_metrics(title: str, table: pd.DataFrame) -> None:
+    """Prints a table of means with a row for each algorithm."""
+    metrics = [str(name) for name in table.select_dtypes("number") if table[name].notna().any()]
+    headers = []
+    for name in metrics:
+        label, unit = name_and_unit(name)
+        unit = "normalised" if name.endswith("_norm") else unit
+        headers.append(f"{label.replace(' queuing', '')}\n{unit}")
+    rows = table.to_dict("records")
+    cells = [(row["algorithm"], *(number(row[name], 4) for name in metrics)) for row in rows]
+    _table(title, ("algorithm", *headers), cells, texts=1)
+
+
+def _show_reasons(results: Results) -> None:
+    summaries = {key_of(row): row for row in results.summary.to_dict("records")}
+    answers = [answer for answer in results.answers if answer.comparison in summaries]
+    for position, answer in enumerate(answers[:MAX_LISTED]):
+        row = summaries[answer.comparison]
+        about = [f"traces: {row['traces']}", f"resolution: {row['resolution']}"]
+        about += [f"SYNTHETIC traces: {row['synthetic_traces']}"] if row["synthetic"] else []
+        about += ["throughput and delay of the flow under test only"] if row["against"] else []
+        about += ["some looped"] if row["looped"] else []
+        _show_metrics(f"{answer.title} ({'; '.join(about)})", answer.table)
+        if len(answers) <= MAX_EXPLAINED:
+            _say(*answer.sentences, answer.basis)
+        _say(*(answer.other_cautions if position < MAX_HEADLINES else answer.cautions))
+    if len(answers) > MAX_LISTED:
+        results_console.print(f"... and {len(answers) - MAX_LISTED} more in summary.csv.")
 
 
 def _show_fairness(results: Results) -> None:
-    table = fairness_means(results)
-    metrics = [name for name in table.columns if name not in (*COMPARISON, "algorithm")]
-    headers = ["\n".join(name_and_unit(name)) for name in metrics]
-    comparisons = list(table.groupby(COMPARISON, sort=False))
+    comparisons = list(fairness_means(results).groupby(COMPARISON, sort=False))
     for names, rows in comparisons[:MAX_LISTED]:
-        shown = [index for index, name in enumerate(metrics) if rows[name].notna().any()]
-        cells = [
-            (row["algorithm"], *(_number(row[metrics[index]], 3) for index in shown))
-            for row in rows.to_dict("records")
-        ]
-        title = f"All flows together: {' '.join(filter(None, map(str, names)))}"
-        _table(title, ("algorithm", *(headers[index] for index in shown)), cells, texts=1)
+        _show_metrics(f"All flows together: {' '.join(filter(None, map(str, names)))}", rows)
     if len(comparisons) > MAX_LISTED:
         results_console.print(f"... and {len(comparisons) - MAX_LISTED} more in fairness.csv.")
 
@@ -177,18 +180,11 @@ def _show_cautions(results: Results) -> None:
         log.warning(f"  {rows['caution'].iloc[0]}.")
 
 
-def _show_answers(results: Results) -> None:
-    for answer in results.answers[:MAX_ANSWERS]:
-        results_console.print(f"\n{answer}")
-    if len(results.answers) > MAX_ANSWERS:
-        results_console.print(f"... and {len(results.answers) - MAX_ANSWERS} more in answer.txt.")
-
-
 def show_results(results: Results) -> None:
-    _show_summary(results)
+    _show_recommendations(results.answers)
+    _show_reasons(results)
     _show_fairness(results)
     _show_cross_check(results)
-    _show_answers(results)
     show_expectations(results.expectations)
     _show_cautions(results)
     if len(results.failures):

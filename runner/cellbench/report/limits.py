@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cellbench.analysis.fairness import JAIN_SPAN, SHARE_SPAN
 from cellbench.report.scope import Scope
 from cellbench.report.sentences import titles
-from cellbench.report.words import counted, number, title_of
+from cellbench.report.words import counted, number
 
 
 def _span(scope: Scope, columns: list[str]) -> str:
@@ -48,7 +48,7 @@ def lower_bounds(scope: Scope, ranks_completion: bool) -> Iterator[str]:
         some = f" in {scope.understated_repeats} of {counted(scope.repeats, 'repeat')}"
         yield (
             f"Packets were still queued at the end{some * (scope.repeats > 1)}, after waiting up "
-            f"to {number(scope.longest_wait_s)} s. The delays in the tables leave them out, and "
+            f"to {number(scope.longest_wait_s)} s. The delays in the CSV files leave them out, and "
             "are too low. This answer does not use such delays."
         )
     if scope.cut_short and ranks_completion:
@@ -56,5 +56,3 @@ def lower_bounds(scope: Scope, ranks_completion: bool) -> Iterator[str]:
             f"With {titles(scope.cut_short)}, the completion time is a lower bound: an unfinished "
             "transfer counts with the time that it had lasted."
         )
-    for name, cut_off_s in scope.overdue_s.items():
-        yield f"With {title_of(name)}, a transfer was unfinished after {number(cut_off_s)} s."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from cellbench.analysis.measured import Measured
-from cellbench.report.answer import Answer, answers, ranking_table
+from cellbench.report.answer import Answer, answers, ranking_table, recommendations_table
 
 if TYPE_CHECKING:
     from cellbench.report.plots import Plots
@@ -27,12 +27,17 @@ class Results(Measured):
 
     @cached_property
     def answers(self) -> list[Answer]:
-        """For each group and setting, which algorithm to choose. Print one to read it."""
+        """For each group and setting, which algorithm to use. Print one to read it."""
         return answers(self)
 
     @cached_property
+    def recommendations(self) -> pd.DataFrame:
+        """A row for each group and setting: the objective, its choice, and if that is clear."""
+        return recommendations_table(self.answers)
+
+    @cached_property
     def ranking(self) -> pd.DataFrame:
-        """The numbers behind `answers`: a row for each group, setting, measure and algorithm."""
+        """The algorithms in order: a row for each group, setting, measure and algorithm."""
         return ranking_table(self.answers)
 
     def _repr_html_(self) -> str:

@@ -1,5 +1,6 @@
 """What each comparison was asked to do, and what limits its answer."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,7 @@ from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.fairness import has_finished
 from cellbench.analysis.lower_bounds import is_cut_short, is_overdue, understates_delay
 from cellbench.analysis.measured import Measured
-
-Key = tuple[str, ...]
+from cellbench.analysis.metrics_of_answer import Key
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,12 @@ class Scope:
     is_staggered: bool
     runs_ended_by_finishing: int  # of several flows, some of which finished their transfers
     fairness: pd.DataFrame
+    failed_runs: dict[str, int]  # of each algorithm
+
+    @property
+    def is_one_of_many(self) -> bool:
+        """Whether flow 0 is only the first of many identical flows."""
+        return self.flows > 1 and self.flow_names == 1
 
 
 def key_of(row: dict[Any, Any]) -> Key:
@@ -55,6 +61,7 @@ def _scope(runs: pd.DataFrame, fairness: pd.DataFrame) -> Scope:
         is_staggered=runs["start_s"].nunique() > 1 or runs["stop_s"].nunique() > 1,
         runs_ended_by_finishing=runs["run_number"][runs["has_finished"]].nunique() * (flows > 1),
         fairness=fairness,
+        failed_runs=Counter(firsts["algorithm"][firsts["has_failed"]].tolist()),
     )
 
 
@@ -64,6 +71,7 @@ def scopes(results: Measured) -> dict[Key, Scope]:
     facts = runs[[*COMPARISON, "algorithm", "tested", "trace", "flow", "flow_name", "caution"]]
     facts = facts.join(runs[["start_s", "stop_s", "queue_wait_at_end_ms"]]).assign(
         is_first=is_first,
+        has_failed=runs["status"] == "failed",
         run_number=is_first.cumsum(),
         repeat_number=runs.groupby(["trace", "seed"]).ngroup(),
         stage_drops=runs["drops"] - runs["queue_drops"] - runs["random_drops"],

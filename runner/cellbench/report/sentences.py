@@ -1,132 +1,164 @@
-"""A ranking in plain words."""
+"""The difference between two algorithms in one metric, in plain words."""
 
 import math
 from dataclasses import dataclass
 
 from cellbench.analysis.intervals import Interval
-from cellbench.analysis.ranking import Ranking, dominated
-from cellbench.report.words import listed, number, title_of
+from cellbench.analysis.ranking import Ranking
+from cellbench.report.words import listed, name_and_unit, number, title_of
 
-NEAR_PCT = 5  # of throughput, which most would give up for much less delay
-COSTLY_PCT = 20  # of throughput, a price that belongs in the headline
-COSTLY_FACTOR = 2  # of delay, likewise
+MOST_DIGITS = 9
+LEAST_TIMES = 2  # from this ratio up, "2.9 times" reads better than "190% more"
 
 
 @dataclass(frozen=True)
 class Measure:
-    name: str  # as in "no clear difference in ..."
+    name: str  # as in ranking.csv
     best: str  # as in "CUBIC has ..."
     column: str
-    unit: str
     lowest: bool = False
-    more: str = "more"
-    less: str = "less"
 
 
-THROUGHPUT = Measure("throughput", "the most throughput", "throughput_mbps", " Mbit/s")
-DELAY = Measure("delay", "the least queuing delay", "queue_delay_mean_ms", " ms", lowest=True)
-FAIRNESS = Measure("fairness", "the highest Jain's index", "jain", "", False, "higher", "lower")
-COMPLETION = Measure(
-    "completion time", "the shortest mean completion time", "completion_mean_s", " s", True
-)
-VIDEO = Measure("video bitrate", "the highest video bitrate", "video_mbps", " Mbit/s")
+THROUGHPUT = Measure("throughput", "the most throughput", "throughput_mbps")
+DELAY = Measure("delay", "the least queuing delay", "queue_delay_mean_ms", lowest=True)
+FAIRNESS = Measure("fairness", "the highest Jain's index", "jain")
+COMPLETION = Measure("completion time", "the shortest completion time", "completion_mean_s", True)
+VIDEO = Measure("video bitrate", "the highest video bitrate", "video_mbps")
+
+_NOUNS = {
+    "queue_delay_mean_ms": "queuing delay",
+    "queue_delay_mean_norm": "queuing delay",
+    "retransmit_pct": "retransmission rate",
+    "video_stall_s": "stall time",
+    "video_startup_s": "start-up time",
+    "video_stalls": "number of stalls",
+    "video_switches": "number of switches",
+    "transfers_unfinished": "number of unfinished transfers",
+    "transfers_done": "number of finished transfers",
+    "window_s": "running time",
+    "jain": "Jain's index",
+}
 
 
 def titles(names: list[str], last_word: str = "and") -> str:
     return listed([title_of(name) for name in names], last_word)
 
 
-def _percent(ratio: float) -> str:
+def noun_of(column: str) -> str:
+    """What a column is called within a sentence."""
+    name = _NOUNS.get(column) or name_and_unit(column)[0]
+    is_proper = name.startswith("Jain") or name[:2].isupper()
+    return name if is_proper else name[0].lower() + name[1:]
+
+
+def unit_of(column: str) -> str:
+    """What follows a column's number within a sentence."""
+    unit = name_and_unit(column)[1]
+    if unit.startswith("%"):
+        return "%"
+    return f" {unit}" if unit in ("Mbit/s", "ms", "s", "packets", "bytes") else ""
+
+
+def adjectives_of(column: str) -> tuple[str, str, str, str]:
+    """The words for more, less, the most and the least of a column."""
+    noun = noun_of(column)
+    if noun.endswith(("put", "delay")):
+        return "more", "less", "most", "least"
+    if noun.endswith("time"):
+        return "longer", "shorter", "longest", "shortest"
+    return "higher", "lower", "highest", "lowest"
+
+
+def with_digits(value: float, digits: int) -> str:
+    """Formats a number with so many significant digits, never with an exponent."""
+    if not value or not math.isfinite(value):
+        return number(value)
+    size = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    return f"{value:.{max(0, digits - 1 - size)}f}".replace("-", "−")
+
+
+def _as_shown(value: float, digits: int) -> float:
+    return float(with_digits(value, digits).replace("−", "-"))
+
+
+def percent(ratio: float) -> str:
+    """How far a ratio is from 1."""
     size_pct = abs(ratio - 1) * 100
-    # Rounding must not make "nearly all" into "all".
+    if 99.95 <= size_pct < 100:  # rounding must not make "nearly all" into "all"
+        return "over 99.9%"
     return f"{size_pct:,.{1 if size_pct < 9.95 or 99 < size_pct < 100 else 0}f}%"
 
 
+def _times(ratio: float) -> str:
+    return "infinite" if math.isinf(ratio) else with_digits(ratio, 2)
+
+
+def _size(ratio: float) -> str:
+    return _times(ratio) if ratio >= LEAST_TIMES else percent(ratio)
+
+
 def _signed(ratio: float) -> str:
-    return "over +10,000%" if ratio > 101 else "−+"[ratio >= 1] + _percent(ratio)
+    if ratio > 101:
+        return "over +10,000%"
+    return "−100%" if ratio < 0.0005 else "−+"[ratio >= 1] + percent(ratio)
 
 
-def change(ratio: Interval, measure: Measure, then: str) -> str:
-    """Describes a ratio, as in "12% less than BBR (95% interval −15% to −9.1%)"."""
-    word = measure.more if ratio.estimate > 1 else measure.less
-    size = "infinitely" if math.isinf(ratio.estimate) else _percent(ratio.estimate)
-    if math.isnan(ratio.low):
-        return f"{size} {word} {then}"
-    return f"{size} {word} {then} (95% interval {_signed(ratio.low)} to {_signed(ratio.high)})"
+def _of_ratio(ratio: Interval) -> str:
+    if ratio.estimate >= LEAST_TIMES:
+        return f"{_times(ratio.low)} to {_times(ratio.high)} times"
+    return f"{_signed(ratio.low)} to {_signed(ratio.high)}"
 
 
-def leader_sentence(ranking: Ranking, measure: Measure, absolute: dict[str, float]) -> str:
-    leader, *tied = ranking.tied
-    name, amount = title_of(leader), number(absolute[leader]) + measure.unit
-    if len(ranking.order) == 1:
-        return f"Only {name} has a {measure.name} to show: {amount}."
-    if ranking.tied == ranking.order:
-        return f"No clear difference in {measure.name}: all are within 1% of {name}'s {amount}."
-    rival = ranking.order[len(ranking.tied)]
-    lead = change(ranking.ratio(leader, rival), measure, f"than {title_of(rival)}")
-    words = f"{name} has {measure.best}, {amount}: {lead}."
-    if tied:
-        words += f" No clear difference from {titles(tied, 'or')}: under 1%."
-    if unsure := ranking.level[len(ranking.tied) :]:
-        always = ", though it is there every time" * all(map(ranking.always_leads, unsure))
-        words += f" No clear difference from {titles(unsure, 'or')}: "
-        words += f"the lead varies too much{always}."
-    return words
+class Difference:
+    """One algorithm against another in one column.
 
-
-def trade_off_sentences(throughput: Ranking, delay: Ranking) -> list[str]:
-    dominated_by, fastest = dominated(throughput, delay), throughput.leader
-    pairs = [f"{title_of(name)} (by {title_of(winner)})" for name, winner in dominated_by.items()]
-    sentences = [
-        f"Dominated in throughput and delay: {listed(pairs)}."
-        if pairs
-        else "No algorithm is clearly dominated."
-    ]
-    lowest = (1 - NEAR_PCT / 100) * throughput.mean[fastest]
-    near = next(name for name in delay.order if throughput.mean[name] >= lowest)
-    if (other := delay.leader if near == fastest else near) != fastest:
-        opening = f"Within {NEAR_PCT}% of the most throughput, the least delay is that of"
-        sentences.append(
-            f"{opening if other == near else 'Low delay has a price with'} {title_of(other)}: "
-            f"against {title_of(fastest)}, it has "
-            f"{change(delay.ratio(other, fastest), DELAY, 'delay')} for "
-            f"{change(throughput.ratio(other, fastest), THROUGHPUT, 'throughput')}."
-        )
-    return sentences
-
-
-def _pick(ranking: Ranking, aim: str, names: list[str] | None = None) -> str:
-    """Names the algorithms to choose for an aim.
-
-    The leader is the best choice even where noise hides its lead: an algorithm that is not clearly
-    behind may still be far behind.
+    A percentage stands beside two numbers only if they give it, as they are rounded.
     """
-    doubt = " (no clear lead)" * (ranking.level != ranking.tied)
-    return f"{titles(names or ranking.tied, 'or')} for {aim}{doubt}"
+
+    def __init__(self, column: str, ranking: Ranking, name: str, other: str) -> None:
+        self.column, self._ranking, self._names = column, ranking, (name, other)
+        self._means = ranking.mean[name], ranking.mean[other]
+        # A percentage of an index or of a percentage would be misread, and one of 0 is none.
+        is_share = unit_of(column) in ("", "%") and not column.endswith("_norm")
+        self._is_ratio = min(self._means) > 0 and not is_share and column != "video_stall_s"
+
+    def _change(self) -> str:
+        ratio, noun = self._means[0] / self._means[1], noun_of(self.column)
+        if ratio >= LEAST_TIMES:
+            return f"{_times(ratio)} times the {noun}"
+        if percent(ratio) == "0.0%":
+            return f"the same {noun}"
+        return f"{percent(ratio)} {adjectives_of(self.column)[ratio < 1]} {noun}"
+
+    def _is_told_by(self, digits: int) -> bool:
+        (own, theirs), shown = self._means, [_as_shown(each, digits) for each in self._means]
+        return not self._is_ratio or _size(shown[0] / shown[1]) == _size(own / theirs)
+
+    def _both(self) -> str:
+        digits = next(filter(self._is_told_by, range(3, MOST_DIGITS)), MOST_DIGITS)
+        unit = unit_of(self.column)
+        return " against ".join(with_digits(each, digits) + unit for each in self._means)
+
+    def brief(self) -> str:
+        """As in "12% less throughput", or "a Jain's index of 0.98 against 0.61"."""
+        return self._change() if self._is_ratio else f"a {noun_of(self.column)} of {self._both()}"
+
+    def in_full(self) -> str:
+        """The same with its 95% interval, and with the two means unless they are normalised."""
+        notes = []
+        if not self._is_ratio:
+            _, low, high = self._ranking.difference(*self._names)
+            ends = (f"{'+' * (end > 0)}{with_digits(end, 2)}" for end in (low, high))
+            if not math.isnan(low):
+                notes.append(f"95% interval of the difference {' to '.join(ends)}")
+        else:
+            notes += [] if self.column.endswith("_norm") else [self._both()]
+            if not math.isnan((ratio := self._ranking.ratio(*self._names)).low):
+                notes.append(f"95% interval {_of_ratio(ratio)}")
+        return self.brief() + f" ({'; '.join(notes)})" * bool(notes)
 
 
-def choice(throughput: Ranking, delay: Ranking) -> str:
-    """Says which algorithm to choose for a single bulk flow. The text begins in lower case."""
-    if throughput.is_open and delay.is_open:
-        return "there is no clear difference between the algorithms"
-    both = [name for name in delay.tied if name in throughput.tied]
-    fast, quick = _pick(throughput, "throughput", both), _pick(delay, "low delay", both)
-    cheapest = throughput.ratio(max(delay.tied, key=throughput.mean.__getitem__), throughput.leader)
-    if cheapest.estimate < 1 - COSTLY_PCT / 100:  # a starved flow has little delay too
-        quick += f" at {_percent(cheapest.estimate)} less throughput"
-    calmest = delay.ratio(min(throughput.tied, key=delay.mean.__getitem__), delay.leader)
-    if COSTLY_FACTOR <= calmest.estimate < math.inf:
-        fast += f" at {calmest.estimate:,.{int(calmest.estimate < 9.95)}f} times the delay"
-    if throughput.tied == throughput.order:
-        return f"choose {quick}; there is no clear difference in throughput"
-    if delay.tied == delay.order:
-        return f"choose {fast}; there is no clear difference in delay"
-    if both:
-        return f"choose {fast} and{quick.removeprefix(titles(both, 'or'))}"
-    return f"choose {fast}, and {quick}"
-
-
-def choice_for(ranking: Ranking, measure: Measure) -> str:
-    if ranking.is_open:
-        return f"there is no clear difference in {measure.name}"
-    return f"choose {_pick(ranking, measure.name)}"
+def told_apart(value: float, limit: float) -> str:
+    """Formats a value with the digits that it takes to tell it from a limit."""
+    enough = (n for n in range(3, MOST_DIGITS) if _as_shown(value, n) != _as_shown(limit, n))
+    return with_digits(value, next(enough, 3))

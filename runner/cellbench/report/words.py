@@ -19,6 +19,8 @@ NAMES |= {
     "rtt": ("Base RTT", ""),
     "lead_pct": ("Median lead", "%"),
     "right": ("Of which won", ""),
+    "both_queues_delay_mean_ms": ("Mean delay in both queues", "ms"),
+    "both_queues_delay_mean_norm": ("Mean delay in both queues", "× lowest mean"),
     "completion_s": ("Completion time", "s"),
 }
 OF_FLOWS = {"share": ("Share of", "× total"), "harm": ("Harm to", "× goodput alone")}
@@ -56,14 +58,14 @@ def label_of(column: str, unit: str = "") -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def number(value: Any) -> str:
-    """Formats a number with three significant digits or as a whole, never with an exponent."""
+def number(value: Any, digits: int = 3) -> str:
+    """Formats a number with so many significant digits or as a whole, never with an exponent."""
     if pd.isna(value):
         return "–"
     if math.isinf(value) or value == 0:
         return f"{value:g}".replace("inf", "∞")
-    size = math.floor(math.log10(abs(float(f"{value:.3g}"))))
-    return f"{value:.{min(max(0, 2 - size), 3)}f}"
+    size = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    return f"{value:.{min(max(0, digits - 1 - size), 3)}f}"
 
 
 def counted(count: int, thing: str) -> str:

@@ -33,6 +33,8 @@ def is_index(value: Any) -> bool:
         return False
     traces = [value["traces"].get(entry["columns"]["trace"]) for entry in value["runs"]]
     expectations = value.get("expectations", [])
+    if not isinstance(value.get("objectives", {}), dict):
+        return False
     return has_shape(traces, [_TRACE]) and (
         expectations == [] or has_shape(expectations, [_EXPECTATION])
     )

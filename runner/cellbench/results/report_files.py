@@ -1,7 +1,7 @@
 """The files that a report makes from a folder's runs."""
 
 PAGE, FIGURES, ANSWER, SUMMARY_TEX = "report.html", "figures", "answer.txt", "summary.tex"
-TABLES = ("runs", "traces", "summary", "ranking")
+TABLES = ("runs", "traces", "summary", "ranking", "recommendations")
 OPTIONAL_TABLES = ("cross_check", "fairness", "expectations")  # written only if they have rows
 RUNS_CSV = "runs.csv"
 REPORT_FILES = (PAGE, ANSWER, SUMMARY_TEX, *(f"{name}.csv" for name in TABLES + OPTIONAL_TABLES))

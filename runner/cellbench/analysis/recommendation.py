@@ -1,0 +1,202 @@
+"""Applies an objective to each comparison: which algorithm to use, and whether that is clear."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+import pandas as pd
+
+from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.conditions import Check
+from cellbench.analysis.lower_bounds import COMPLETION_TIMES, is_cut_short
+from cellbench.analysis.measured import Measured
+from cellbench.analysis.metrics_of_answer import COMPLETION_DOUBLED, LINK_USE, AnswerMetrics, Key
+from cellbench.analysis.objectives import Traffic, default_objective, traffic_of
+from cellbench.analysis.paired import Evidence
+from cellbench.analysis.ranking import Ranking
+from cellbench.experiment.objective import Objective, parse_objective
+
+LEAST_LINK_USE = 0.1  # below this, something other than the link limits every algorithm
+# If the leader never began a larger fraction of its transfers, the run was too short.
+MOST_NOT_BEGUN = 0.1
+_OF_COMPLETION = {*COMPLETION_TIMES, "completion_at_least_s"}
+
+
+class Obstacle(Enum):
+    """Why no algorithm is recommended."""
+
+    NO_RESULTS = auto()
+    ONE_ALGORITHM = auto()
+    LINK_HARDLY_USED = auto()
+    UNFINISHED_TRANSFERS = auto()
+    NOT_MEASURED = auto()
+    CONDITIONS_UNMET = auto()
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    objective: Objective
+    traffic: Traffic
+    algorithms: list[str]  # those with results
+    evidence: dict[str, Evidence]  # on each column of the objective that has any
+    obstacle: Obstacle | None = None
+    eligible: list[str] = field(default_factory=list)  # that meet the conditions, the best first
+    tied: list[str] = field(default_factory=list)  # the recommended one, and those within a tie
+    runner_up: str = ""
+    close: list[str] = field(default_factory=list)  # eligible, and not tied or clearly behind
+    may_qualify: list[str] = field(default_factory=list)  # could meet the conditions, and then win
+    may_fail: list[Check] = field(default_factory=list)  # that the recommended one could miss
+
+    @property
+    def recommended(self) -> str:
+        return self.tied[0] if self.tied else ""
+
+    @property
+    def is_one_sample(self) -> bool:
+        return any(each.is_one_sample for each in self.evidence.values())
+
+    @property
+    def is_clear(self) -> bool:
+        has_doubts = self.is_one_sample or self.close or self.may_qualify or self.may_fail
+        return len(self.tied) == 1 and not has_doubts
+
+    def checks(self, among: Collection[str] = ()) -> list[Check]:
+        """The conditions that can be checked, as if only these algorithms, or all, had run."""
+        kept = (
+            (condition, self.evidence[condition.column].of(among or self.algorithms))
+            for condition in self.objective.conditions
+            if condition.column in self.evidence
+        )
+        return [Check(condition, evidence) for condition, evidence in kept if evidence]
+
+    def ranking(self, among: Collection[str]) -> Ranking | None:
+        """These algorithms by the objective's column, or None if one of them lacks it."""
+        evidence = self.evidence.get(self.objective.column)
+        if not evidence or not set(among) <= evidence.values.keys():
+            return None
+        return Ranking(evidence.of(among), self.objective.lowest)
+
+
+def _eligible(start: Recommendation, among: list[str]) -> list[str]:
+    checks = start.checks(among)
+    if len(checks) < len(start.objective.conditions):
+        return []
+    return [name for name in among if all(check.is_met_by(name) for check in checks)]
+
+
+def _stand_in(start: Recommendation, recommended: str) -> str:
+    """What the objective would choose if the only eligible algorithm had not been run."""
+    others = _eligible(start, [name for name in start.algorithms if name != recommended])
+    if len(others) > 1:
+        return ranking.leader if (ranking := start.ranking(others)) else ""
+    return "".join(others)
+
+
+def _may_qualify(start: Recommendation, recommended: str, name: str) -> bool:
+    if not all(check.is_met_by(name) or check.is_in_doubt(name) for check in start.checks()):
+        return False
+    pair = start.ranking([recommended, name])
+    return not (pair and pair.beats(recommended, name))
+
+
+def _choose(start: Recommendation, preferred: str) -> Recommendation:
+    """Chooses by the objective. The preferred algorithm wins a tie."""
+    if len(start.checks()) < len(start.objective.conditions):
+        return replace(start, obstacle=Obstacle.NOT_MEASURED)
+    if not (eligible := _eligible(start, start.algorithms)):
+        return replace(start, obstacle=Obstacle.CONDITIONS_UNMET)
+    tied, close = eligible, []
+    if len(eligible) > 1:
+        if not (ranking := start.ranking(eligible)):
+            return replace(start, obstacle=Obstacle.NOT_MEASURED, eligible=eligible)
+        tied = sorted(ranking.tied, key=lambda name: name != preferred)
+        eligible, close = [*tied, *ranking.order[len(tied) :]], ranking.level[len(tied) :]
+    recommended, left_out = tied[0], [name for name in start.algorithms if name not in eligible]
+    return replace(
+        start,
+        eligible=eligible,
+        tied=tied,
+        runner_up=eligible[1] if len(eligible) > 1 else _stand_in(start, recommended),
+        close=close,
+        may_qualify=[name for name in left_out if _may_qualify(start, recommended, name)],
+        may_fail=[check for check in start.checks() if check.is_in_doubt(recommended)],
+    )
+
+
+def is_too_short(times: Ranking, metrics: AnswerMetrics, comparison: Key) -> bool:
+    """Whether the lead in mean completion time could be due to transfers that did not finish.
+
+    An algorithm that is behind with a lower bound is behind for certain.
+    """
+    found = metrics.of(comparison, "transfers_done", "transfers_unfinished", COMPLETION_DOUBLED)
+    done, left, doubled_s = (Ranking(each).mean for each in found.values())
+    beaten_s = [times.mean[name] for name in times.order if name not in times.level]
+    return any(
+        not done[name]
+        or left[name] - 1 > MOST_NOT_BEGUN * (left[name] + done[name])
+        or any(doubled_s[name] >= other_s for other_s in beaten_s)
+        for name in times.tied
+    )
+
+
+def _rests_on_unfinished(
+    chosen: Recommendation, runs: pd.DataFrame, metrics: AnswerMetrics, comparison: Key
+) -> bool:
+    objective = chosen.objective
+    of_conditions = {each.column for each in objective.conditions}
+    by_mean = objective.lowest and objective.column in _OF_COMPLETION - {"completion_p95_s"}
+    times = chosen.ranking(chosen.eligible) if by_mean and chosen.eligible else None
+    if times and is_too_short(times, metrics, comparison):
+        return True
+    # Only in the least mean can a lower bound show that an algorithm is behind.
+    others = of_conditions if by_mean else objective.columns
+    return bool(_OF_COMPLETION.intersection(others)) and bool(is_cut_short(runs).any())
+
+
+def _is_link_hardly_used(start: Recommendation, metrics: AnswerMetrics, comparison: Key) -> bool:
+    if start.traffic in (Traffic.VIDEO, Traffic.TRANSFERS) or start.objective.column == "window_s":
+        return False  # these send only what they need
+    use = metrics.of(comparison, LINK_USE).get(LINK_USE)
+    return not use or max(Ranking(use).mean.values()) < LEAST_LINK_USE
+
+
+def _recommendation(
+    start: Recommendation, runs: pd.DataFrame, metrics: AnswerMetrics, key: Key, preferred: str
+) -> Recommendation:
+    if len(start.algorithms) < 2:
+        obstacle = Obstacle.ONE_ALGORITHM if start.algorithms else Obstacle.NO_RESULTS
+        return replace(start, obstacle=obstacle)
+    if _is_link_hardly_used(start, metrics, key):
+        return replace(start, obstacle=Obstacle.LINK_HARDLY_USED)
+    chosen = _choose(start, preferred)
+    if _rests_on_unfinished(chosen, runs, metrics, key):
+        return replace(start, obstacle=Obstacle.UNFINISHED_TRANSFERS)
+    return chosen
+
+
+def recommend(
+    results: Measured,
+    like: dict[Key, Recommendation] | None = None,
+    metrics: AnswerMetrics | None = None,
+) -> dict[Key, Recommendation]:
+    """A recommendation for each case, setting and group.
+
+    With `like`, each takes the objective of its counterpart there, whose algorithm wins a tie.
+    """
+    metrics = metrics or AnswerMetrics(results)
+    summaries = dict(iter(results.summary.groupby(COMPARISON)[["algorithm", "traces"]]))
+    recommendations = {}
+    for names, runs in results.runs.groupby(COMPARISON, sort=False):
+        key, traffic, summary = tuple(map(str, names)), traffic_of(runs), summaries.get(names)
+        algorithms = [] if summary is None else list(summary["algorithm"])
+        if earlier := (like or {}).get(key):
+            objective = earlier.objective
+        elif text := results.index.get("objectives", {}).get(key[0]):
+            objective = parse_objective(text)
+        else:
+            count = runs["trace"].nunique() if summary is None else summary["traces"].iloc[0]
+            objective = default_objective(traffic, count)
+        start = Recommendation(objective, traffic, algorithms, metrics.of(key, *objective.columns))
+        preferred = earlier.recommended if earlier else ""
+        recommendations[key] = _recommendation(start, runs, metrics, key, preferred)
+    return recommendations

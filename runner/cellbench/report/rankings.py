@@ -1,0 +1,48 @@
+"""The algorithms in order of each metric: `Answer.rankings` and ranking.csv."""
+
+from cellbench.analysis.metrics_of_answer import AnswerMetrics, Key
+from cellbench.analysis.objectives import Traffic
+from cellbench.analysis.ranking import Ranking
+from cellbench.analysis.recommendation import Recommendation, is_too_short
+from cellbench.report.answer_table import NORMALISED_OF
+from cellbench.report.scope import Scope
+from cellbench.report.sentences import (
+    COMPLETION,
+    DELAY,
+    FAIRNESS,
+    THROUGHPUT,
+    VIDEO,
+    Measure,
+    titles,
+)
+
+
+def rankings_of(
+    choice: Recommendation, scope: Scope, metrics: AnswerMetrics, key: Key, is_normalised: bool
+) -> dict[Measure, Ranking]:
+    rankings = {}
+    for measure in (THROUGHPUT, DELAY, FAIRNESS, COMPLETION, VIDEO):
+        column = measure.column
+        column = NORMALISED_OF.get(column, column) if is_normalised else column
+        if found := metrics.of(key, column):
+            rankings[measure] = Ranking(found[column], measure.lowest)
+    # Flow 0's throughput is not ranked if it is a workload, which sends only what it needs, or one
+    # of many identical flows, whose shares are random.
+    if choice.traffic in (Traffic.VIDEO, Traffic.TRANSFERS) or scope.is_one_of_many:
+        rankings.pop(THROUGHPUT, None)
+    if COMPLETION in rankings and is_too_short(rankings[COMPLETION], metrics, key):
+        del rankings[COMPLETION]
+    return rankings
+
+
+def leaders_sentence(rankings: dict[Measure, Ranking]) -> str:
+    """Says which algorithm leads in each metric alone, for a reader with another objective."""
+    parts = []
+    for measure, ranking in rankings.items():
+        if ranking.is_open:
+            parts.append(f"there is no clear difference in {measure.name}")
+        else:
+            doubt = " (no clear lead)" * (ranking.level != ranking.tied)
+            verb = "has" if len(ranking.tied) == 1 else "have"
+            parts.append(f"{titles(ranking.tied)} {verb} {measure.best}{doubt}")
+    return f"By one metric alone, {'; '.join(parts)}."

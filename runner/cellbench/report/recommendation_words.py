@@ -1,0 +1,165 @@
+"""A recommendation in plain words: what to use, at what gain and cost, and how sure that is."""
+
+from collections.abc import Iterator
+
+from cellbench.analysis.columns import OF_TRANSFERS, OF_VIDEO
+from cellbench.analysis.conditions import Check
+from cellbench.analysis.metrics_of_answer import LINK_USE
+from cellbench.analysis.objectives import Traffic
+from cellbench.analysis.paired import SEEDS, Evidence
+from cellbench.analysis.ranking import TIE_PCT, Ranking
+from cellbench.analysis.recommendation import LEAST_LINK_USE, Obstacle, Recommendation
+from cellbench.report.objective_words import full_noun
+from cellbench.report.scope import Scope
+from cellbench.report.sentences import Difference, noun_of, titles, told_apart, unit_of
+from cellbench.report.words import listed, title_of
+from cellbench.results.columns import MEASURED
+
+REFERENCE = "cubic"  # Linux's default, and so what most would change from
+MOST_IN_HEADLINE = 3
+MOST_LEFT_OUT = 6
+
+
+def _is_of_tested_flow(column: str) -> bool:
+    is_of_flow = column in MEASURED or column.endswith("_norm")
+    return is_of_flow and column not in OF_TRANSFERS + OF_VIDEO
+
+
+class RecommendationWords:
+    def __init__(
+        self, choice: Recommendation, scope: Scope, found: dict[str, Evidence], compared: list[str]
+    ) -> None:
+        self.choice, self.scope, self.found, self.compared = choice, scope, found, compared
+        self.title = title_of(choice.recommended)
+
+    def _why_none(self) -> str:
+        choice = self.choice
+        if choice.obstacle is Obstacle.NO_RESULTS:
+            return "there is no repeat that every algorithm completed"
+        if choice.obstacle is Obstacle.ONE_ALGORITHM:
+            return f"only {titles(choice.algorithms)} has results, so there is nothing to compare"
+        if choice.obstacle is Obstacle.UNFINISHED_TRANSFERS:
+            return "transfers that did not finish could change the order. Run for longer"
+        if choice.obstacle is Obstacle.CONDITIONS_UNMET:
+            return "no algorithm meets the objective's conditions"
+        if choice.obstacle is Obstacle.LINK_HARDLY_USED:
+            if LINK_USE not in self.found or not any(Ranking(self.found[LINK_USE]).mean.values()):
+                return "no algorithm delivered anything"
+            return f"the link is hardly used. No algorithm fills even {LEAST_LINK_USE:.0%} of it"
+        lacking = [each for each in choice.objective.columns if each not in choice.evidence]
+        column = lacking[0] if lacking else choice.objective.column
+        if column == "jain" and self.scope.is_staggered:
+            return "fairness was not measured in a time in which all TCP flows run"
+        return f"in no repeat do all algorithms have a {noun_of(column)} that can be compared"
+
+    def _differences(self, other: str) -> list[Difference]:
+        pair = self.choice.recommended, other
+        return [
+            Difference(column, Ranking(self.found[column]), *pair)
+            for column in self.compared
+            if column in self.found and set(pair) <= self.found[column].values.keys()
+        ]
+
+    def _has(self, subject: str, differences: list[Difference], in_full: bool) -> str:
+        """As in "it has 3% less throughput", with what is only the first flow's set apart."""
+        of_all: list[str] = []
+        of_tested: list[str] = []
+        for each in differences:
+            is_own = self.scope.flows > 1 and _is_of_tested_flow(each.column)
+            (of_tested if is_own else of_all).append(each.in_full() if in_full else each.brief())
+        flow = "the flow under test" if self.scope.flow_names > 1 else "the first flow"
+        clauses = [f"{subject} has {listed(of_all, most=100)}"] * bool(of_all)
+        clauses += [f"{flow} has {listed(of_tested, most=100)}"] * bool(of_tested)
+        return "; ".join(clauses)
+
+    def _rivals(self) -> list[str]:
+        """Those that the recommended algorithm is set against: CUBIC, and then the runner-up."""
+        choice = self.choice
+        names = [name for name in (REFERENCE, choice.runner_up) if name in choice.algorithms]
+        names = [name for name in dict.fromkeys(names) if name != choice.recommended]
+        return names or [name for name in choice.algorithms if name != choice.recommended][:1]
+
+    def _instruction(self) -> str:
+        choice = self.choice
+        words = f"use {titles(choice.tied, 'or')}" + ", which tie" * (len(choice.tied) > 1)
+        if any(each.unit == SEEDS for each in choice.evidence.values()):
+            words = f"going by one start in the trace, {words}"
+        elif choice.is_one_sample:
+            words = f"going by one sample, {words}"
+        if len(choice.tied) == 1 and (choice.close or choice.may_qualify or choice.may_fail):
+            words += ", though the choice is not clear"
+        return f"{words[0].upper()}{words[1:]}."
+
+    def headline(self) -> str:
+        choice = self.choice
+        if choice.obstacle:
+            return f"No recommendation: {self._why_none()}."
+        rival = self._rivals()[0]
+        differences = self._differences(rival)
+        if choice.traffic is not Traffic.BULK:  # the first flow's delay is a side effect
+            wanted = {*choice.objective.columns, self.compared[0]}
+            decisive = [each for each in differences if each.column in wanted]
+            differences = decisive or differences
+        differences.sort(key=lambda each: each.column not in choice.objective.columns)
+        differences = sorted(
+            differences[:MOST_IN_HEADLINE], key=lambda each: self.compared.index(each.column)
+        )
+        has = self._has("it" if len(choice.tied) == 1 else self.title, differences, in_full=False)
+        return self._instruction() + f" Against {title_of(rival)}, {has}." * bool(has)
+
+    def _doubts(self) -> Iterator[str]:
+        choice, noun = self.choice, noun_of(self.choice.objective.column)
+        if len(choice.tied) > 1:
+            yield f"{titles(choice.tied)} are within {TIE_PCT:g}% in {noun}"
+        if choice.close and (ranking := choice.ranking(choice.eligible)):
+            always = ", though it is there every time" * all(
+                map(ranking.always_leads, choice.close)
+            )
+            yield f"the lead over {titles(choice.close)} in {noun} varies too much{always}"
+        for column in dict.fromkeys(check.condition.column for check in choice.may_fail):
+            yield f"{self.title} may miss the condition on {noun_of(column)}"
+        if choice.may_qualify:
+            yield f"{titles(choice.may_qualify, 'or')} may meet the conditions, and could then win"
+        if choice.is_one_sample:
+            yield "one sample gives no interval"
+
+    def certainty(self) -> str:
+        if self.choice.obstacle:
+            return ""
+        if self.choice.is_clear:
+            return "The choice is clear."
+        return f"Not clear: {'; '.join(self._doubts())}."
+
+    def _shortfall(self, check: Check, name: str) -> str:
+        column, ranking = check.condition.column, check.ranking
+        if name not in ranking.mean:
+            return f"{title_of(name)} has no {noun_of(column)}"
+        if check.condition.factor and name != ranking.leader:
+            difference = Difference(column, ranking, name, ranking.leader).in_full()
+            return f"against {title_of(ranking.leader)}, {title_of(name)} has {difference}"
+        value = told_apart(ranking.mean[name], check.limit) + unit_of(column)
+        return f"{title_of(name)} has a {full_noun(column)} of {value}"
+
+    def _left_out(self) -> Iterator[str]:
+        checks, shortfalls = self.choice.checks(), []
+        for name in self.choice.algorithms:
+            if missed := next((each for each in checks if not each.is_met_by(name)), None):
+                shortfalls.append(self._shortfall(missed, name))
+        for each in shortfalls[:MOST_LEFT_OUT]:
+            yield f"Ruled out: {each}."
+        if len(shortfalls) > MOST_LEFT_OUT:
+            yield f"The conditions rule out {len(shortfalls) - MOST_LEFT_OUT} more."
+
+    def sentences(self) -> Iterator[str]:
+        choice = self.choice
+        if choice.obstacle is Obstacle.CONDITIONS_UNMET:
+            yield from self._left_out()
+        if choice.obstacle:
+            return
+        for rival in sorted(self._rivals(), key=lambda name: name != choice.runner_up):
+            who = title_of(rival) + " (the runner-up)" * (rival == choice.runner_up)
+            if has := self._has(self.title, self._differences(rival), in_full=True):
+                yield f"Against {who}, {has}."
+        if len(choice.eligible) == 1 and choice.objective.conditions:
+            yield f"Only {self.title} meets the conditions."
+        yield from self._left_out()
