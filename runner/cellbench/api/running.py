@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from cellbench.analysis.objectives import checked_objectives
+from cellbench.analysis.planned_objectives import checked_objectives
 from cellbench.analysis.selections import plan_expectations
 from cellbench.experiment.plan import Planned
 from cellbench.experiment.read import Experiment, read_experiment

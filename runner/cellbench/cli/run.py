@@ -85,7 +85,7 @@ def _dry_run(
     scheduler: str | None,
     as_json: bool,
 ) -> None:
-    from cellbench.analysis.objectives import checked_objectives
+    from cellbench.analysis.planned_objectives import checked_objectives
     from cellbench.analysis.selections import plan_expectations
     from cellbench.guest.choose import default_guest
     from cellbench.report.console import describe_plan, list_plan
