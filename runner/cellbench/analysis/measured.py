@@ -30,6 +30,7 @@ from cellbench.analysis.series_file import read_coarsely
 from cellbench.analysis.verdicts import verdicts
 from cellbench.experiment.objective import parse_objective
 from cellbench.model.run_files import SERIES, TRANSFERS
+from cellbench.results.index_format import varied_entries
 from cellbench.results.store import INDEX, Store
 from cellbench.results.tables import runs_table
 from cellbench.support.errors import BadInput, at, suggest
@@ -67,6 +68,7 @@ class Measured:
             runs = with_flow_columns(runs_table(store, main))
             self.runs = with_lower_bound_cautions(corrected(runs, self._read))
             self.cross_check_runs = runs_table(store, reruns)
+            self._varied_runs = runs_table(store, varied_entries(self.index))
         except (LookupError, TypeError, ValueError):
             raise BadInput(
                 f"{folder / INDEX} or a run's record is damaged. Run the experiment again."
@@ -151,6 +153,34 @@ class Measured:
         """The runs that failed or are not done."""
         runs = pd.concat([self.runs, self.cross_check_runs], ignore_index=True)
         return under_test(runs[runs["status"] != "ok"])
+
+    @property
+    def variations(self) -> list[dict[str, str]]:
+        """What `robustness` planned for each group and setting, with a `reason` if it is not run.
+
+        Joined results have none, since no part was varied with the others' algorithms and traces.
+        """
+        has_some = "robustness" in self.index and len(self.folders) == 1
+        return list(self.index["robustness"]["variations"]) if has_some else []
+
+    @cached_property
+    def varied_runs(self) -> pd.DataFrame:
+        """The runs for `robustness`, like `runs`, with their `variation` and `unchanged_run`.
+
+        Only a completed run of `runs` has its variations here.
+        """
+        varied = self._varied_runs
+        if varied.empty or not self.variations:
+            return varied[:0].assign(variation="", variation_keys="", unchanged_run="")
+        slot = [*COMPARISON, "trace", "tested", "unchanged_run"]
+        done = done_under_test(self.runs).rename(columns={"run": "unchanged_run"})
+        varied = with_flow_columns(varied).merge(done[slot].drop_duplicates())
+        return with_lower_bound_cautions(varied)
+
+    @property
+    def varied_failures(self) -> pd.DataFrame:
+        """The runs for `robustness` that failed or are not done."""
+        return under_test(self.varied_runs[self.varied_runs["status"] != "ok"])
 
     @cached_property
     def _normalised_runs(self) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """From an experiment to its runs. All that can be refused is refused here, before any of them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -17,6 +18,7 @@ from cellbench.experiment.keys import KEYS, MAX_RUNS
 from cellbench.experiment.path import Path, path_of
 from cellbench.experiment.path_notes import path_notes, trace_note
 from cellbench.experiment.read import Experiment
+from cellbench.experiment.variations import VARIATIONS
 from cellbench.experiment.workloads import WORKLOAD_NOTE, refuse_beside_program, with_program
 from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.algorithm import Algorithm
@@ -41,6 +43,23 @@ class Planned:
     is_cross_check: bool = False
     is_solo: bool = False  # it is there only for another run's harm
     solos: tuple[Run, ...] = ()  # for harm: the same run with the flows of one name only
+    unchanged: Run | None = None  # for robustness: the run of which this is a variation
+
+    @property
+    def is_left_unchanged(self) -> bool:
+        """Whether it stands in a variation, and is the experiment's own run all the same."""
+        return self.run is self.unchanged
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The runs of one group in one setting, from which `robustness` plans its own."""
+
+    point: Point
+    traces: list[Trace]
+    draws: list[Draw]  # those that are varied
+    swept: list[str]  # keys
+    runs_at: Callable[[Point, Trace, list[Draw]], Iterator[Planned]]
 
 
 @dataclass
@@ -49,6 +68,25 @@ class Plan:
     traces: dict[str, Trace] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)  # for the user, each once and in order
     recordings: Recordings = field(default_factory=Recordings)
+    most_runs: int = 0  # as counted against the limit, before they are planned
+    # For robustness. scheduling/variations.py fills the last two from the first.
+    to_vary: list[Comparison] = field(default_factory=list)
+    variations: list[dict[str, str]] = field(default_factory=list)  # of each comparison
+    varied_runs: list[Planned] = field(default_factory=list)
+
+    @property
+    def all_runs(self) -> list[Planned]:
+        return self.runs + self.varied_runs
+
+
+def solos_of(runs: Sequence[Planned]) -> list[Planned]:
+    """The solo runs that these need, each once."""
+    solos = {
+        describe(solo): Planned(solo, RecordingOptions(), planned.labels, is_solo=True)
+        for planned in runs
+        for solo in planned.solos
+    }
+    return list(solos.values())
 
 
 def plan_experiment(experiment: Experiment, parameters_of: ParametersOf) -> Plan:
@@ -56,12 +94,7 @@ def plan_experiment(experiment: Experiment, parameters_of: ParametersOf) -> Plan
     plan = Plan()
     for name, settings in experiment.cases.items():
         _Case(name, Axes(settings, experiment, parameters_of), plan).add_runs()
-    solos = {
-        describe(solo): Planned(solo, RecordingOptions(), planned.labels, is_solo=True)
-        for planned in plan.runs
-        for solo in planned.solos
-    }
-    plan.runs += solos.values()
+    plan.runs += solos_of(plan.runs)
     algorithms = (f.algorithm for each in plan.runs for f in each.run.flows if f.algorithm)
     plan.notes = dict.fromkeys(notes_on(algorithms)) | plan.notes  # first, as the report cuts them
     return plan
@@ -121,10 +154,7 @@ class _Case:
 
     def add_runs(self) -> None:
         axes, seeds = self.axes, self.axes.settings["seed"].values
-        count = math.prod(map(len, axes.choices.values())) * len(seeds) * axes.value("repeats")
-        count *= len(self.traces) * len(axes.algorithms)
-        if len(self.plan.runs) + count > MAX_RUNS:
-            raise BadInput(f"That is {count:,} runs, and the limit is {MAX_RUNS:,}. Sweep less.")
+        self._refuse_too_many(len(seeds) * axes.value("repeats"))
         draws, sweep = list(product(seeds, range(axes.value("repeats")))), axes.points()
         refuse_unmet_needs(axes.settings, sweep, self.traces)
         first, first_draws = len(self.plan.runs), []
@@ -145,6 +175,43 @@ class _Case:
                 reruns = self._runs(point, self.traces[0], draws)
                 self.plan.runs += [replace(each, is_cross_check=True, solos=()) for each in reruns]
         refuse_unread_keys(axes.settings, axes.read)
+        if axes.value("robustness"):
+            self._add_comparisons(sweep, draws)
+
+    def _varied_groups(self, draw_count: int) -> Iterator[tuple[list[Trace], int]]:
+        """Yields each group's traces, and how many of their repeats `robustness` varies.
+
+        Intervals are over recordings where there are several, so one repeat of each is enough.
+        """
+        groups = defaultdict(list)
+        for trace in self.traces:
+            groups[trace.group].append(trace)
+        for traces in groups.values():
+            yield traces, 1 if len({trace.recording for trace in traces}) > 1 else draw_count
+
+    def _refuse_too_many(self, draw_count: int) -> None:
+        axes = self.axes
+        on_each = math.prod(map(len, axes.choices.values())) * len(axes.algorithms)
+        count, fix = on_each * len(self.traces) * draw_count, "Sweep less"
+        if axes.value("robustness"):
+            varied = sum(len(traces) * draws for traces, draws in self._varied_groups(draw_count))
+            count += on_each * varied * len(VARIATIONS)
+            fix += ", or turn robustness off"
+        self.plan.most_runs += count
+        if self.plan.most_runs > MAX_RUNS:
+            count = self.plan.most_runs
+            raise BadInput(f"That is {count:,} runs, and the limit is {MAX_RUNS:,}. {fix}.")
+
+    def _add_comparisons(self, sweep: Sequence[Point], draws: list[Draw]) -> None:
+        swept = [key for key, choices in self.axes.choices.items() if len(choices) > 1]
+        # It has a plan of its own, since the notes on a variation's path are not the experiment's.
+        runs_at = _Case(self.name, self.axes, Plan())._runs
+        groups = list(self._varied_groups(len(draws)))
+        self.plan.to_vary += [
+            Comparison(point, traces, draws[:count], swept, runs_at)
+            for point in sweep
+            for traces, count in groups
+        ]
 
     def _note_idle_sweeps(self, sweep: Sequence[Point], runs: Sequence[list[Planned]]) -> None:
         described = [digest(*(describe(each.run) for each in of_point)) for of_point in runs]

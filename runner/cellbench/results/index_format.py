@@ -11,10 +11,13 @@ RUN_ID = "[0-9a-f]" * 16  # as a glob, and as a regular expression
 
 _COLUMNS = dict.fromkeys(("run", "engine", "trace", "group", "recording", "case", "setting"), str)
 _FLOW = {"algorithm": str, "parameters": str}
-_ENTRY = {"columns": _COLUMNS | {"seed": int}, "flows": [_FLOW], "cross_check": bool}
+_RUN = _COLUMNS | {"seed": int}
+_ENTRY = {"columns": _RUN, "flows": [_FLOW], "cross_check": bool}
 _INDEX = {"cellbench": str, "kernel": dict.fromkeys(("id", "version", "compiler"), str)}
 _INDEX |= {"format_version": int, "notes": list, "traces": dict, "runs": [_ENTRY]}
 _TRACE = {"checksum": str, "citation": str}
+_VARIATION = dict.fromkeys(("case", "setting", "group", "variation", "words", "reason"), str)
+_VARIED_ENTRY = _ENTRY | {"columns": _RUN | {"variation": str, "unchanged_run": str}}
 _EXPECTATION = {"name": str, "bounds": dict, "figure": dict, "checks": list}
 
 
@@ -28,8 +31,16 @@ def has_shape(value: Any, shape: Any) -> bool:
     return isinstance(value, shape)
 
 
+def _is_robustness(value: Any) -> bool:
+    return has_shape(value, {"variations": [_VARIATION], "runs": list}) and all(
+        has_shape(entry, _VARIED_ENTRY) for entry in value["runs"]
+    )
+
+
 def is_index(value: Any) -> bool:
     if not has_shape(value, _INDEX):
+        return False
+    if "robustness" in value and not _is_robustness(value["robustness"]):
         return False
     traces = [value["traces"].get(entry["columns"]["trace"]) for entry in value["runs"]]
     expectations = value.get("expectations", [])
@@ -61,7 +72,16 @@ def solo_ids(entry: dict[str, Any]) -> list[str]:
     return sorted({flow["alone"][0] for flow in entry["flows"] if "alone" in flow})
 
 
+def varied_entries(index: dict[str, Any]) -> list[dict[str, Any]]:
+    """The entries of the runs that are there for robustness."""
+    return list(index["robustness"]["runs"]) if "robustness" in index else []
+
+
+def all_entries(index: dict[str, Any]) -> list[dict[str, Any]]:
+    return [*index["runs"], *varied_entries(index)]
+
+
 def run_ids(index: dict[str, Any]) -> list[str]:
     """The id of each run that the index needs, once."""
-    of_entries = ((entry["columns"]["run"], *solo_ids(entry)) for entry in index["runs"])
+    of_entries = ((entry["columns"]["run"], *solo_ids(entry)) for entry in all_entries(index))
     return list(dict.fromkeys(run_id for ids in of_entries for run_id in ids))

@@ -98,13 +98,14 @@ def _time_s(runs: list[Planned], timings: Timings, jobs: int) -> float:
 def estimate(plan: Plan, guest: Guest, store: Store, jobs: int | None) -> Estimate:
     is_guest_built, timings, jobs = guest.available(), Timings(), jobs or usable_cores()
     can_resume = is_guest_built and (store.folder / INDEX).exists()
-    runs = (
-        list(missing_runs(distinct_runs(plan, guest), store).values()) if can_resume else plan.runs
-    )
+    # A trace that a variation leaves as it is has no run of its own.
+    runs = all_runs = plan.runs + [each for each in plan.varied_runs if not each.is_left_unchanged]
+    if can_resume:
+        runs = list(missing_runs(distinct_runs(plan, guest), store).values())
     free_mb = free_memory_mb()
     stored_bytes = sum(footprint.stored_bytes(each.run, each.options) for each in runs)
     return Estimate(
-        runs=len(plan.runs),
+        runs=len(all_runs),
         runs_to_do=len(runs),
         jobs=jobs,
         time_s=round(_time_s(runs, timings, jobs), 2),

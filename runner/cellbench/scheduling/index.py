@@ -72,6 +72,13 @@ def _entry(planned: Planned, guest: Guest) -> Json:
     return {"columns": columns, "flows": flows, "cross_check": planned.is_cross_check}
 
 
+def _varied_entry(planned: Planned, guest: Guest) -> Json:
+    assert planned.unchanged
+    entry = _entry(planned, guest)
+    entry["columns"]["unchanged_run"] = run_id(planned.unchanged, guest)
+    return entry
+
+
 def index_of(plan: Plan, guest: Guest) -> Json:
     traces = {
         name: {
@@ -82,10 +89,14 @@ def index_of(plan: Plan, guest: Guest) -> Json:
         }
         for name, trace in plan.traces.items()
     }
-    return {
+    index = {
         "cellbench": version("cellbench"),
         "kernel": guest.about(),
         "notes": list(plan.notes),
         "traces": traces,
         "runs": [_entry(planned, guest) for planned in plan.runs if not planned.is_solo],
     }
+    # These stand apart from `runs`, so that an older reader cannot take them for the experiment's.
+    varied = [_varied_entry(planned, guest) for planned in plan.varied_runs if not planned.is_solo]
+    robustness = {"variations": plan.variations, "runs": varied}
+    return index | {"robustness": robustness} if plan.variations else index

@@ -37,7 +37,7 @@ def _is_stored(store: Store, identity: str, planned: Planned) -> bool:
 def distinct_runs(plan: Plan, guest: Guest) -> dict[str, Planned]:
     """The plan's runs by id. One that two cases share is done once, and records for both."""
     runs: dict[str, Planned] = {}
-    for planned in plan.runs:
+    for planned in plan.all_runs:
         identity = run_id(planned.run, guest)
         ours, theirs = planned.options, runs.setdefault(identity, planned).options
         if ours != theirs:

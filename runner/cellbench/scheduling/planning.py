@@ -7,6 +7,7 @@ from cellbench.experiment.plan import Plan, plan_experiment
 from cellbench.experiment.read import Experiment
 from cellbench.guest.interface import Guest
 from cellbench.guest.parameters import parameters_of
+from cellbench.scheduling.variations import add_variations
 from cellbench.support.errors import BadInput
 
 
@@ -20,4 +21,5 @@ def checked_plan(experiment: Experiment, guest: Guest) -> Plan:
                 f"The {planned.run.engine} engine cannot run {planned.labels['trace']} as asked: "
                 f"{reason}. {fix}."
             )
+    add_variations(plan)
     return plan

@@ -8,6 +8,7 @@ from pathlib import Path
 from cellbench.support.cache import cached_folder
 from cellbench.support.downloads import Unavailable, cached, download
 from cellbench.support.errors import SetupError
+from cellbench.support.paths import cache_folder
 
 MIRROR_SETTING = "CELLBENCH_DEBIAN_MIRROR"
 
@@ -36,6 +37,10 @@ def _mirror() -> str:
     if not repositories:
         raise Unavailable("apt is not set up with a Debian mirror.")
     return next((uri for uri in repositories if uri.endswith("/debian")), repositories[0])
+
+
+def needs_download(sha256: str) -> bool:
+    return not (cache_folder() / "debian" / sha256[:16]).is_dir() and not cached(sha256)
 
 
 def unpacked_package(pool_path: str, sha256: str) -> Path:
