@@ -114,7 +114,9 @@ def _real_uplink(was: Unchanged) -> Keys:
 
 def _reordering(was: Unchanged) -> Keys:
     delay = was.data.delay
-    if delay.delay_ms.is_constant and not delay.jitter_us:
+    if delay.delay_ms.is_constant and not delay.jitter_spread_us:
+        if was.point["jitter_spread"] == 0:
+            raise BadInput("With a jitter_spread of 0, no packet overtakes another.")
         return {"jitter": JITTER, "reorder": "true"}
     return {} if delay.reorders else {"reorder": "true"}
 
