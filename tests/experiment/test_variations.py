@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from building import plan_of
+from cellreplay_folders import write_folder
 
 from cellbench import BadInput
 from cellbench.experiment.variations import REAL_UPLINK, VARIATIONS
@@ -112,10 +113,8 @@ def test_a_variation_that_cannot_apply_has_a_reason_and_no_run(robust, keys, lef
         assert of_variation(plan, name) == []
 
 
-def test_a_cellreplay_recording_keeps_its_own_link(robust, request):
-    folder = request.path.parents[1] / "fixtures/cellreplay"
-    [recording, *_] = sorted(each.parent for each in folder.rglob("down-heavy-pdo"))
-    left_out = reasons(robust(traces=str(recording)))
+def test_a_cellreplay_recording_keeps_its_own_link(robust):
+    left_out = reasons(robust(traces=write_folder("recording")))
     assert left_out.keys() - {"other_stretch"} == {
         "short_rtt",
         "long_rtt",

@@ -142,7 +142,8 @@ def test_the_sentence_and_the_choice_follow_from_the_table(seed):
     results = results_of(values(), **varied)
     [main], table = recommend(results).values(), robustness_table(found_in(results))
     opening, *clauses = sentence_of(results).removesuffix(".").split("; ")
-    winners = table[table["recommended"]].set_index("variation", verify_integrity=True)
+    winners = table[table["recommended"]].set_index("variation")
+    assert winners.index.is_unique
     others = winners[winners["algorithm"] != main.recommended]
     counts = len(winners) - len(others), table["variation"].nunique()
     assert tuple(map(int, re.findall(r"\d+", opening))) == counts == (counts[0], len(varied))
@@ -180,7 +181,8 @@ def test_each_assumption_is_true_of_the_groups_that_it_names():
         "The path adds no link-layer retransmission, handovers, uplink grants or promotion from "
         "idle to the trace (g). The path adds no handovers, uplink grants or promotion from idle "
         "to the trace (h).",
-        "No other traffic shares the queue (g). In some runs, no other traffic shares the queue (h).",
+        "No other traffic shares the queue (g). "
+        "In some runs, no other traffic shares the queue (h).",
     ]
 
 

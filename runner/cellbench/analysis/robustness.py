@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, done_under_test, under_test
+from cellbench.analysis.columns import COMPARISON, under_test
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import AnswerMetrics, Key
 from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, recommend
 
 ALWAYS_SHOWN = ("throughput_norm", "queue_delay_mean_norm")
+CONTROL = "unchanged"
+_OUTCOME = ["trace", "tested", "status", "run", "unchanged_run"]
 
 
 @dataclass(frozen=True)
@@ -67,21 +69,35 @@ class Robustness:
         return bool(self.control and self.control.winner != self.recommendation.recommended)
 
 
-def _by_comparison(runs: pd.DataFrame) -> dict[Key, pd.DataFrame]:
-    return {tuple(map(str, key)): rows for key, rows in runs.groupby(COMPARISON, sort=False)}
+def _control_runs(results: Measured) -> pd.DataFrame:
+    """The experiment's own runs that were varied, in the comparisons that have further ones."""
+    varied = results.varied_runs[[*COMPARISON, "trace", "tested", "unchanged_run"]]
+    sample = results.runs.merge(varied.drop_duplicates().rename(columns={"unchanged_run": "run"}))
+    sizes = results.runs[results.runs["status"] == "ok"].groupby(COMPARISON).size().rename("size")
+    whole = sample[COMPARISON].join(sizes, on=COMPARISON)["size"]
+    is_smaller = sample.groupby(COMPARISON)["run"].transform("size") < whole
+    return sample[is_smaller].assign(variation=CONTROL)
 
 
 def _judged(
-    results: Measured, runs: pd.DataFrame, recommendations: dict[Key, Recommendation]
-) -> dict[Key, Cell]:
-    """What each comparison's objective chooses from these runs. The cells have no names yet."""
-    varied, cells = results.with_runs(runs), {}
-    metrics = AnswerMetrics(varied)
-    for key, chosen in recommend(varied, recommendations, metrics).items():
+    results: Measured, recommendations: dict[Key, Recommendation]
+) -> dict[tuple[Key, str], Cell]:
+    """What each comparison's objective chooses in each variation. The cells have no words yet."""
+    runs = pd.concat([results.varied_runs, _control_runs(results)])
+    # Each variation passes for a case of its own, so that one analysis covers them all.
+    varied = results.with_runs(runs.assign(case=runs["variation"] + " " + runs["case"]))
+    origins: dict[Key, tuple[Key, str]] = {
+        (f"{name} {case}", setting, group): ((case, setting, group), name)
+        for case, setting, group, name in runs[[*COMPARISON, "variation"]].to_numpy()
+    }
+    like = {key: recommendations[comparison] for key, (comparison, _) in origins.items()}
+    metrics, cells = AnswerMetrics(varied), {}
+    for key, chosen in recommend(varied, like, metrics).items():
         found = metrics.of(key, *ALWAYS_SHOWN, *chosen.objective.columns)
         means = {column: Ranking(evidence).mean for column, evidence in found.items()}
-        holds = chosen.recommended == recommendations[key].recommended != ""
-        cells[key] = Cell("", "", recommendation=chosen, holds=holds, means=means)
+        holds = chosen.recommended == like[key].recommended != ""
+        comparison, name = origins[key]
+        cells[comparison, name] = Cell(name, "", recommendation=chosen, holds=holds, means=means)
     return cells
 
 
@@ -97,22 +113,7 @@ def _cell(planned: dict[str, str], runs: pd.DataFrame, judged: Cell, main: Recom
     if not set(main.algorithms) <= set(runs["tested"]):
         return replace(cell, reason="Not every algorithm completed the repeat that was varied.")
     traces = changed["trace"].nunique()
-    return replace(judged, name=cell.name, words=cell.words, changed_traces=traces)
-
-
-def _controls(results: Measured, recommendations: dict[Key, Recommendation]) -> dict[Key, Cell]:
-    """The cells without a change, where only some of a comparison's runs were varied."""
-    slot = [*COMPARISON, "trace", "tested"]
-    varied = results.varied_runs[[*slot, "unchanged_run"]].drop_duplicates()
-    sample = results.runs.merge(varied.rename(columns={"unchanged_run": "run"}))
-    whole = _by_comparison(done_under_test(results.runs))
-    smaller = [
-        rows
-        for key, rows in _by_comparison(sample).items()
-        if len(under_test(rows)) < len(whole[key])
-    ]
-    judged = _judged(results, pd.concat(smaller), recommendations) if smaller else {}
-    return {key: replace(cell, name="unchanged", words="no change") for key, cell in judged.items()}
+    return replace(judged, words=cell.words, changed_traces=traces)
 
 
 def robustness(
@@ -121,31 +122,24 @@ def robustness(
     """The robustness of each recommendation for which the experiment asked for it."""
     if not results.variations:
         return {}
-    measured = {}
-    for name, runs in results.varied_runs.groupby("variation"):
-        judged = _judged(results, runs, recommendations)
-        for key, rows in _by_comparison(under_test(runs)).items():
-            measured[key, name] = rows, judged[key]
-    cells = defaultdict(list)
+    judged = _judged(results, recommendations) if len(results.varied_runs) else {}
+    outcomes = under_test(results.varied_runs)[[*COMPARISON, "variation", *_OUTCOME]]
+    runs_of, cells = dict(iter(outcomes.groupby([*COMPARISON, "variation"]))), defaultdict(list)
     for planned in results.variations:
         key, name = tuple(planned[each] for each in COMPARISON), planned["variation"]
-        if found := measured.get((key, name)):
-            cells[key].append(_cell(planned, *found, recommendations[key]))
+        if (key, name) in judged:
+            cell = _cell(planned, runs_of[*key, name], judged[key, name], recommendations[key])
         else:
             reason = planned["reason"] or "It varied none of these completed runs."
-            cells[key].append(Cell(name, planned["words"], reason))
-    controls = _controls(results, recommendations)
-    return {
-        key: Robustness(
-            recommendations[key],
-            cells[key],
-            traces=runs["trace"].nunique(),
-            is_synthetic=bool(runs["synthetic"].any()),
-            control=controls.get(key),
-        )
-        for key, runs in _by_comparison(results.runs).items()
-        if key in cells
-    }
+            cell = Cell(name, planned["words"], reason)
+        cells[key].append(cell)
+    found = {}
+    for names, runs in results.runs.groupby(COMPARISON, sort=False)[["trace", "synthetic"]]:
+        if (key := tuple(map(str, names))) in cells:
+            sample = runs["trace"].nunique(), bool(runs["synthetic"].any())
+            control = judged.get((key, CONTROL))
+            found[key] = Robustness(recommendations[key], cells[key], *sample, control)
+    return found
 
 
 def _rows(comparison: Key, cell: Cell) -> Iterator[dict[str, object]]:

@@ -85,9 +85,8 @@ class _Planner:
             value = self._real_uplink if text == REAL_UPLINK else declaration_of(key).parse(text)
             choices[key] = Choice(text, value)
         # Without places, a refusal names no line of the user's file for a key that is ours.
-        return replace(
-            was.point, choices=choices, places=was.point.places | {key: key for key in keys}
-        )
+        places = {key: place for key, place in was.point.places.items() if key not in keys}
+        return replace(was.point, choices=choices, places=places)
 
     @cached_property
     def _real_uplink(self) -> Trace:
