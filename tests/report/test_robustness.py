@@ -80,11 +80,11 @@ def test_the_sentence_groups_the_exceptions_by_their_outcome():
     )
     grid = robustness_grid(found_in(results))
     assert [cell for _, cell in grid.tables[0].text_rows] == [
-        *("a", "b", "a", "a (not clear)", "b (not clear)", "b", "none"),
+        *("a", "b", "a", "a*", "b*", "b", "none"),
         *["not run (note 1)"] * 5,
         "2 of 6",
     ]
-    assert grid.notes == ["Note 1: No."]
+    assert grid.notes == ["* Its lead is not clear.", "Note 1: No."]
 
 
 def test_a_variation_with_a_failed_run_is_reported_and_does_not_count():

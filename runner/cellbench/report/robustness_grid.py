@@ -9,6 +9,7 @@ from cellbench.report.words import counted, title_of
 
 COLUMNS_IN_A_TABLE = 4  # as many as a phone shows
 MOST_COLUMNS = 48
+UNCLEAR_NOTE = "* Its lead is not clear."
 CONTROL_NOTE = (
     "Where there are several recordings, the variations use only the first repeat of each trace. "
     'The row "no change" is that sample as it was, so a variation is to be read against it.'
@@ -45,10 +46,8 @@ class Grid:
     notes: list[str]
 
 
-def _winner(algorithm: str, is_clear: bool, kind: str, *details: str) -> Entry:
-    doubt = "not clear" if algorithm and not is_clear else ""
-    text = title_of(algorithm) if algorithm else "none"
-    return Entry(text, kind, "; ".join(filter(None, (doubt, *details))))
+def _winner(algorithm: str, is_clear: bool, kind: str, detail: str = "") -> Entry:
+    return Entry(title_of(algorithm) + "*" * (not is_clear) if algorithm else "none", kind, detail)
 
 
 def _entry(found: Robustness, cell: Cell | None, reasons: list[str]) -> Entry:
@@ -101,7 +100,9 @@ def robustness_grid(
         keys = shown[first : first + COLUMNS_IN_A_TABLE]
         rows = _rows([found[key] for key in keys], reasons)
         tables.append(Table(list(map(title, keys)), list(rows)))
-    notes = [f"Note {number}: {reason}" for number, reason in enumerate(reasons, 1)]
+    entries = (entry for table in tables for _, row in table.rows for entry in row)
+    notes = [UNCLEAR_NOTE] * any(entry.text.endswith("*") for entry in entries)
+    notes += [f"Note {number}: {reason}" for number, reason in enumerate(reasons, 1)]
     notes += [CONTROL_NOTE] * any(found[key].control for key in shown)
     if left_out := len(found) - len(shown):
         notes.append(f"robustness.csv has {counted(left_out, 'more column')} of this grid.")
