@@ -1,0 +1,159 @@
+"""Changes in plain words and as a table's cells. Each is a row of `Change.as_row` and a column."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cellbench.analysis.changes import OF_COMPLETION, Verdict
+from cellbench.analysis.paired import SEEDS
+from cellbench.report.words import counted, listed, name_and_unit, number
+
+Row = dict[Any, Any]
+
+# Amounts, of which there is more or less. Any other metric is higher or lower.
+_AMOUNTS = {
+    "throughput_mbps": "throughput",
+    "goodput_mbps": "goodput",
+    "queue_delay_mean_ms": "queuing delay",
+    "queue_delay_p95_ms": "p95 queuing delay",
+    "retransmit_pct": "retransmission",
+    "video_stall_s": "time stalled",
+}
+
+
+@dataclass(frozen=True)
+class Framing:
+    """The words that say what is compared with what."""
+
+    subject: str  # "With CUBIC, 32p"
+    against: str  # "than 10p"
+    between: str  # "With CUBIC, between 32p and 10p"
+
+
+def percent(pct: float) -> str:
+    size = abs(pct)
+    # Rounding must not make "nearly all" into "all".
+    return f"{size:,.{1 if size < 9.95 or 99 < size < 100 else 0}f}%".replace("100.0", "99.9")
+
+
+def signed(pct: float) -> str:
+    if math.isnan(pct):
+        return "–"
+    if math.isinf(pct):
+        return "from 0"
+    return "over +10,000%" if pct > 10_000 else "−+"[round(pct, 6) >= 0] + percent(pct)
+
+
+def metric_name(column: str) -> str:
+    label = name_and_unit(column)[0]
+    return _AMOUNTS.get(column) or (label if "jain" in column else label[0].lower() + label[1:])
+
+
+def _interval(row: Row) -> str:
+    return (
+        ""
+        if math.isnan(row["low_pct"])
+        else f"{signed(row['low_pct'])} to {signed(row['high_pct'])}"
+    )
+
+
+def _has_percent(row: Row) -> bool:
+    return bool(row["before"] > 0 and row["after"] >= 0)
+
+
+def _is_bound(row: Row) -> bool:
+    return bool(row["is_before_bound"] or row["is_after_bound"])
+
+
+def support(row: Row) -> str:
+    """What a change rests on, in brackets after a space, or nothing."""
+    unit = name_and_unit(row["column"])[1]
+    unit = f" {unit}" if unit in ("s", "ms", "Mbit/s") else "%" * unit.startswith("%")
+    parts = []
+    if not _has_percent(row):
+        parts.append(f"{number(row['after'])}{unit} against {number(row['before'])}{unit}")
+    elif row["verdict"] == Verdict.UNCLEAR:
+        parts.append(signed(row["change_pct"]))
+    if row["verdict"] == Verdict.TIE:
+        parts = ["under 1%"]
+    elif row["is_one_sample"]:
+        parts.append("one sample")
+    elif interval := _interval(row):
+        parts.append(f"95% interval {interval}")
+    if row["verdict"] == Verdict.UNCLEAR and row["is_in_every_unit"]:
+        parts.append(f"though {'higher' if row['change_pct'] > 0 else 'lower'} every time")
+    if _is_bound(row):
+        parts.append("some transfers did not finish")
+    if row["left_out"]:
+        parts.append(f"in {row['pairs']} of {row['pairs'] + row['left_out']} repeats")
+    return f" ({'; '.join(parts)})" if parts else ""
+
+
+def phrase(row: Row) -> str:
+    """A change that has a direction, like "completes 14% sooner" or "has 3.0% more throughput"."""
+    is_higher, column = bool(row["after"] > row["before"]), row["column"]
+    size = "at least " * _is_bound(row) + f"{percent(row['change_pct'])} "
+    size *= _has_percent(row)
+    if column in ("completion_mean_s", "completion_at_least_s"):
+        return f"completes {size}{('sooner', 'later')[is_higher]}"
+    words = ("less", "more") if column in _AMOUNTS else ("lower", "higher")
+    return f"has {size}{words[is_higher]} {metric_name(column)}"
+
+
+def _why_unknown(row: Row) -> str:
+    if not row["pairs"]:
+        return "in no repeat do both have one that is more than a lower bound"
+    if row["column"] in OF_COMPLETION:
+        return "transfers that did not finish could change the order"
+    return "packets that were still queued at the end could change the order"
+
+
+def sentence(rows: Sequence[Row], framing: Framing) -> str:
+    """Says what changed clearly, then what did not, and then what cannot be compared."""
+    clear = [row for row in rows if row["verdict"] in (Verdict.HIGHER, Verdict.LOWER)]
+    level = [row for row in rows if row["verdict"] in (Verdict.TIE, Verdict.UNCLEAR)]
+    said, others = [], []
+    if clear:
+        first, *rest = clear
+        parts = [f"{phrase(first)} {framing.against}{support(first)}"]
+        parts += [phrase(row) + support(row) for row in rest]
+        if all(part.startswith("has ") for part in parts):
+            parts[1:] = [part.removeprefix("has ") for part in parts[1:]]
+        said.append(f"{framing.subject} {', and '.join(parts)}.")
+    if level:
+        names = [f"in {metric_name(row['column'])}{support(row)}" for row in level]
+        others.append(f"there is no clear difference {listed(names, 'or', len(names))}.")
+    others += [
+        f"the {metric_name(row['column'])} cannot be compared: {_why_unknown(row)}."
+        for row in rows
+        if row["verdict"] == Verdict.UNKNOWN
+    ]
+    for words in others:
+        said.append(words[0].upper() + words[1:] if said else f"{framing.between} {words}")
+    return " ".join(said)
+
+
+def basis(rows: Sequence[Row]) -> str:
+    """What the intervals of one group's changes rest on."""
+    known = [row for row in rows if row["n"]]
+    sampled = [row for row in known if not row["is_one_sample"]]
+    if not sampled:
+        return "One sample gives no interval. Add repeats or traces to get one." * bool(known)
+    row = max(sampled, key=lambda each: each["n"])
+    size = "up to " * any(each["n"] < row["n"] for each in known) + counted(
+        row["n"], row["unit"][:-1]
+    )
+    if not any(_interval(each) or each["verdict"] == Verdict.UNCLEAR for each in sampled):
+        return f"This rests on {size}, which give no interval."
+    limits = {SEEDS: ", and hold for one start in the trace only"}
+    limits["repeats"] = " of one recording, and hold for that one only"
+    return f"Intervals are paired, over {size}{limits.get(row['unit'], '')}."
+
+
+def number_cells(row: Row) -> list[str]:
+    """The two means, the change and its interval."""
+    means = [
+        "≥ " * bool(row[f"is_{side}_bound"]) + number(row[side]) for side in ("before", "after")
+    ]
+    return [*means, signed(row["change_pct"]), _interval(row) or "–"]

@@ -1,0 +1,77 @@
+"""Results made of a few numbers, and a reader for the numbers in sentences."""
+
+import math
+import re
+from pathlib import Path
+
+import pandas as pd
+
+import cellbench
+from cellbench.analysis.variants import with_variant_columns
+
+STORED = cellbench.load(Path(__file__).parent / "fixtures/format-1")
+USUAL = STORED.runs.iloc[0].to_dict() | {"group": "g", "queue_wait_at_end_ms": 0.0}
+CHANGE = re.compile(
+    r"([\d,.]+)% (more|less|sooner|later)[^(]*"
+    r"\((?:one sample|95% interval (\S+) to ([^;)]+))"
+)
+
+
+def runs(mbps=10, ms=50, algorithm="cubic", unit="trace", swept=None, **columns):
+    """One algorithm's runs. A list has a value for each recording, or for each seed of one."""
+    columns = {"throughput_mbps": mbps, "queue_delay_mean_ms": ms} | columns
+    count = max(len(each) if isinstance(each, list) else 1 for each in columns.values())
+    setting = " ".join(f"{key}={value}" for key, value in (swept or {}).items())
+    rows = []
+    for index in range(count):
+        own = {k: each[index] if isinstance(each, list) else each for k, each in columns.items()}
+        trace = f"t{index * (unit == 'trace')}"
+        about = {"trace": trace, "recording": trace, "seed": index * (unit == "seed")}
+        about |= dict.fromkeys(("algorithm", "tested", "parameters"), algorithm)
+        about |= {"run": f"{algorithm} {setting} {index}", "setting": setting}
+        about |= {f"swept_{key}": value for key, value in (swept or {}).items()}
+        about["status"] = "failed" if math.isnan(own["throughput_mbps"]) else "ok"
+        rows.append(USUAL | about | own)
+    return rows
+
+
+def transfers(seconds, finished=True, **more):
+    """Runs of one transfer, which finished or was cut off after so many seconds."""
+    times = {"completion_mean_s" if finished else "transfer_cut_off_s": seconds}
+    counts = {"transfers_done": float(finished), "transfers_unfinished": float(not finished)}
+    return runs(kind="transfer", completion_at_least_s=seconds, **times, **counts, **more)
+
+
+def results_of(*parts, objective=None):
+    table = pd.DataFrame([row for part in parts for row in part])
+    results = STORED.with_runs(with_variant_columns(table))
+    results.algorithms = list(table["algorithm"].unique())
+    results.index["traces"] = {name: {"checksum": name, "citation": ""} for name in table["trace"]}
+    results.index["objectives"] = {"": objective} if objective else {}
+    return results
+
+
+def agrees(text, pct):
+    """Whether a percentage as it is written is this number, rounded."""
+    if text == "over +10,000%":
+        return pct > 10_000
+    digits = text.replace("−", "-").replace(",", "").removesuffix("%")
+    return abs(float(digits) - pct) <= (0.1 if "." in digits else 0.5)
+
+
+def check_numbers(sentence, rows):
+    """Holds each percentage of one sentence against its rows of a table, which are in order."""
+    clear = [row for row in rows if row["verdict"] in ("higher", "lower")]
+    said = CHANGE.findall(sentence.replace("over +10,000%", "+1e9%"))
+    assert len(said) == len(clear), sentence
+    for (size, word, low, high), row in zip(said, clear, strict=True):
+        assert agrees("+-"[word in ("less", "sooner")] + size, row["change_pct"]), sentence
+        assert row["is_one_sample"] == (not low), sentence
+        for text, pct in ((low, row["low_pct"]), (high, row["high_pct"])) if low else ():
+            assert agrees(text.replace("+1e9%", "over +10,000%"), pct), sentence
+    unclear = [row for row in rows if row["verdict"] == "unclear"]
+    said = re.findall(r"\(([−+][\d,.]+%); 95% interval (\S+) to ([^;)]+)", sentence)
+    assert len(said) == len(unclear), sentence
+    for texts, row in zip(said, unclear, strict=True):
+        assert all(map(agrees, texts, (row["change_pct"], row["low_pct"], row["high_pct"])))
+    assert sentence.count("under 1%") == sum(row["verdict"] == "tie" for row in rows)
