@@ -38,7 +38,7 @@ def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + key, value
 
 
-def _settings(results: Measured) -> pd.DataFrame:
+def written_settings(results: Measured) -> pd.DataFrame:
     """For each row of `runs`, the value of every key as it was written, swept or not."""
     file = results.folder / "experiment.toml"
     if len(results.folders) > 1:
@@ -72,7 +72,8 @@ def _with_settings(runs: pd.DataFrame, settings: pd.DataFrame) -> pd.DataFrame:
     return runs.join(swept.add_prefix(SWEPT))
 
 
-def _renamed(runs: pd.DataFrame, name: str) -> pd.DataFrame:
+def with_suffix(runs: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The runs, with this name in brackets after that of each algorithm under test."""
     is_tested = runs["algorithm"] == runs["tested"]
     tested = runs["tested"] + f" ({name})"
     return runs.assign(tested=tested, algorithm=runs["algorithm"].mask(is_tested, tested))
@@ -88,8 +89,8 @@ def join(*parts: Part, names: Sequence[str] = ()) -> Part:
         raise BadInput("Give the results to join, and either no names or a different one for each.")
     traces = stored_traces(parts)
     tables = [part.runs for part in with_shared_names(parts)]
-    tables = list(map(_renamed, tables, names)) if names else tables
-    settings = pd.concat(map(_settings, parts), ignore_index=True)
+    tables = list(map(with_suffix, tables, names)) if names else tables
+    settings = pd.concat(map(written_settings, parts), ignore_index=True)
     runs = _with_settings(pd.concat(tables, ignore_index=True), settings)
     runs = with_variant_columns(runs)
     refuse_other_paths(runs)

@@ -1,4 +1,4 @@
-"""The entry point. Exit status: 0 done, 1 some run or the set-up failed, 2 bad input."""
+"""The entry point. Exit status: 0 done, 1 a run, a check or the set-up failed, 2 bad input."""
 
 import errno
 import os
@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from cellbench.cli import algorithms, init, maintenance, record, run, shell, trace
+from cellbench.cli import algorithms, compare, init, maintenance, record, run, shell, trace
 from cellbench.cli.key_flags import with_switch_values
 from cellbench.cli.options import Quiet, Verbose
 from cellbench.support.errors import CellbenchError
@@ -22,8 +22,10 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (run.run, run.report, init.init, init.schema, maintenance.doctor, maintenance.build):
+for command in (run.run, run.report, compare.compare, init.init, init.schema):
     app.command()(command)
+for each in (maintenance.doctor, maintenance.build):
+    app.command()(each)
 app.command(context_settings=shell.SETTINGS)(shell.shell)
 app.add_typer(trace.app, name="trace")
 app.add_typer(record.app, name="record")
