@@ -1,95 +1,151 @@
 """The answer's words and numbers, on tables small enough to work out by hand."""
 
 import math
-from pathlib import Path
 
-import pandas as pd
 import pytest
+from made_up_results import results_of, rows_of
 
-import cellbench
 from cellbench.report.answer import lead_counts
 
 NAN = math.nan
-STORED = cellbench.load(Path(__file__).parents[1] / "fixtures/format-1")
+SAME = {"a": [5], "b": [5]}
 
 
-def rows_of(mbps, ms, unit="trace", **columns):
-    """Each algorithm has a list of values, one for each recording or repeat."""
-    usual = STORED.runs.iloc[0].to_dict() | {"group": "g"}
-    for name in mbps:
-        for index, (rate, delay) in enumerate(zip(mbps[name], ms[name], strict=True)):
-            about = (
-                {"seed": index}
-                if unit == "seed"
-                else dict.fromkeys(("trace", "recording"), f"t{index}")
-            )
-            about |= {"algorithm": name, "tested": name, "run": f"{name}{index}"}
-            about["status"] = "failed" if math.isnan(rate) else "ok"
-            metrics = {"throughput_mbps": rate, "goodput_mbps": rate, "queue_delay_mean_ms": delay}
-            own = {key: v[name] if isinstance(v, dict) else v for key, v in columns.items()}
-            yield usual | about | metrics | own
-
-
-def answers_to(*rows):
-    return STORED.with_runs(pd.DataFrame(rows)).answers
-
-
-def answer_to(mbps, ms, unit="trace", **columns):
-    [answer] = answers_to(*rows_of(mbps, ms, unit, **columns))
+def answer_to(mbps, ms, unit="trace", objective=None, **columns):
+    [answer] = results_of(*rows_of(mbps, ms, unit, **columns), objective=objective).answers
     return answer
 
 
-def test_a_trade_off_in_full():
-    """Normalised, b has 0.95, 0.96 and 0.97 of a's throughput: a mean of 0.96, and 1/0.96 is 1.042.
+def test_a_recommendation_in_full():
+    """Normalised, b has 0.97, 0.98 and 0.99 of CUBIC's throughput.
 
-    In logarithms its standard error is 0.01/0.96/√3, which times t = 4.303 is 0.0259. That makes
-    1.015 to 1.069, or 0.935 to 0.985 the other way round. a's delays are 3, 4 and 5 times b's, and
-    c's 1.9, 2 and 2.1 times: 0.25 within a factor of e^0.621, and 0.5 within e^0.124.
+    In logarithms its standard error is 0.01/0.98/√3, which times t = 4.303 is 0.0254. That makes
+    0.955 to 1.005. CUBIC's delays are 3, 4 and 5 times b's: 0.25 within a factor of e^0.621.
     """
     answer = answer_to(
-        {"a": [10, 20, 100], "b": [9.5, 19.2, 97], "c": [5, 10.2, 49]},
-        {"a": [30, 80, 150], "b": [10, 20, 30], "c": [19, 40, 63]},
+        {"cubic": [10, 20, 100], "b": [9.7, 19.6, 99], "c": [5, 10.2, 49]},
+        {"cubic": [30, 80, 150], "b": [10, 20, 30], "c": [19, 40, 63]},
     )
-    assert answer.headline == "Choose a for throughput at 4.0 times the delay, and b for low delay."
-    assert answer.sentences == [
-        "a has the most throughput, 43.3 Mbit/s: 4.2% more than b (95% interval +1.5% to +6.9%).",
-        "b has the least queuing delay, 20.0 ms: 50% less than c (95% interval −56% to −43%).",
-        "Dominated in throughput and delay: c (by b).",
-        "Within 5% of the most throughput, the least delay is that of b: against a, it has 75% "
-        "less delay (95% interval −87% to −53%) for 4.0% less throughput "
-        "(95% interval −6.5% to −1.5%).",
+    assert str(answer).split("\n  ") == [
+        "g: Use b. Against CUBIC, it has 2.0% less throughput and 75% less queuing delay.",
+        "The choice is clear.",
+        "The objective is the least mean queuing delay, among the algorithms within 5% of the "
+        "most throughput.",
+        "Against CUBIC (the runner-up), b has 2.0% less throughput (95% interval −4.5% to +0.5%) "
+        "and 75% less queuing delay (95% interval −87% to −53%).",
+        "Ruled out: against CUBIC, c has 50% less throughput (95% interval −52% to −47%).",
+        "By one metric alone, CUBIC has the most throughput (no clear lead); b has the least "
+        "queuing delay.",
+        "Intervals are paired, over 3 recordings. Differences without two numbers beside them "
+        "compare normalised means, in which each recording counts alike.",
     ]
-    assert answer.basis.startswith("Intervals are paired, over 3 recordings.")
-    assert answer.cautions == []
 
 
-def test_noise_is_no_clear_difference():
-    answer = answer_to({"a": [10, 6, 10], "b": [8, 10, 6]}, {"a": [9, 20, 9], "b": [20, 9, 12]})
-    assert answer.headline == "There is no clear difference between the algorithms."
-    assert all("No clear difference from b" in sentence for sentence in answer.sentences[:2])
-    assert "every time" not in str(answer)
-    assert answer.sentences[2] == "No algorithm is clearly dominated."
+def test_the_table_of_recommendations():
+    rows = rows_of({"a": [10, 20], "b": [9.9, 19.8]}, {"a": [50, 51], "b": [10, 10]})
+    [row] = results_of(*rows).recommendations.to_dict("records")
+    assert list(row.items())[:6] == [
+        ("group", "g"),
+        ("setting", ""),
+        ("objective", "min queue_delay_mean_norm if throughput_norm >= 0.95 * best"),
+        ("recommended", "b"),
+        ("runner_up", "a"),
+        ("is_clear", True),
+    ]
 
 
-def test_a_steady_lead_of_under_one_percent_is_none():
-    answer = answer_to({"a": [10, 20], "b": [9.95, 19.9]}, {"a": [50, 51], "b": [10, 10]})
-    assert answer.headline == "Choose b for low delay; there is no clear difference in throughput."
-
-
-def test_one_that_is_far_behind_but_erratic_is_not_recommended():
-    mbps = {"a": [10, 10, 10], "erratic": [9.9, 1, 9]}
-    answer = answer_to(mbps, {"a": [50, 51, 52], "erratic": [10, 10, 10]})
+def test_the_cost_against_cubic_is_the_recommended_algorithms_own():
+    mbps = {"cubic": [10], "bbr": [9.7], "low": [5]}
+    answer = answer_to(mbps, {"cubic": [240], "bbr": [29], "low": [10]})
     assert answer.headline == (
-        "Choose a for throughput (no clear lead) at 5.1 times the delay, "
-        "and erratic for low delay at 34% less throughput."
+        "Going by one sample, use BBR. Against CUBIC, it has 3.0% less throughput and 88% less "
+        "queuing delay."
     )
-    assert answer.sentences[0].endswith("varies too much, though it is there every time.")
+
+
+def test_a_users_objective_decides_and_its_cost_is_in_the_headline():
+    mbps, ms = {"a": [10, 20], "b": [8, 16]}, {"a": [240, 480], "b": [10, 20]}
+    answer = answer_to(mbps, ms, objective="max throughput_norm")
+    assert answer.objective == "The objective is the most throughput."
+    assert answer.headline == (
+        "Use a. Against b, it has 25% more throughput and 24 times the queuing delay."
+    )
+
+
+def test_none_is_recommended_if_none_meets_the_conditions():
+    objective = "max throughput_mbps if queue_delay_mean_ms < 10 and retransmit_pct < 2"
+    lost = {"a": 0, "b": 2.0004}
+    answer = answer_to(SAME, {"a": [50], "b": [5]}, objective=objective, retransmit_pct=lost)
+    assert answer.headline == "No recommendation: no algorithm meets the objective's conditions."
+    assert answer.sentences == [
+        "Ruled out: a has a mean queuing delay of 50.0 ms.",
+        "Ruled out: b has a retransmission rate of 2.0004%.",
+    ]
+    assert (answer.recommendation.recommended, answer.recommendation.is_clear) == ("", False)
+
+
+@pytest.mark.parametrize(
+    ("objective", "runner_up"), [(None, "b"), ("max throughput_mbps if throughput_mbps > 9", "")]
+)
+def test_the_runner_up_is_what_the_objective_would_choose_next(objective, runner_up):
+    mbps, ms = {"a": [10], "b": [8], "c": [8.1]}, {"a": [9], "b": [2], "c": [3]}
+    answer = answer_to(mbps, ms, objective=objective)
+    assert (answer.recommendation.recommended, answer.recommendation.runner_up) == ("a", runner_up)
+    assert "Only a meets the conditions." in answer.sentences
+
+
+def test_a_mean_that_is_exactly_on_the_bound_meets_it():
+    answer = answer_to({"a": [2.2], "b": [2.09]}, {"a": [50], "b": [5]})
+    assert answer.recommendation.recommended == "b"
+
+
+@pytest.mark.parametrize(
+    ("columns", "is_recommended"),
+    [({}, False), ({"policer_mbps": 1}, True), ({"transfers_done": 1}, True)],
+)
+def test_none_is_recommended_if_the_link_is_hardly_used(columns, is_recommended):
+    if "transfers_done" in columns:
+        columns |= {"completion_mean_s": {"a": 1, "b": 2}, "transfers_unfinished": 0}
+    answer = answer_to({"a": [0.9], "b": [0.2]}, SAME, capacity_mbps=10, **columns)
+    assert bool(answer.recommendation.recommended) == is_recommended
+    if not is_recommended:
+        assert "the link is hardly used" in answer.headline
+        assert answer.sentences == ["The link is filled to 9.00% with a and 2.00% with b."]
+
+
+def test_a_tie_is_said():
+    answer = answer_to({"a": [10, 20], "b": [10, 20]}, {"a": [10.05, 20.1], "b": [10, 20]})
+    assert answer.headline.startswith("Use b or a, which tie. ")
+    assert answer.certainty == "Not clear: b and a are within 1% in queuing delay."
+
+
+@pytest.mark.parametrize(
+    ("mbps", "ms", "recommended", "doubt"),
+    [
+        ([10, 10, 10], [5, 60, 20], "b", "the lead over a in queuing delay varies too much."),
+        ([10, 10, 10], [5, 49, 20], "b", "varies too much, though it is there every time."),
+        ([10, 9, 9.9], [10, 10, 10], "b", "b may miss the condition on throughput."),
+        ([9.9, 1, 9], [10, 10, 10], "a", "b may meet the conditions, and could then win."),
+    ],
+)
+def test_what_makes_a_choice_unclear_is_said(mbps, ms, recommended, doubt):
+    answer = answer_to({"a": [10] * 3, "b": mbps}, {"a": [50, 51, 52], "b": ms}, "seed")
+    assert answer.headline.startswith(f"Use {recommended}, though the choice is not clear.")
+    assert answer.certainty.endswith(doubt)
+    assert not answer.recommendation.is_clear
+
+
+def test_noise_around_zero_is_no_clear_lead():
+    marks = {"a": [-3, 2, -2], "b": [2, -2, 3]}
+    fives = {"a": [5] * 3, "b": [5] * 3}
+    answer = answer_to(fives, fives, "seed", "min ce_marks", ce_marks=marks)
+    assert (answer.recommendation.recommended, answer.recommendation.is_clear) == ("a", False)
 
 
 def test_one_run_claims_no_interval():
     answer = answer_to({"a": [10], "b": [8]}, {"a": [5], "b": [20]})
-    assert answer.headline == "Going by one sample, choose a for throughput and for low delay."
-    assert answer.sentences[0] == "a has the most throughput, 10.0 Mbit/s: 25% more than b."
+    assert answer.headline.startswith("Going by one sample, use a. ")
+    assert answer.certainty == "Not clear: one sample gives no interval."
     assert answer.basis.startswith("One run each gives no interval.")
 
 
@@ -99,104 +155,102 @@ def test_identical_repeats_are_no_new_evidence():
     assert answer.basis == "All 3 repeats were identical, so they give no interval."
 
 
-def test_what_failed_is_said():
-    mbps = {"a": [10, 99], "b": [8, NAN], "never": [NAN, NAN]}
+def test_the_worst_trace_is_named():
+    mbps = {"a": [10] * 4, "b": [10, 8.5, 10, 10]}
+    answer = answer_to(mbps, {"a": [50] * 4, "b": [5] * 4})
+    assert answer.sentences[-1] == (
+        "b is furthest behind on t1: against a, it has 15% less throughput (8.50 Mbit/s against "
+        "10.0 Mbit/s)."
+    )
+
+
+def test_what_failed_stands_beside_the_headline():
+    mbps = {"a": [10, NAN], "b": [8, 99], "never": [NAN, NAN]}
     answer = answer_to(mbps, mbps, synthetic=True)
-    assert "10.0 Mbit/s" in answer.sentences[0]
-    assert answer.cautions == [
+    assert answer.table["throughput_mbps"].tolist() == [10, 8]
+    assert answer.caveats == [
         "SYNTHETIC stand-ins, not recordings: 1 of 1 trace.",
         "No run was completed by never.",
         "Left out, since not every algorithm completed them: 1 of 2 repeats.",
+        "a itself failed in 1 run.",
     ]
-    assert answer_to({"a": [NAN]}, {"a": [NAN]}).headline.startswith("No answer")
+    assert answer_to({"a": [NAN]}, {"a": [NAN]}).headline.startswith("No recommendation")
 
 
 def test_delivering_nothing_is_not_the_least_delay():
     answer = answer_to({"a": [4], "b": [0]}, {"a": [500], "b": [NAN]})
-    assert answer.headline == "Going by one sample, choose a for throughput."
+    assert answer.headline.startswith("Going by one sample, use a. ")
     assert "Delays cannot be compared: some algorithm has none." in answer.cautions
     nothing = answer_to({"a": [0], "b": [0]}, {"a": [NAN], "b": [NAN]})
-    assert nothing.headline == "No algorithm delivered anything."
+    assert nothing.headline == "No recommendation: no algorithm delivered anything."
 
 
 def test_beside_another_flow_the_greediest_is_not_the_choice():
-    """a leaves its rival 1 of 10 Mbit/s: 100 / (2 × 82) is 0.61, and 1 is 64% above that."""
+    """a leaves its rival 1 of 10 Mbit/s: 100 / (2 × 82) is 0.61."""
     delays = {"a": [5], "b": [10]}
-    ours = rows_of({"a": [9], "b": [4]}, delays, capacity_mbps=10)
-    rivals = rows_of({"a": [1], "b": [4]}, delays, flow=1, flow_name="against", algorithm="cubic")
-    [answer] = answers_to(*ours, *rivals)
-    assert answer.headline == "Going by one sample, choose b for fairness."
-    assert answer.sentences[:3] == [
-        "b has the highest Jain's index, 1.00: 64% higher than a.",
-        "All flows together fill the link to 100% with a and 80.0% with b.",
-        "In the flow under test, one of 2: a has the most throughput, 9.00 Mbit/s: "
-        "125% more than b.",
-    ]
+    ours = rows_of({"a": [9], "b": [4.6]}, delays, capacity_mbps=10)
+    rivals = rows_of({"a": [1], "b": [4.6]}, delays, flow=1, flow_name="against", algorithm="cubic")
+    [answer] = results_of(*ours, *rivals).answers
+    assert answer.headline.startswith("Going by one sample, use b. ")
+    assert answer.sentences[0] == (
+        "Against a (the runner-up), b has a Jain's index of 1.00 against 0.610 and a utilisation "
+        "of 0.920 against 1.00; the flow under test has 49% less throughput (4.60 Mbit/s against "
+        "9.00 Mbit/s) and 2.0 times the queuing delay (10.0 ms against 5.00 ms)."
+    )
+
+
+def test_flows_that_share_an_idle_link_equally_are_not_the_choice():
+    ours = rows_of({"a": [6], "b": [2]}, SAME, capacity_mbps=10)
+    others = rows_of({"a": [4], "b": [2]}, SAME, flow=1)
+    [answer] = results_of(*ours, *others).answers
+    assert answer.recommendation.recommended == "a"
+    assert "throughput" not in str(answer), "the share of the first of identical flows is random"
 
 
 @pytest.mark.parametrize(
     ("unfinished", "headline", "sentence"),
     [
-        (1, "choose b for completion time", "completion time, 1.00 s: 75% less than a."),
+        (1, "use b.", "75% shorter mean completion time (1.00 s against 4.00 s)"),
         (9, "did not finish", "Unfinished transfers per flow: 0 with a and 9.00 with b."),
     ],
 )
 def test_transfers_are_ranked_by_time_only_if_most_finished(unfinished, headline, sentence):
-    both = {"a": [5], "b": [5]}
     metrics = {"completion_mean_s": {"a": 4, "b": 1}, "transfers_done": 20}
-    answer = answer_to(both, both, **metrics, transfers_unfinished={"a": 0, "b": unfinished})
+    answer = answer_to(SAME, SAME, **metrics, transfers_unfinished={"a": 0, "b": unfinished})
     assert headline in answer.headline
-    assert answer.sentences[0].endswith(sentence)
+    assert sentence in answer.sentences[0]
 
 
 @pytest.mark.parametrize(
-    ("rival_s", "headline"),
-    [
-        (2.5, "No choice: transfers that did not finish could change the order. Run for longer."),
-        (4, "choose a for completion time, though a transfer was unfinished after 20.0 s."),
-    ],
+    ("rival_s", "objective", "recommended"),
+    [(2.5, None, ""), (4, None, "a"), (4, "max throughput_mbps if completion_mean_s < 3", "")],
 )
 def test_a_leader_with_a_hung_transfer_must_still_lead_if_that_takes_as_long_again(
-    rival_s, headline
+    rival_s, objective, recommended
 ):
     """19 transfers and one of 20 s have a mean of 2 s. With 40 s, that would be 3 s."""
-    both = {"a": [5], "b": [5]}
     metrics = {"completion_mean_s": {"a": 2, "b": rival_s}, "transfers_done": 19}
     hung = {"transfer_cut_off_s": {"a": 20, "b": 0}, "transfers_overdue": {"a": 1, "b": 0}}
-    answer = answer_to(both, both, **metrics, **hung, transfers_unfinished=1)
-    assert answer.headline.endswith(headline)
+    answer = answer_to(SAME, SAME, objective=objective, **metrics, **hung, transfers_unfinished=1)
+    assert answer.recommendation.recommended == recommended
+    assert ("could change the order" in answer.headline) == (not recommended)
+    assert answer.caveats == ["With a, a transfer was unfinished after 20.0 s."]
 
 
-def test_video_is_ranked_by_bitrate_with_its_stalls_beside_it():
-    both = {"a": [5], "b": [5]}
-    answer = answer_to(both, both, video_mbps={"a": 3, "b": 2}, video_stall_s={"a": 1.5, "b": 0})
-    assert answer.sentences[:2] == [
-        "a has the highest video bitrate, 3.00 Mbit/s: 50% more than b.",
-        "Video stalls for 1.50 s with a and 0 s with b.",
-    ]
-    assert answer.headline.endswith(
-        "a for video bitrate at 1.50 s more of stalls, and b for the least stalling."
-    )
+@pytest.mark.parametrize(("stall_s", "recommended"), [(1.5, "b"), (0.05, "a")])
+def test_video_goes_by_bitrate_among_those_that_stall_least(stall_s, recommended):
+    stalls = {"a": stall_s, "b": 0}
+    answer = answer_to(SAME, SAME, video_mbps={"a": 3, "b": 2}, video_stall_s=stalls)
+    assert answer.recommendation.recommended == recommended
+    assert "video bitrate and a stall time of 0" in answer.headline
 
 
-def test_the_first_of_many_identical_flows_is_not_ranked_by_throughput():
-    delays = {"a": [5], "b": [10]}
-    first, second = (
-        rows_of({"a": [9], "b": [5]}, delays),
-        rows_of({"a": [1], "b": [5]}, delays, flow=1),
-    )
-    [answer] = answers_to(*first, *second)
-    assert "throughput" not in str(answer)
-    assert "choose b for fairness" in answer.headline
-
-
-def test_leads_are_counted_over_a_sweep():
+def test_recommendations_are_counted_over_a_sweep():
     rows = [
         row
-        for setting, mbps in enumerate([5, 6, 10, 20])
-        for row in rows_of({"a": [10], "b": [mbps]}, {"a": [2], "b": [1]}, setting=str(setting))
+        for setting, (a, b) in enumerate([(10, 5), (10, 6), (10, 10), (0.1, 0.1)])
+        for row in rows_of({"a": [a], "b": [b]}, {"a": [2], "b": [1]}, setting=str(setting))
     ]
-    assert lead_counts(answers_to(*rows)) == [
-        "Most throughput: a in 2 of 4 settings, b in 1 and no clear leader in 1.",
-        "Least queuing delay: b in 4 of 4 settings.",
+    assert lead_counts(results_of(*rows).answers) == [
+        "Use a in 2 of 4 settings, b in 1 and none in 1. The choice is clear in none."
     ]
