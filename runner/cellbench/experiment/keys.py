@@ -252,6 +252,15 @@ _WHOLE_CASE = (
         "See [robustness](robustness.md).",
     ),
     Key(
+        "robustness_traces",
+        Role.PLAN,
+        or_word("all", None, values.whole_number(1, MAX_RUNS)),
+        "all",
+        "How many traces of each group robustness varies, like 8.",
+        "See [the sample](robustness.md#the-sample).",
+        examples=(8,),
+    ),
+    Key(
         "objective",
         Role.ANSWER,
         parse_objective,

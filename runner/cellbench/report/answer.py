@@ -19,7 +19,7 @@ from cellbench.report.recommendation_words import RecommendationWords
 from cellbench.report.scope import Scope, key_of, scopes
 from cellbench.report.sentences import Measure
 from cellbench.report.words import counted, listed, title_of
-from cellbench.report.worst_trace import worst_trace
+from cellbench.report.worst_trace import WorstTrace, worst_trace
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Answer:
     holds: str  # in how many variations; empty without robustness
     caveats: list[str]  # the first of `cautions`, which must stand beside the headline
     table: pd.DataFrame = field(repr=False, compare=False)  # the means that the sentences use
+    worst: WorstTrace | None = field(default=None, repr=False)
 
     @property
     def comparison(self) -> Key:
@@ -76,7 +77,8 @@ def _answer(
     writer = Writer(choice, scope, found, compared, summary_row)
     caveats = list(writer.caveats()) if found else []
     # An unfinished transfer may hide the worst trace.
-    worst = [] if scope.cut_short else list(worst_trace(choice, traces))
+    worst = None if scope.cut_short else worst_trace(choice, traces)
+    of_worst = [worst.sentence] if worst else []
     leaders = [leaders_sentence(rankings)] if choice.recommended and scope.flows == 1 else []
     tabled = {column: found[column] for column in shown if column in found}
     return Answer(
@@ -85,7 +87,7 @@ def _answer(
         group=group,
         traces=scope.traces[0] if len(scope.traces) == 1 else group,
         headline=words.headline(),
-        sentences=[*words.sentences(), *leaders, *worst, *writer.facts()] if found else [],
+        sentences=[*words.sentences(), *leaders, *of_worst, *writer.facts()] if found else [],
         basis=writer.basis() if found else "",
         cautions=[*caveats, *writer.cautions()] if found else [],
         rankings=rankings,
@@ -95,6 +97,7 @@ def _answer(
         certainty=words.certainty(),
         holds="",
         caveats=caveats,
+        worst=worst,
         table=table_of(choice, scope, tabled, WIRED_DELAY in found),
     )
 

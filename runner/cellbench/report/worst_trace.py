@@ -1,6 +1,6 @@
 """Names the trace on which the recommended algorithm does worst."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -20,20 +20,30 @@ _COLUMNS = {
 }
 
 
-def worst_trace(choice: Recommendation, traces: pd.DataFrame) -> Iterator[str]:
-    """Yields a sentence if the algorithm is well behind on one of a comparison's `traces`."""
+@dataclass(frozen=True)
+class WorstTrace:
+    trace: str
+    rival: str  # the best algorithm there
+    column: str
+    lowest: bool
+    sentence: str
+
+
+def worst_trace(choice: Recommendation, traces: pd.DataFrame) -> WorstTrace | None:
+    """The one of a comparison's `traces` on which the algorithm is well behind, if any."""
     name, (column, lowest) = choice.recommended, _COLUMNS.get(choice.traffic, ("", False))
     if not name or column not in traces or traces["trace"].nunique() < 2:
-        return
+        return None
     means = traces.pivot(index="trace", columns="algorithm", values=column).dropna()
     ratios = means.min(axis=1) / means[name] if lowest else means[name] / means.max(axis=1)
     if not ratios.min() < 1 - LEAST_GAP:
-        return
+        return None
     worst = means.loc[[ratios.idxmin()]]
     values = {str(each): worst[each].to_numpy() for each in worst}
     ranking = Ranking(Evidence({}, values, "traces", 1), lowest)
     difference = Difference(column, ranking, name, ranking.leader).in_full()
-    yield (
+    sentence = (
         f"{title_of(name)} is furthest behind on {worst.index[0]}: against "
         f"{title_of(ranking.leader)}, it has {difference}."
     )
+    return WorstTrace(str(worst.index[0]), ranking.leader, column, lowest, sentence)
