@@ -156,6 +156,19 @@ def test_only_a_single_recording_has_all_its_repeats_varied_each_from_its_own_st
         assert each.run.seed == each.unchanged.seed
 
 
+def test_a_limit_on_traces_takes_different_recordings_first(robust, plan):
+    names = [
+        "stand-in/hsr-pitree/trace1@window=0s..9s",
+        "stand-in/hsr-pitree/trace1@window=9s..20s",
+    ]
+    names += ["stand-in/hsr-pitree/trace2"]
+    varied = robust(traces=names, robustness_traces=2).varied_runs
+    assert {each.labels["trace"] for each in varied} == {names[0], names[2]}
+    assert robust(robustness=False, robustness_traces=2).varied_runs == []
+    with pytest.raises(BadInput, match="robustness_traces: this would be ignored"):
+        plan(robustness_traces=2)
+
+
 def test_only_the_cases_that_ask_are_varied(plan):
     planned = plan("[case.a]\nrobustness = true\n[case.b]", algorithms="cubic")
     assert {each.labels["case"] for each in planned.varied_runs} == {"a"}

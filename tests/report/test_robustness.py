@@ -104,19 +104,27 @@ def test_a_run_that_fails_with_no_change_is_not_blamed_on_a_variation():
 def test_what_the_smaller_sample_changes_is_not_blamed_on_a_variation():
     results = results_of(B_WINS, A_WINS, A_WINS, small_buffer=B_WINS, long_rtt=A_WINS)
     assert sentence_of(results) == (
-        "Holds in 1 of 2 variations, which use only the first repeat, where b leads even with no "
+        "Holds in 1 of 2 variations, run on only the first repeat, where b leads even with no "
         "change."
     )
     grid = robustness_grid(found_in(results))
     assert grid.tables[0].text_rows[:2] == [
         ["the experiment", "a"],
-        ["no change, first repeat", "b"],
+        ["no change", "b (the first repeat)"],
     ]
     assert CONTROL_NOTE in grid.notes
     assert sentence_of(results.where(repeat=0)) == (
         "Holds in 1 of 2 variations; with a 100 ms RTT, use a."
     )
     assert sentence_of(results.where(repeat=1)) == "No variation has a result."
+
+
+def test_the_sample_is_named_where_only_some_traces_were_varied():
+    values = {"a": [(10, 20), (10, 20), (10, 1)], "b": [(10, 15), (10, 16), (10, 90)]}
+    results = results_of(values, long_rtt={name: each[:2] for name, each in values.items()})
+    assert sentence_of(results) == (
+        "Holds in 0 of 1 variation, run on only 2 of 3 traces, where b leads even with no change."
+    )
 
 
 def test_nothing_holds_where_nothing_is_recommended():

@@ -169,7 +169,7 @@ class Measured:
 
         Only a completed run of `runs` has its variations here.
         """
-        varied = self._varied_runs
+        varied = self._varied_runs.copy()
         if varied.empty or not self.variations:
             return varied[:0].assign(variation="", variation_keys="", unchanged_run="")
         slot = [*COMPARISON, "trace", "tested", "unchanged_run"]

@@ -14,7 +14,8 @@ from cellbench.analysis.recommendation import Recommendation, recommend
 
 ALWAYS_SHOWN = ("throughput_norm", "queue_delay_mean_norm")
 CONTROL = "unchanged"
-_OUTCOME = ["trace", "tested", "status", "run", "unchanged_run"]
+_ABOUT = ["trace", "seed", "synthetic"]
+_OUTCOME = [*_ABOUT, "tested", "status", "run", "unchanged_run"]
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,23 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """Which of a comparison's runs were varied."""
+
+    traces: int
+    of_traces: int
+    is_first_repeat_only: bool
+
+
+@dataclass(frozen=True)
 class Robustness:
     """All the variations of one group and setting."""
 
     recommendation: Recommendation  # the experiment's own
     cells: list[Cell]
-    traces: int
+    sample: Sample
     is_synthetic: bool
-    # The experiment's own runs of the repeat that was varied, if it has further repeats.
+    # The experiment's own runs of the sample, if that is not all of them.
     control: Cell | None = None
 
     @property
@@ -111,7 +121,7 @@ def _cell(planned: dict[str, str], runs: pd.DataFrame, judged: Cell, main: Recom
     if changed.empty:
         return replace(cell, reason="It changes none of these runs.")
     if not set(main.algorithms) <= set(runs["tested"]):
-        return replace(cell, reason="Not every algorithm completed the repeat that was varied.")
+        return replace(cell, reason="Not every algorithm completed the runs that were varied.")
     traces = changed["trace"].nunique()
     return replace(judged, words=cell.words, changed_traces=traces)
 
@@ -133,12 +143,14 @@ def robustness(
             reason = planned["reason"] or "It varied none of these completed runs."
             cell = Cell(name, planned["words"], reason)
         cells[key].append(cell)
-    found = {}
-    for names, runs in results.runs.groupby(COMPARISON, sort=False)[["trace", "synthetic"]]:
+    found, varied = {}, dict(iter(outcomes.groupby(COMPARISON)))
+    for names, runs in results.runs[[*COMPARISON, *_ABOUT]].groupby(COMPARISON, sort=False):
         if (key := tuple(map(str, names))) in cells:
-            sample = runs["trace"].nunique(), bool(runs["synthetic"].any())
-            control = judged.get((key, CONTROL))
-            found[key] = Robustness(recommendations[key], cells[key], *sample, control)
+            own = varied.get(names, runs)
+            is_first_only = own["seed"].nunique() < runs["seed"].nunique()
+            sample = Sample(own["trace"].nunique(), runs["trace"].nunique(), is_first_only)
+            is_synthetic, control = bool(runs["synthetic"].any()), judged.get((key, CONTROL))
+            found[key] = Robustness(recommendations[key], cells[key], sample, is_synthetic, control)
     return found
 
 

@@ -28,6 +28,7 @@ from cellbench.model.identity import describe
 from cellbench.model.run import LINUX_INITIAL_WINDOW, RecordingOptions, Run
 from cellbench.support.digest import digest
 from cellbench.support.errors import BadInput
+from cellbench.support.round_robin import round_robin
 from cellbench.traces.checks import notes_of
 from cellbench.traces.identity import Recordings, notes_on_recordings
 from cellbench.traces.model import Trace
@@ -174,19 +175,24 @@ class _Case:
                 point = replace(sweep[0], choices={**sweep[0].choices, **changes})
                 reruns = self._runs(point, self.traces[0], draws)
                 self.plan.runs += [replace(each, is_cross_check=True, solos=()) for each in reruns]
+        # A file's limit may stay where a flag turns robustness off.
+        if axes.value("robustness_traces") and axes.settings["robustness"].is_default:
+            reason = "this would be ignored. Remove it, or set robustness = true."
+            raise sweep[0].refusal("robustness_traces", reason)
         refuse_unread_keys(axes.settings, axes.read)
         if axes.value("robustness"):
             self._add_comparisons(sweep, draws)
 
     def _varied_groups(self, draw_count: int) -> Iterator[tuple[list[Trace], int]]:
-        """Yields each group's traces, and how many of their repeats `robustness` varies.
+        """Yields the traces of each group that `robustness` varies, and how many of their repeats.
 
         Intervals are over recordings where there are several, so one repeat of each is enough.
         """
-        groups = defaultdict(list)
+        groups: dict[str, dict[str, list[Trace]]] = defaultdict(lambda: defaultdict(list))
         for trace in self.traces:
-            groups[trace.group].append(trace)
-        for traces in groups.values():
+            groups[trace.group][trace.recording].append(trace)
+        for recordings in groups.values():
+            traces = list(round_robin(recordings.values()))[: self.axes.value("robustness_traces")]
             yield traces, 1 if len({trace.recording for trace in traces}) > 1 else draw_count
 
     def _refuse_too_many(self, draw_count: int) -> None:

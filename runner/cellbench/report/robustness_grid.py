@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 from cellbench.analysis.metrics_of_answer import Key
 from cellbench.analysis.robustness import Cell, Robustness
+from cellbench.report.robustness_words import sample_words
 from cellbench.report.words import counted, title_of
 
 COLUMNS_IN_A_TABLE = 4  # as many as a phone shows
 MOST_COLUMNS = 48
 UNCLEAR_NOTE = "* Its lead is not clear."
 CONTROL_NOTE = (
-    "Where there are several recordings, the variations use only the first repeat of each trace. "
-    'The row "no change" is that sample as it was, so a variation is to be read against it.'
+    'To save time, the variations use a sample of the runs. The row "no change" is that sample as '
+    "it was, so read each variation against it."
 )
 
 
@@ -59,18 +60,23 @@ def _entry(found: Robustness, cell: Cell | None, reasons: list[str]) -> Entry:
             reasons.append(cell.reason)
         text = "failed" if cell.has_failures else "not run"
         return Entry(text, "absent", f"note {reasons.index(cell.reason) + 1}")
-    is_partial = 0 < cell.changed_traces < found.traces
-    part = f"changes {cell.changed_traces} of {found.traces} traces" * is_partial
+    changed, traces = cell.changed_traces, found.sample.traces
+    part = f"changes {changed} of {traces} traces" * (changed < traces)
     differs = cell.winner != found.recommendation.recommended
     kind = "holds" if cell.holds else "differs" if differs else "plain"
-    return _winner(cell.winner, cell.is_clear, kind, part)
+    return _winner(
+        cell.winner,
+        cell.is_clear,
+        kind,
+        sample_words(found.sample) if cell is found.control else part,
+    )
 
 
 def _rows(columns: Sequence[Robustness], reasons: list[str]) -> Iterator[tuple[str, list[Entry]]]:
     answers = [each.recommendation for each in columns]
     yield "the experiment", [_winner(each.recommended, each.is_clear, "plain") for each in answers]
     if any(each.control for each in columns):
-        yield "no change, first repeat", [_entry(each, each.control, reasons) for each in columns]
+        yield "no change", [_entry(each, each.control, reasons) for each in columns]
     for cells in zip(*(each.cells for each in columns), strict=True):
         # The longer words, like "at least 1% loss", are true of every column.
         words = max((cell.words for cell in cells), key=len)

@@ -4,11 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from cellbench.analysis.recommendation import Obstacle
-from cellbench.analysis.robustness import Cell, Robustness
+from cellbench.analysis.robustness import Cell, Robustness, Sample
 from cellbench.experiment.plan import Plan
 from cellbench.report.words import counted, listed, title_of
 
 MOST_NAMED = 4  # variations with one outcome
+
+
+def sample_words(sample: Sample) -> str:
+    traces = f"{sample.traces} of {sample.of_traces} traces" * (sample.traces < sample.of_traces)
+    return " on ".join(filter(None, ("the first repeat" * sample.is_first_repeat_only, traces)))
 
 
 def _outcome(cell: Cell) -> str:
@@ -38,7 +43,8 @@ def _opening(found: Robustness) -> str:
         return opening
     winner = found.control.winner
     outcome = f"{title_of(winner)} leads" if winner else "none can be recommended"
-    return f"{opening}, which use only the first repeat, where {outcome} even with no change"
+    sample = sample_words(found.sample)
+    return f"{opening}, run on only {sample}, where {outcome} even with no change"
 
 
 def holds_sentence(found: Robustness) -> str:
