@@ -115,6 +115,10 @@ def test_a_variation_that_cannot_apply_has_a_reason_and_no_run(robust, keys, lef
 
 def test_a_cellreplay_recording_keeps_its_own_link(robust):
     left_out = reasons(robust(traces=write_folder("recording")))
+    assert left_out["short_rtt"] == (
+        "The path refuses rtt: recording is a CellReplay recording, whose link has its own base "
+        "delay."
+    )
     assert left_out.keys() - {"other_stretch"} == {
         "short_rtt",
         "long_rtt",

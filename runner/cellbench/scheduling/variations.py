@@ -1,5 +1,6 @@
 """Plans the runs for `robustness`: those of each comparison again, in each variation."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -26,6 +27,15 @@ def add_variations(plan: Plan) -> None:
     for comparison in plan.to_vary:
         planner.add(comparison)
     plan.varied_runs += solos_of([each for each in plan.varied_runs if not each.is_left_unchanged])
+
+
+def _runs_at(comparison: Comparison, point: Point, trace: Trace, draw: Draw) -> list[Planned]:
+    try:
+        return list(comparison.runs_at(point, trace, [draw]))
+    except BadInput as refusal:
+        # Its advice, such as to remove a key, is for a user who has set that key.
+        cause = re.sub(r"\. [A-Z][^.]*\.$", ".", str(refusal))
+        raise BadInput(f"The path refuses {cause}") from None
 
 
 class _Planner:
@@ -62,7 +72,7 @@ class _Planner:
         for was, draw, unchanged in repeats:
             runs, keys = unchanged, variation.change(was)
             if keys:
-                runs = list(comparison.runs_at(self._point(was, keys), was.trace, [draw]))
+                runs = _runs_at(comparison, self._point(was, keys), was.trace, draw)
             written = " ".join(f"{key}={value}" for key, value in keys.items())
             labels = {"variation": variation.name, "variation_keys": written}
             varied += [
