@@ -109,7 +109,7 @@ def test_what_the_smaller_sample_changes_is_not_blamed_on_a_variation():
     )
     grid = robustness_grid(found_in(results))
     assert grid.tables[0].text_rows[:2] == [
-        ["the experiment", "a"],
+        ["the answer", "a"],
         ["no change", "b (the first repeat)"],
     ]
     assert CONTROL_NOTE in grid.notes
@@ -236,5 +236,21 @@ def test_a_folder_resumes_and_keeps_its_variations(run, command, here):
     (here / "out/results.json").unlink()
     assert len(cellbench.load(here / "out").varied_runs) == 10
     assert not (here / "out/earlier").exists()
+    table = (here / "out/robustness.csv").read_text()
+    assert command("report", "out").returncode == 1
+    assert (here / "out/earlier/1/robustness.csv").read_text() == table
+    assert (here / "out/robustness.csv").read_text() != table
+    run(**keys, robustness=True)
     assert run(**keys).varied_runs.empty
-    assert list(cellbench.load(here / "out/earlier/1").varied_runs["status"]).count("ok") == 9
+    assert not (here / "out/robustness.csv").exists()
+    assert (here / "out/earlier/2/robustness.csv").read_text() == table
+
+
+def test_a_program_that_fails_in_one_variation_is_reported(command, here):
+    client = "timeout 0.09 ping -n -c 1 $MAHIMAHI_BASE"
+    (here / "e.toml").write_text(f"traces = '6Mbit/s'\n[workload.w]\nclient = '{client}'")
+    finished = command("run", "e.toml", "--robustness", "--out", "out")
+    results = cellbench.load(here / "out")
+    assert (finished.returncode, len(results.failures)) == (1, 0)
+    assert "long_rtt" in set(results.varied_failures["variation"])
+    assert "long_rtt" in finished.stderr

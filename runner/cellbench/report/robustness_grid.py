@@ -34,7 +34,7 @@ class Table:
 
     @property
     def headers(self) -> list[str]:
-        return ["with", *self.titles]
+        return ["variation", *self.titles]
 
     @property
     def text_rows(self) -> list[list[str]]:
@@ -74,7 +74,7 @@ def _entry(found: Robustness, cell: Cell | None, reasons: list[str]) -> Entry:
 
 def _rows(columns: Sequence[Robustness], reasons: list[str]) -> Iterator[tuple[str, list[Entry]]]:
     answers = [each.recommendation for each in columns]
-    yield "the experiment", [_winner(each.recommended, each.is_clear, "plain") for each in answers]
+    yield "the answer", [_winner(each.recommended, each.is_clear, "plain") for each in answers]
     if any(each.control for each in columns):
         yield "no change", [_entry(each, each.control, reasons) for each in columns]
     for cells in zip(*(each.cells for each in columns), strict=True):

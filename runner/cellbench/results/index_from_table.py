@@ -9,11 +9,13 @@ from typing import Any
 
 from cellbench.model.columns import OF_SOLO_RUNS, SWEPT
 from cellbench.results.columns import MEASURED
-from cellbench.results.index_format import FORMAT_VERSION, RUN_ID, is_index
+from cellbench.results.index_format import FORMAT_VERSION, RUN_ID, is_index, varied_entries
 from cellbench.results.report_files import RUNS_CSV
 from cellbench.support.digest import digest
 
-NOT_IN_TABLE = "the versions, checksums and citations, and any cross-check or expectations"
+NOT_IN_TABLE = (
+    "the versions, checksums and citations, and any cross-check, robustness or expectations"
+)
 _OUTCOME = {"flow", "against", "status", "error", "caution", *MEASURED}
 _OUTCOME -= {column.name for column in OF_SOLO_RUNS}  # the table does not name those runs
 # These stay text, even where they look like a number.
@@ -23,9 +25,9 @@ _NAMES |= {"algorithm", "parameters", "flow_name"}
 Row = dict[str, str]
 
 
-def _rows(folder: Path) -> list[Row]:
+def _rows(folder: Path, name: str = RUNS_CSV) -> list[Row]:
     try:
-        with (folder / RUNS_CSV).open(encoding="utf-8-sig", newline="") as file:
+        with (folder / name).open(encoding="utf-8-sig", newline="") as file:
             return list(csv.DictReader(file))
     except (OSError, ValueError, csv.Error):
         return []
@@ -34,6 +36,13 @@ def _rows(folder: Path) -> list[Row]:
 def finished_in_table(folder: Path) -> set[str]:
     """The ids of the runs whose numbers the folder's runs.csv shows."""
     return {row.get("run", "") for row in _rows(folder) if row.get("status") == "ok"}
+
+
+def varied_in_table(folder: Path, index: dict[str, Any]) -> set[str]:
+    """The ids of the index's runs of those variations that the folder's robustness.csv shows."""
+    shown = {row.get("variation") for row in _rows(folder, "robustness.csv")}
+    varied = (entry["columns"] for entry in varied_entries(index))
+    return {columns["run"] for columns in varied if columns["variation"] in shown}
 
 
 def _value(name: str, cell: str) -> object:
