@@ -179,8 +179,11 @@ def test_packets_left_in_the_queue_count_against_the_limit():
     def queued(ms):
         return runs(ms=10, queue_delay_with_queued_ms=ms, queue_wait_at_end_ms=5000.0)
 
-    assert "1,700% more queuing delay" in failures(runs(ms=50), queued(900))[0]
-    assert failures(queued(100), queued(900))
+    assert failures(runs(ms=50), queued(900)) == [
+        "CUBIC has at least 1,700% more queuing delay than before "
+        "(one sample; packets were still queued)."
+    ]
+    assert failures(queued(100), queued(900))[0].endswith("lower bounds leave that open.")
     assert "cannot be checked" in failures(runs(ms=50), queued(NAN))[0]
     assert "only a lower bound" in cautions(runs(ms=50), queued(20))
     assert "only a lower bound" in cautions(queued(900), queued(900))
@@ -248,6 +251,22 @@ def test_a_released_folder_passes_against_itself_and_is_left_alone(name, command
     assert (finished.returncode, finished.stderr) == (0, "")
     assert "Passed, with a limit of 0%" in finished.stdout
     assert files == {path: path.stat().st_mtime_ns for path in here.rglob("*")}
+
+
+def test_a_released_folder_is_compared_with_its_experiment_run_today(run, command):
+    today = run((FIXTURES / "format-1/experiment.toml").read_text(), duration="1s")
+    result = json.loads(command("compare", RELEASED, today.folder, "--json").stdout)
+    assert [each.partition(" by ")[0] for each in result["differences"]] == ["The runs were made"]
+    assert (len(result["changes"]), result["not_compared"], result["gate"]) == (4, [], None)
+
+
+def test_a_rivals_new_parameter_is_not_taken_for_new_code(run):
+    toml = '[variant.rival]\nbase = "bbr2"\nbeta = {}'
+    sides = [
+        run(toml.format(beta), algorithms="cubic", against="rival", duration="1s")
+        for beta in (76, 20)
+    ]
+    assert BeforeAfter(*sides).differences == ["rival had beta=76, and has beta=20."]
 
 
 def test_a_real_change_of_a_key_is_named(run, command):

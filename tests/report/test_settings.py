@@ -93,7 +93,7 @@ def test_an_understated_delay_makes_no_claim_and_spoils_no_other_algorithms():
         runs(10, 40, "bbr", swept=window(32)),
     ) == [
         "With CUBIC, 32p has 50% less throughput than 10p (one sample). The queuing delay cannot "
-        "be compared: in no repeat do both have one that is more than a lower bound.",
+        "be compared: in each repeat, one of the two is missing or only a lower bound.",
         "With BBR, 32p has 20% less queuing delay than 10p (one sample). There is no clear "
         "difference in throughput (under 1%).",
     ]

@@ -55,10 +55,11 @@ def _parameters(before: Measured, after: Measured) -> dict[str, str]:
     }
 
 
-def _code(pairs: pd.DataFrame, explained: set[str]) -> Iterator[str]:
+def _code(after: Measured, pairs: pd.DataFrame, retuned: list[str]) -> Iterator[str]:
     """A run's id covers its code and cellbench's build, so any shared id rules out the build."""
     is_same = pairs["run_before"] == pairs["run_after"]
-    if names := ", ".join(n for n in pairs["tested"][~is_same].unique() if n not in explained):
+    is_retuned = pairs["run_after"].isin(after.runs["run"][after.runs["algorithm"].isin(retuned)])
+    if names := ", ".join(pairs["tested"][~is_same & ~is_retuned].unique()):
         cause = "" if is_same.any() else ", or else cellbench's own"
         yield f"The code in the runs of {names} has changed{cause}."
 
@@ -78,4 +79,5 @@ def differences(before: Measured, after: Measured, pairs: pd.DataFrame) -> list[
         found.append(f"The runs were made by {builds[0]}, and are by {builds[1]}.")
     parameters = _parameters(before, after)
     # Any other key or build changes every run's id, which then tells nothing of the code.
-    return [*found, *parameters.values(), *([] if found else _code(pairs, set(parameters)))]
+    code = [] if found else _code(after, pairs, list(parameters))
+    return [*found, *parameters.values(), *code]

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cellbench.analysis.changes import OF_COMPLETION, Verdict
+import pandas as pd
+
+from cellbench.analysis.changes import MEAN_DELAY, OF_BULK, OF_COMPLETION, Verdict
+from cellbench.analysis.metrics_of_answer import WIRED_DELAY
 from cellbench.analysis.paired import SEEDS
 from cellbench.report.words import counted, listed, name_and_unit, number
 
@@ -84,7 +87,8 @@ def support(row: Row) -> str:
     if row["verdict"] == Verdict.UNCLEAR and row["is_in_every_unit"]:
         parts.append(f"though {'higher' if row['change_pct'] > 0 else 'lower'} every time")
     if _is_bound(row):
-        parts.append("some transfers did not finish")
+        is_time = row["column"] in OF_COMPLETION
+        parts.append("some transfers did not finish" if is_time else "packets were still queued")
     if row["left_out"]:
         parts.append(f"in {row['pairs']} of {row['pairs'] + row['left_out']} repeats")
     return f" ({'; '.join(parts)})" if parts else ""
@@ -103,7 +107,7 @@ def phrase(row: Row) -> str:
 
 def _why_unknown(row: Row) -> str:
     if not row["pairs"]:
-        return "in no repeat do both have one that is more than a lower bound"
+        return "in each repeat, one of the two is missing or only a lower bound"
     if row["column"] in OF_COMPLETION:
         return "transfers that did not finish could change the order"
     return "packets that were still queued at the end could change the order"
@@ -134,7 +138,7 @@ def sentence(rows: Sequence[Row], framing: Framing) -> str:
     return " ".join(said)
 
 
-def basis(rows: Sequence[Row]) -> str:
+def _basis(rows: Sequence[Row]) -> str:
     """What the intervals of one group's changes rest on."""
     known = [row for row in rows if row["n"]]
     sampled = [row for row in known if not row["is_one_sample"]]
@@ -149,6 +153,16 @@ def basis(rows: Sequence[Row]) -> str:
     limits = {SEEDS: ", and hold for one start in the trace only"}
     limits["repeats"] = " of one recording, and hold for that one only"
     return f"Intervals are paired, over {size}{limits.get(row['unit'], '')}."
+
+
+def notes(rows: Sequence[Row], runs: pd.DataFrame) -> list[str]:
+    """What one group's changes rest on, and what their metrics cover."""
+    said, columns = [_basis(rows)], {row["column"] for row in rows}
+    if runs["flow"].any() and columns & OF_BULK.keys():
+        said.append("Throughput and delay are those of the flow under test.")
+    if runs[WIRED_DELAY].notna().any() and MEAN_DELAY in columns:
+        said.append("The queuing delay is that of the wired queue and the cell's together.")
+    return list(filter(None, said))
 
 
 def number_cells(row: Row) -> list[str]:

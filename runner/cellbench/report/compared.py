@@ -10,9 +10,9 @@ from rich import box
 from rich.table import Table
 
 from cellbench.analysis.before_after import BeforeAfter, Place
-from cellbench.analysis.changes import MEAN_DELAY, OF_BULK, Change, Verdict
+from cellbench.analysis.changes import Change, Verdict, absolute
 from cellbench.analysis.columns import COMPARISON
-from cellbench.analysis.metrics_of_answer import WIRED_DELAY, Key
+from cellbench.analysis.metrics_of_answer import Key
 from cellbench.analysis.regressions import (
     LARGE_PCT,
     Finding,
@@ -48,7 +48,7 @@ def _against_before(change: Change, column: str) -> str:
     is_certain = change.verdict is not Verdict.UNKNOWN
     row = (change if is_certain else as_exact).as_row() | {"column": column}
     row["verdict"] = Verdict.HIGHER if change.pct > 0 else Verdict.LOWER
-    by_bounds = "" if is_certain else ", going by lower bounds"
+    by_bounds = "" if is_certain else ", though lower bounds leave that open"
     return f"{change_words.phrase(row)} than before{change_words.support(row)}{by_bounds}"
 
 
@@ -90,12 +90,10 @@ class Wording:
             yield words + "".join(self._worst_trace((*key, algorithm), row) for row in rows)
 
     def notes(self, key: Key) -> Iterator[str]:
-        rows, runs = [row for each in self.rows[key].values() for row in each], self._runs[key]
-        yield from filter(None, [change_words.basis(rows)])
-        if runs["flow"].any() and OF_BULK.keys() & self.compared.columns(key):
-            yield "Throughput and delay are those of the flow under test."
-        if runs[WIRED_DELAY].notna().any() and MEAN_DELAY in self.compared.columns(key):
-            yield "The queuing delay is that of the wired queue and the cell's together."
+        rows = [row for each in self.rows[key].values() for row in each]
+        yield from change_words.notes(rows, self._runs[key])
+        if any(column != absolute(column) for column in self.compared.objectives[key].columns):
+            yield "These are absolute means, since each folder is normalised by its own best."
 
     def recommendation(self, key: Key) -> str:
         before, after = (each[key] for each in self.compared.recommendations)

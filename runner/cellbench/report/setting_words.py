@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from cellbench.analysis.changes import MEAN_DELAY, OF_BULK, Verdict
+from cellbench.analysis.changes import Verdict
 from cellbench.analysis.measured import Measured
-from cellbench.analysis.metrics_of_answer import WIRED_DELAY
 from cellbench.analysis.settings import ABOUT, RENAMED
-from cellbench.report.change_words import Framing, Row, basis, number_cells, sentence
+from cellbench.report.change_words import Framing, Row, notes, number_cells, sentence
 from cellbench.report.words import label_of, listed, scope_of, title_of
 from cellbench.support.round_robin import round_robin
 
@@ -41,7 +40,7 @@ class SettingAnswer:
 def _framing(row: Row, is_only_key: bool) -> Framing:
     algorithm, held, key = title_of(row["algorithm"]), row["held"], row["key"]
     # Under a title that names the key, 32p says enough, but 76 or true does not.
-    is_bare = is_only_key and row["is_choice"] and row["value"][0].isdigit()
+    is_bare = is_only_key and row["is_choice"] and row["value"][:1].isdigit()
     is_bare = is_bare and not (row["value"].isdigit() or row["baseline"].isdigit())
     value, baseline = (f"{key}=" * (not is_bare) + row[name] for name in ("value", "baseline"))
     context = f"With {algorithm}{f' at {held}' * bool(held)},"
@@ -70,18 +69,9 @@ def _worth_saying(contrasts: list[list[Row]]) -> list[list[Row]]:
     return list(in_turn)[:MOST_SENTENCES]
 
 
-def _notes(rows: list[Row], runs: pd.DataFrame, count: int) -> list[str]:
-    notes, columns = [basis(rows)], {row["column"] for row in rows}
-    if runs["flow"].any() and columns & OF_BULK.keys():
-        notes.append("Throughput and delay are those of the flow under test.")
-    if runs[WIRED_DELAY].notna().any() and MEAN_DELAY in columns:
-        notes.append("The queuing delay is that of the wired queue and the cell's together.")
-    if count > MOST_SENTENCES:
-        notes.append(
-            f"These are {MOST_SENTENCES} of {count:,} comparisons, picked for their large changes. "
-            "All are in settings.csv."
-        )
-    return list(filter(None, notes))
+def _note_on_picking(count: int) -> list[str]:
+    words = f"These are {MOST_SENTENCES} of {count:,} comparisons, picked for their large changes."
+    return [f"{words} All are in settings.csv."] * (count > MOST_SENTENCES)
 
 
 def _cells(row: Row) -> list[str]:
@@ -108,7 +98,7 @@ def _answer(table: pd.DataFrame, runs: pd.DataFrame, most_rows: int) -> SettingA
         group=rows[0]["group"],
         title=f"{scope_of(runs)}; the values of {listed(keys)}",
         sentences=sentences,
-        notes=_notes(rows, runs, len(contrasts)),
+        notes=notes(rows, runs) + _note_on_picking(len(contrasts)),
         headings=[headings[index] for index in shown],
         rows=[[each[index] for index in shown] for each in cells],
         rows_left_out=len(rows) - len(cells),
