@@ -70,7 +70,7 @@ def check_numbers(sentence, rows):
         for text, pct in ((low, row["low_pct"]), (high, row["high_pct"])) if low else ():
             assert agrees(text.replace("+1e9%", "over +10,000%"), pct), sentence
     unclear = [row for row in rows if row["verdict"] == "unclear"]
-    said = re.findall(r"\(([−+][\d,.]+%); 95% interval (\S+) to ([^;)]+)", sentence)
+    said = re.findall(r"\(([−+]?[\d,.]+%); 95% interval (\S+) to ([^;)]+)", sentence)
     assert len(said) == len(unclear), sentence
     for texts, row in zip(said, unclear, strict=True):
         assert all(map(agrees, texts, (row["change_pct"], row["low_pct"], row["high_pct"])))

@@ -120,7 +120,7 @@ def test_a_baseline_of_zero():
     keys = {"objective": "min retransmit_pct"}
     assert not failures(runs(retransmit_pct=0.0), runs(retransmit_pct=0.0), **keys)
     assert failures(runs(retransmit_pct=0.0), runs(retransmit_pct=1.5), **keys) == [
-        "CUBIC has more retransmission than before (1.50% against 0%; one sample)."
+        "CUBIC has higher retransmission rate than before (1.50% against 0%; one sample)."
     ]
 
 

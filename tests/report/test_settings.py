@@ -3,7 +3,7 @@
 import jinja2
 import numpy as np
 import pytest
-from made_up import check_numbers, results_of, runs, transfers
+from made_up import agrees, check_numbers, results_of, runs, transfers
 
 from cellbench.analysis.intervals import ratio_interval
 from cellbench.analysis.recommendation import recommend
@@ -92,7 +92,7 @@ def test_an_understated_delay_makes_no_claim_and_spoils_no_other_algorithms():
         runs(10, 50, "bbr", swept=window(10)),
         runs(10, 40, "bbr", swept=window(32)),
     ) == [
-        "With CUBIC, 32p has 50% less throughput than 10p (one sample). The queuing delay cannot "
+        "With CUBIC, 32p has 50% less throughput than 10p (one sample). Queuing delay cannot "
         "be compared: in each repeat, one of the two is missing or only a lower bound.",
         "With BBR, 32p has 20% less queuing delay than 10p (one sample). There is no clear "
         "difference in throughput (under 1%).",
@@ -114,7 +114,9 @@ def test_a_baseline_of_zero_gives_amounts_and_no_percentage():
         runs(retransmit_pct=0.0, swept=window(10)),
         runs(retransmit_pct=2.5, swept=window(32)),
         objective="min retransmit_pct",
-    )[0].startswith("With CUBIC, 32p has more retransmission than 10p (2.50% against 0%; one")
+    )[0].startswith(
+        "With CUBIC, 32p has higher retransmission rate than 10p (2.50% against 0%; one"
+    )
 
 
 def test_a_variants_values_are_compared_within_it():
@@ -171,6 +173,8 @@ def test_every_number_follows_from_random_runs(seed):
         is_clear = abs(pcts[0]) >= 1 and not pcts[1] <= 0 <= pcts[2]
         assert row.is_in_every_unit == (len(set(own > base)) == 1)
         assert (row.verdict in ("higher", "lower")) == is_clear
+    for *_, base, own, change, _, _ in answer.rows:
+        assert agrees(change, 100 * (float(own) / float(base) - 1))
     contrasts = table.groupby(["algorithm", "value"], sort=False)
     for sentence, ((name, value), rows) in zip(answer.sentences, contrasts, strict=True):
         assert sentence.startswith(f"With {name.upper()}, ")

@@ -10,19 +10,17 @@ import pandas as pd
 from cellbench.analysis.changes import MEAN_DELAY, OF_BULK, OF_COMPLETION, Verdict
 from cellbench.analysis.metrics_of_answer import WIRED_DELAY
 from cellbench.analysis.paired import SEEDS
-from cellbench.report.words import counted, listed, name_and_unit, number
+from cellbench.report.sentences import (
+    MOST_DIGITS,
+    adjectives_of,
+    noun_of,
+    percent,
+    unit_of,
+    with_digits,
+)
+from cellbench.report.words import counted, listed
 
 Row = dict[Any, Any]
-
-# Amounts, of which there is more or less. Any other metric is higher or lower.
-_AMOUNTS = {
-    "throughput_mbps": "throughput",
-    "goodput_mbps": "goodput",
-    "queue_delay_mean_ms": "queuing delay",
-    "queue_delay_p95_ms": "p95 queuing delay",
-    "retransmit_pct": "retransmission",
-    "video_stall_s": "time stalled",
-}
 
 
 @dataclass(frozen=True)
@@ -34,23 +32,15 @@ class Framing:
     between: str  # "With CUBIC, between 32p and 10p"
 
 
-def percent(pct: float) -> str:
-    size = abs(pct)
-    # Rounding must not make "nearly all" into "all".
-    return f"{size:,.{1 if size < 9.95 or 99 < size < 100 else 0}f}%".replace("100.0", "99.9")
-
-
 def signed(pct: float) -> str:
     if math.isnan(pct):
         return "–"
     if math.isinf(pct):
         return "from 0"
-    return "over +10,000%" if pct > 10_000 else "−+"[round(pct, 6) >= 0] + percent(pct)
-
-
-def metric_name(column: str) -> str:
-    label = name_and_unit(column)[0]
-    return _AMOUNTS.get(column) or (label if "jain" in column else label[0].lower() + label[1:])
+    if pct > 10_000:
+        return "over +10,000%"
+    size = percent(1 + pct / 100).replace("over 99.9", "100")
+    return "0.0%" if size == "0.0%" else "−+"[pct > 0] + size
 
 
 def _interval(row: Row) -> str:
@@ -62,7 +52,8 @@ def _interval(row: Row) -> str:
 
 
 def _has_percent(row: Row) -> bool:
-    return bool(row["before"] > 0 and row["after"] >= 0)
+    """A percentage of a percentage would be misread, and one of 0 is none."""
+    return bool(row["before"] > 0 and row["after"] >= 0 and unit_of(row["column"]) != "%")
 
 
 def _is_bound(row: Row) -> bool:
@@ -71,18 +62,17 @@ def _is_bound(row: Row) -> bool:
 
 def support(row: Row) -> str:
     """What a change rests on, in brackets after a space, or nothing."""
-    unit = name_and_unit(row["column"])[1]
-    unit = f" {unit}" if unit in ("s", "ms", "Mbit/s") else "%" * unit.startswith("%")
     parts = []
     if not _has_percent(row):
-        parts.append(f"{number(row['after'])}{unit} against {number(row['before'])}{unit}")
+        amounts = (each + unit_of(row["column"]) for each in reversed(_shown_means(row)))
+        parts.append(" against ".join(amounts))
     elif row["verdict"] == Verdict.UNCLEAR:
         parts.append(signed(row["change_pct"]))
     if row["verdict"] == Verdict.TIE:
         parts = ["under 1%"]
     elif row["is_one_sample"]:
         parts.append("one sample")
-    elif interval := _interval(row):
+    elif _has_percent(row) and (interval := _interval(row)):
         parts.append(f"95% interval {interval}")
     if row["verdict"] == Verdict.UNCLEAR and row["is_in_every_unit"]:
         parts.append(f"though {'higher' if row['change_pct'] > 0 else 'lower'} every time")
@@ -97,12 +87,11 @@ def support(row: Row) -> str:
 def phrase(row: Row) -> str:
     """A change that has a direction, like "completes 14% sooner" or "has 3.0% more throughput"."""
     is_higher, column = bool(row["after"] > row["before"]), row["column"]
-    size = "at least " * _is_bound(row) + f"{percent(row['change_pct'])} "
+    size = "at least " * _is_bound(row) + f"{percent(1 + row['change_pct'] / 100)} "
     size *= _has_percent(row)
     if column in ("completion_mean_s", "completion_at_least_s"):
         return f"completes {size}{('sooner', 'later')[is_higher]}"
-    words = ("less", "more") if column in _AMOUNTS else ("lower", "higher")
-    return f"has {size}{words[is_higher]} {metric_name(column)}"
+    return f"has {size}{adjectives_of(column)[not is_higher]} {noun_of(column)}"
 
 
 def _why_unknown(row: Row) -> str:
@@ -126,10 +115,10 @@ def sentence(rows: Sequence[Row], framing: Framing) -> str:
             parts[1:] = [part.removeprefix("has ") for part in parts[1:]]
         said.append(f"{framing.subject} {', and '.join(parts)}.")
     if level:
-        names = [f"in {metric_name(row['column'])}{support(row)}" for row in level]
+        names = [f"in {noun_of(row['column'])}{support(row)}" for row in level]
         others.append(f"there is no clear difference {listed(names, 'or', len(names))}.")
     others += [
-        f"the {metric_name(row['column'])} cannot be compared: {_why_unknown(row)}."
+        f"{noun_of(row['column'])} cannot be compared: {_why_unknown(row)}."
         for row in rows
         if row["verdict"] == Verdict.UNKNOWN
     ]
@@ -165,9 +154,20 @@ def notes(rows: Sequence[Row], runs: pd.DataFrame) -> list[str]:
     return list(filter(None, said))
 
 
+def _shown_means(row: Row) -> list[str]:
+    """The two means, with the digits that it takes for them to give the change."""
+    for digits in range(3, MOST_DIGITS + 1):
+        shown = [with_digits(row[side], digits) for side in ("before", "after")]
+        if not math.isfinite(row["change_pct"]) or not row["before"]:
+            break
+        before, after = (float(each.replace("−", "-")) for each in shown)
+        if signed(100 * (after - before) / abs(before)) == signed(row["change_pct"]):
+            break
+    return shown
+
+
 def number_cells(row: Row) -> list[str]:
     """The two means, the change and its interval."""
-    means = [
-        "≥ " * bool(row[f"is_{side}_bound"]) + number(row[side]) for side in ("before", "after")
-    ]
+    before, after = _shown_means(row)
+    means = ["≥ " * row["is_before_bound"] + before, "≥ " * row["is_after_bound"] + after]
     return [*means, signed(row["change_pct"]), _interval(row) or "–"]

@@ -22,7 +22,8 @@ from cellbench.analysis.regressions import (
     worse_pct,
 )
 from cellbench.report import change_words
-from cellbench.report.change_words import Framing, Row, metric_name
+from cellbench.report.change_words import Framing, Row
+from cellbench.report.sentences import noun_of
 from cellbench.report.words import counted, label_of, listed, scope_of, title_of
 from cellbench.support.terminal import print_table, results_console
 
@@ -121,7 +122,7 @@ class Wording:
                 yield f"{words}: {counted(len(rows), 'run')} of {name}, on {where}."
 
     def finding(self, found: Finding) -> str:
-        name, metric = title_of(found.entry[-1]), metric_name(found.column)
+        name, metric = title_of(found.entry[-1]), noun_of(found.column)
         runs = f"{counted(found.runs, 'run')} of {name}"
         if found.change:
             words = f"on {found.trace}, " * bool(found.trace)
