@@ -64,7 +64,7 @@ def test_flows_that_never_run_together_have_no_fairness(run):
     assert results.fairness[["jain", "share_a"]].isna().all(axis=None)
     assert (results.fairness["jain_lifetime"] > 0.9).all()
     [answer] = results.answers
-    assert answer.headline.startswith("No answer: fairness was not measured")
+    assert answer.headline.startswith("No recommendation: fairness was not measured")
     assert "At no time do all flows run, so there are no shares and no harm." in answer.sentences
 
 

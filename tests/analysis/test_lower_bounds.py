@@ -42,7 +42,9 @@ def test_an_algorithm_whose_last_transfer_hangs_does_not_win(run):
     assert "unfinished after 20.1 s" in cubic.caution
     assert bbr2.caution == ""
     [answer] = results.answers
-    assert answer.headline == "Going by one sample, choose BBRv2 for completion time."
+    assert answer.headline.startswith(
+        "Going by one sample, use BBRv2. Against CUBIC, it has at least "
+    )
     assert "With CUBIC, a transfer was unfinished after 20.1 s." in answer.cautions
     assert results.expectations["held"].tolist() == [False, True]
 
@@ -54,12 +56,12 @@ def test_one_cut_off_transfer_does_not_hide_a_clear_lead(run, transfers):
     cubic, bbr = results.runs.itertuples()
     assert 0 < cubic.transfers_done < 9 < bbr.transfers_done
     assert cubic.completion_at_least_s > 3 * bbr.completion_mean_s
-    assert results.answers[0].headline == "Going by one sample, choose BBR for completion time."
+    assert results.answers[0].recommendation.recommended == "bbr"
 
 
 def test_no_algorithm_is_chosen_if_nothing_finished(run):
     [answer] = run(algorithms=["cubic", "bbr"], size="100MB", duration="2s").answers
-    assert answer.headline.startswith("No choice: transfers that did not finish")
+    assert answer.headline.startswith("No recommendation: transfers that did not finish")
     assert "is at least 2.00 s with CUBIC and 2.00 s with BBR" in answer.sentences[1]
 
 
@@ -82,7 +84,8 @@ def test_no_verdict_rests_on_a_delay_that_leaves_out_a_stuck_queue(run, each_eng
     assert cubic["queue_delay_with_queued_ms"] > 3000
     assert "still queued at the end, after waiting up to 59." in cubic["caution"]
     [answer] = results.answers
-    assert "delay" not in " ".join([answer.headline, *answer.sentences])
+    assert answer.headline.endswith("have a queuing delay that can be compared.")
+    assert answer.sentences == []
     assert any("still queued" in caution for caution in answer.cautions)
     assert set(results.ranking["measure"]) == {"throughput"}
     assert not results.expectations["held"].any()

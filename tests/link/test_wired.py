@@ -55,8 +55,8 @@ def test_the_answer_goes_by_both_queues(run):
     cubic, bbr = results.runs.itertuples()
     [answer] = results.answers
     assert cubic.queue_delay_mean_ms == approx(bbr.queue_delay_mean_ms, abs=0.01)
-    assert "BBR for low delay" in answer.headline
-    stated_ms = re.search(r"BBR has the least queuing delay, ([\d.]+) ms", str(answer))[1]
+    assert "use BBR." in answer.headline
+    stated_ms = re.search(r"less queuing delay \(([\d.]+) ms", str(answer))[1]
     assert float(stated_ms) == approx(bbr.wired_queue_delay_mean_ms + 1, rel=0.01)
     assert "the wired queue and the cell's together" in str(answer)
     assert results.summary["trace_note"].str.contains("the cell's alone").all()

@@ -27,7 +27,7 @@ def test_a_recommendation_in_full():
         {"cubic": [30, 80, 150], "b": [10, 20, 30], "c": [19, 40, 63]},
     )
     assert str(answer).split("\n  ") == [
-        "g: Use b. Against CUBIC, it has 2.0% less throughput and 75% less queuing delay.",
+        "g: Use b. Against CUBIC, it has perhaps 2.0% less throughput and 75% less queuing delay.",
         "The choice is clear.",
         "The objective is the least mean queuing delay, among the algorithms within 5% of the "
         "most throughput.",
@@ -111,6 +111,22 @@ def test_none_is_recommended_if_the_link_is_hardly_used(columns, is_recommended)
     if not is_recommended:
         assert "the link is hardly used" in answer.headline
         assert answer.sentences == ["The link is filled to 9.00% with a and 2.00% with b."]
+
+
+def test_a_narrow_miss_is_not_rounded_onto_the_limit():
+    answer = answer_to({"a": [10] * 3, "b": [9.297, 9.497, 9.697]}, {"a": [50] * 3, "b": [5] * 3})
+    assert answer.certainty == "Not clear: b misses the conditions by under 1%, and could win."
+    assert "Ruled out: against a, b has 5.03% less throughput" in str(answer)
+
+
+def test_absolute_means_that_point_the_other_way_are_said_beside_the_headline():
+    """Normalised, a's delay is (9 + 1) ÷ 2 and b's (1 + 2) ÷ 2. In ms they are 504.5 and 1000.5."""
+    answer = answer_to({"a": [10, 10], "b": [5, 5]}, {"a": [9, 1000], "b": [1, 2000]})
+    assert answer.headline.endswith("perhaps 3.3 times the queuing delay.")
+    assert answer.caveats == [
+        "Percentages count each recording alike. By the absolute means, a has less queuing delay "
+        "than b."
+    ]
 
 
 def test_a_tie_is_said():
@@ -234,6 +250,7 @@ def test_a_leader_with_a_hung_transfer_must_still_lead_if_that_takes_as_long_aga
     answer = answer_to(SAME, SAME, objective=objective, **metrics, **hung, transfers_unfinished=1)
     assert answer.recommendation.recommended == recommended
     assert ("could change the order" in answer.headline) == (not recommended)
+    assert ("at most 50% shorter" in answer.headline) == bool(recommended)
     assert answer.caveats == ["With a, a transfer was unfinished after 20.0 s."]
 
 

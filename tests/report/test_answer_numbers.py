@@ -183,6 +183,7 @@ class Reader:
             f"them: {repeats - first['runs']} of {repeats} repeats",
             f"itself failed in {failed} run",
             "within 1% in",
+            "by under 1%",
             "fills even 10% of",
             "p95",
         ):

@@ -4,7 +4,7 @@ import math
 
 from cellbench.analysis.intervals import Interval, mean_interval, ratio_interval
 from cellbench.analysis.paired import Evidence
-from cellbench.analysis.ranking import Ranking
+from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.experiment.objective import Condition
 
 
@@ -19,6 +19,11 @@ class Check:
     def is_met_by(self, name: str) -> bool:
         mean = self.ranking.mean
         return name in mean and self.condition.allows(mean[name], self.limit)
+
+    def is_nearly_met_by(self, name: str) -> bool:
+        """Whether the algorithm meets the condition, or misses its limit by less than a tie."""
+        gap = abs(self.ranking.mean.get(name, math.inf) - self.limit)
+        return self.is_met_by(name) or gap < abs(self.limit) * TIE_PCT / 100
 
     def _against(self, name: str, other: str) -> tuple[Interval, float]:
         """How `name` stands if `other` is the best: an interval, and the limit in its terms."""

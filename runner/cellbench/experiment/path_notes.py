@@ -6,7 +6,9 @@ from cellbench.experiment.path import Path
 from cellbench.traces.caveats import path_caveats, set_caveats
 from cellbench.traces.model import Trace
 
-_WITHOUT_WIRE = "Delays in tables and figures are the cell's alone, without the wired queue's."
+_WITHOUT_WIRE = (
+    "Delays in the CSV files and figures are the cell's alone, without the wired queue's."
+)
 
 
 def _caveats(point: Point, trace: Trace, path: Path) -> list[str]:

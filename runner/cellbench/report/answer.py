@@ -11,11 +11,13 @@ from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import WIRED_DELAY, AnswerMetrics, Key
 from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, recommend
+from cellbench.analysis.robustness import Robustness, robustness
 from cellbench.report.answer_table import compared_columns, shown_columns, table_of
 from cellbench.report.answer_writer import READ_COLUMNS, Writer
 from cellbench.report.objective_words import objective_sentence
 from cellbench.report.rankings import leaders_sentence, rankings_of
 from cellbench.report.recommendation_words import RecommendationWords
+from cellbench.report.robustness_words import holds_sentence
 from cellbench.report.scope import Scope, key_of, scopes
 from cellbench.report.sentences import Measure
 from cellbench.report.words import counted, listed, title_of
@@ -37,10 +39,10 @@ class Answer:
     recommendation: Recommendation = field(repr=False)
     objective: str
     certainty: str  # whether the choice is clear; empty if there is none
-    holds: str  # in how many variations; empty without robustness
     caveats: list[str]  # the first of `cautions`, which must stand beside the headline
     table: pd.DataFrame = field(repr=False, compare=False)  # the means that the sentences use
-    worst: WorstTrace | None = field(default=None, repr=False)
+    worst: WorstTrace | None = field(repr=False)
+    robustness: Robustness | None = field(repr=False)
 
     @property
     def comparison(self) -> Key:
@@ -49,6 +51,11 @@ class Answer:
     @property
     def title(self) -> str:
         return "; ".join(filter(None, (self.case, self.traces, self.setting)))
+
+    @property
+    def holds(self) -> str:
+        """Says in how many variations the recommendation holds; empty without robustness."""
+        return holds_sentence(self.robustness) if self.robustness else ""
 
     @property
     def other_cautions(self) -> list[str]:
@@ -66,6 +73,7 @@ def _answer(
     metrics: AnswerMetrics,
     summary_row: dict[Any, Any],
     traces: pd.DataFrame,
+    varied: Robustness | None,
 ) -> Answer:
     case, setting, group = key
     has_traces = summary_row.get("traces", 0) > 1
@@ -75,7 +83,7 @@ def _answer(
     found = metrics.of(key, *shown, *READ_COLUMNS) if summary_row else {}
     words = RecommendationWords(choice, scope, found, compared)
     writer = Writer(choice, scope, found, compared, summary_row)
-    caveats = list(writer.caveats()) if found else []
+    caveats = [*words.reversals(), *writer.caveats()] if found else []
     # An unfinished transfer may hide the worst trace.
     worst = None if scope.cut_short else worst_trace(choice, traces)
     of_worst = [worst.sentence] if worst else []
@@ -95,9 +103,9 @@ def _answer(
         recommendation=choice,
         objective=objective_sentence(choice.objective),
         certainty=words.certainty(),
-        holds="",
         caveats=caveats,
         worst=worst,
+        robustness=varied,
         table=table_of(choice, scope, tabled, WIRED_DELAY in found),
     )
 
@@ -105,6 +113,7 @@ def _answer(
 def answers(results: Measured) -> list[Answer]:
     metrics = AnswerMetrics(results)
     choices = recommend(results, metrics=metrics)
+    varied = robustness(results, choices)
     summary_rows = {key_of(row): row for row in results.summary.to_dict("records")}
     traces = dict(iter(results.traces.groupby(COMPARISON)))
     return [
@@ -115,6 +124,7 @@ def answers(results: Measured) -> list[Answer]:
             metrics,
             summary_rows.get(key, {}),
             traces.get(key, results.traces[:0]),
+            varied.get(key),
         )
         for key, scope in scopes(results).items()
     ]
@@ -134,24 +144,33 @@ def lead_counts(settings: list[Answer]) -> list[str]:
     return [f"Use {listed(parts, most=100)}. The choice is clear in {clear or 'none'}."]
 
 
+def robustness_of(made: list[Answer]) -> dict[Key, Robustness]:
+    return {answer.comparison: answer.robustness for answer in made if answer.robustness}
+
+
 def recommendations_table(made: list[Answer]) -> pd.DataFrame:
     """A row for each group and setting. Where none is recommended, `answer` says why."""
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "group": answer.group,
             "setting": answer.setting,
-            "objective": str(choice.objective),
-            "recommended": choice.recommended,
-            "runner_up": choice.runner_up,
-            "is_clear": choice.is_clear,
-            "tied_with": "; ".join(choice.tied[1:]),
+            "objective": str(answer.recommendation.objective),
+            "recommended": answer.recommendation.recommended,
+            "runner_up": answer.recommendation.runner_up,
+            "is_clear": answer.recommendation.is_clear,
+            "held": answer.robustness and answer.robustness.held,
+            "variations": answer.robustness and answer.robustness.variations,
+            "tied_with": "; ".join(answer.recommendation.tied[1:]),
             "case": answer.case,
             "answer": answer.headline,
             "caveats": " ".join(answer.caveats),
         }
         for answer in made
-        for choice in [answer.recommendation]
     )
+    counts = ["held", "variations"]
+    if not robustness_of(made):
+        return table.drop(columns=counts)
+    return table.astype(dict.fromkeys(counts, "Int64"))
 
 
 def ranking_table(made: list[Answer]) -> pd.DataFrame:

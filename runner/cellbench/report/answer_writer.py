@@ -97,6 +97,8 @@ class Writer:
         if synthetic := first["synthetic_traces"]:
             traces = counted(first["traces"], "trace")
             yield f"SYNTHETIC stand-ins, not recordings: {synthetic} of {traces}."
+        if WIRED_DELAY in self.found and self.compared.keys() & set(MEAN_DELAYS):
+            yield "This answer's mean delay is that of the wired queue and the cell's together."
         if first["trace_note"]:
             yield first["trace_note"]
         if absent := [name for name in scope.algorithms if name not in self.names]:
@@ -129,12 +131,7 @@ class Writer:
             reason = "." if self.scope.understated_repeats else ": some algorithm has none."
             yield f"Delays cannot be compared{reason}"
         if WIRED_DELAY in self.found:
-            is_mean = any(column in MEAN_DELAYS for column in self.compared)
-            yield (
-                "This answer goes by the delay of the wired queue and the cell's together. "
-                if is_mean
-                else "The delays in this answer are the cell's alone. "
-            ) + f"In the wired queue the mean is {self._each(WIRED_DELAY, unit=' ms')}."
+            yield f"In the wired queue the mean delay is {self._each(WIRED_DELAY, unit=' ms')}."
         if self.scope.has_stage_drops and "retransmit_pct" in self.found:
             yield (
                 "Queuing delay does not show the packets that were dropped before the queue. "

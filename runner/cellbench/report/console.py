@@ -13,10 +13,12 @@ from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.cross_check import agreement
 from cellbench.experiment.plan import Plan
 from cellbench.model.run_files import LOG
-from cellbench.report.answer import Answer
+from cellbench.report.answer import Answer, robustness_of
 from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means, with_cautions
 from cellbench.report.presented import Results
+from cellbench.report.robustness_grid import robustness_grid
+from cellbench.report.robustness_words import planned_lines
 from cellbench.report.scope import key_of
 from cellbench.report.words import counted, name_and_unit, number
 from cellbench.results.report_files import ANSWER
@@ -55,6 +57,8 @@ def describe_plan(plan: Plan) -> None:
     reruns = len(plan.runs) - len(main)
     extra = f", and {reruns} more for the cross-check" if reruns else ""
     log.info(f"{counted(len(main), 'run')}, {round(minutes, 2):g} emulated minutes{extra}.")
+    for line in planned_lines(plan):
+        log.info(line)
 
 
 def list_plan(plan: Plan) -> None:
@@ -93,6 +97,22 @@ def _show_recommendations(answers: list[Answer]) -> None:
         results_console.print(f"... and {len(answers) - MAX_HEADLINES} more in {ANSWER}.")
     if len(objectives) == 1:
         results_console.print(f"\n{objectives.pop()} To set another, use --objective.")
+
+
+def _show_settings(results: Results) -> None:
+    for answer in results.setting_answers[:MAX_HEADLINES]:
+        results_console.print(f"\n{answer}")
+    if (more := len(results.setting_answers) - MAX_HEADLINES) > 0:
+        results_console.print(f"... and {more} more in {ANSWER}.")
+
+
+def _show_robustness(results: Results) -> None:
+    titles = {answer.comparison: answer.title for answer in results.answers}
+    grid = robustness_grid(robustness_of(results.answers), titles, most=MAX_HEADLINES)
+    for table in grid.tables:
+        title = "The choice with one assumption changed at a time"
+        _table(title, table.headers, table.text_rows, texts=len(table.headers))
+    _say(*grid.notes)
 
 
 def _show_metrics(title: str, table: pd.DataFrame) -> None:
@@ -161,11 +181,11 @@ def _show_cross_check(results: Results) -> None:
         )
 
 
-def _show_failures(results: Results) -> None:
-    failures = results.failures
-    log.warning(f"\nRuns that failed, and give no number: {len(failures)}.")
+def _show_failures(results: Results, failures: pd.DataFrame, kind: str) -> None:
+    log.warning(f"\n{kind} that failed, and give no number: {len(failures)}.")
     for row in failures.head(MAX_FAILURES_SHOWN).to_dict("records"):
-        log.warning(f"{row['algorithm']} on {row['trace']}: {row['error'] or 'not done'}")
+        where = row["trace"] + (f" ({row['variation']})" if "variation" in row else "")
+        log.warning(f"{row['algorithm']} on {where}: {row['error'] or 'not done'}")
         if (guest_log := results.run_folder(row["run"]) / LOG).exists():
             log.warning(f"  log: {guest_log}")
     guest_log = results.run_folder(failures["run"].iloc[0]) / LOG
@@ -181,11 +201,17 @@ def _show_cautions(results: Results) -> None:
 
 
 def show_results(results: Results) -> None:
-    _show_recommendations(results.answers)
+    has_rivals = any(len(answer.recommendation.algorithms) > 1 for answer in results.answers)
+    if has_rivals or not results.setting_answers:
+        _show_recommendations(results.answers)
+    _show_settings(results)
+    _show_robustness(results)
     _show_reasons(results)
     _show_fairness(results)
     _show_cross_check(results)
     show_expectations(results.expectations)
     _show_cautions(results)
     if len(results.failures):
-        _show_failures(results)
+        _show_failures(results, results.failures, "Runs")
+    if len(results.varied_failures):
+        _show_failures(results, results.varied_failures, "Runs for robustness")

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from cellbench.analysis.measured import Measured
-from cellbench.report.answer import Answer, answers, ranking_table, recommendations_table
+from cellbench.analysis.robustness import robustness_table
+from cellbench.analysis.settings import compare_settings
+from cellbench.report.answer import (
+    Answer,
+    answers,
+    ranking_table,
+    recommendations_table,
+    robustness_of,
+)
+from cellbench.report.assumptions import assumptions
+from cellbench.report.setting_words import SettingAnswer, setting_sentences
 
 if TYPE_CHECKING:
     from cellbench.report.plots import Plots
@@ -34,6 +44,27 @@ class Results(Measured):
     def recommendations(self) -> pd.DataFrame:
         """A row for each group and setting: the objective, its choice, and if that is clear."""
         return recommendations_table(self.answers)
+
+    @cached_property
+    def robustness(self) -> pd.DataFrame:
+        """A row for each group, setting, variation and algorithm; empty without `robustness`."""
+        return robustness_table(robustness_of(self.answers))
+
+    @cached_property
+    def assumptions(self) -> list[str]:
+        """What these runs took for granted, such as an ideal ACK path, in sentences."""
+        return assumptions(self)
+
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        """A row for each swept value against its baseline, for each algorithm and metric."""
+        recommendations = {answer.comparison: answer.recommendation for answer in self.answers}
+        return compare_settings(self, recommendations)
+
+    @cached_property
+    def setting_answers(self) -> list[SettingAnswer]:
+        """For each group with a sweep, how the values compare. Print one to read it."""
+        return setting_sentences(self, self.settings)
 
     @cached_property
     def ranking(self) -> pd.DataFrame:

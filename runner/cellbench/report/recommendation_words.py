@@ -1,6 +1,8 @@
 """A recommendation in plain words: what to use, at what gain and cost, and how sure that is."""
 
+import math
 from collections.abc import Iterator
+from itertools import product
 
 from cellbench.analysis.columns import OF_TRANSFERS, OF_VIDEO
 from cellbench.analysis.conditions import Check
@@ -9,9 +11,10 @@ from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import SEEDS, Evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.analysis.recommendation import LEAST_LINK_USE, Obstacle, Recommendation
+from cellbench.report.answer_table import NORMALISED_OF
 from cellbench.report.objective_words import full_noun
 from cellbench.report.scope import Scope
-from cellbench.report.sentences import Difference, noun_of, titles, told_apart, unit_of
+from cellbench.report.sentences import COMPLETION, Difference, noun_of, titles, told_apart, unit_of
 from cellbench.report.words import listed, title_of
 from cellbench.results.columns import MEASURED
 
@@ -53,9 +56,9 @@ class RecommendationWords:
         return f"in no repeat do all algorithms have a {noun_of(column)} that can be compared"
 
     def _differences(self, other: str) -> list[Difference]:
-        pair = self.choice.recommended, other
+        pair, bounded = (self.choice.recommended, other), {COMPLETION.column: self.scope.cut_short}
         return [
-            Difference(column, Ranking(self.found[column]), *pair)
+            Difference(column, Ranking(self.found[column]), *pair, bounded.get(column, ()))
             for column in self.compared
             if column in self.found and set(pair) <= self.found[column].values.keys()
         ]
@@ -107,6 +110,22 @@ class RecommendationWords:
         has = self._has("it" if len(choice.tied) == 1 else self.title, differences, in_full=False)
         return self._instruction() + f" Against {title_of(rival)}, {has}." * bool(has)
 
+    def reversals(self) -> Iterator[str]:
+        """Says where the absolute means put two algorithms in another order than the answer's."""
+        name = self.choice.recommended
+        for rival, (absolute, normalised) in product(self._rivals(), NORMALISED_OF.items()):
+            if not (name and normalised in self.compared and normalised in self.found):
+                continue
+            rankings = [Ranking(self.found[column]) for column in (absolute, normalised)]
+            if all(each in ranking.mean for ranking in rankings for each in (name, rival)):
+                low_pct, high_pct = sorted(each.lead_pct(name, rival) for each in rankings)
+                if low_pct <= -TIE_PCT and high_pct >= TIE_PCT:
+                    word = "less" if rankings[0].lead_pct(name, rival) < 0 else "more"
+                    yield (
+                        f"Percentages count each recording alike. By the absolute means, "
+                        f"{self.title} has {word} {noun_of(absolute)} than {title_of(rival)}."
+                    )
+
     def _doubts(self) -> Iterator[str]:
         choice, noun = self.choice, noun_of(self.choice.objective.column)
         if len(choice.tied) > 1:
@@ -116,10 +135,26 @@ class RecommendationWords:
                 map(ranking.always_leads, choice.close)
             )
             yield f"the lead over {titles(choice.close)} in {noun} varies too much{always}"
-        for column in dict.fromkeys(check.condition.column for check in choice.may_fail):
+        # The leader can miss a condition only if another overtakes it, which is said below.
+        may_fail = (
+            check.condition.column
+            for check in choice.may_fail
+            if not (check.condition.factor and choice.may_qualify)
+            or check.ranking.leader != choice.recommended
+        )
+        for column in dict.fromkeys(may_fail):
             yield f"{self.title} may miss the condition on {noun_of(column)}"
-        if choice.may_qualify:
-            yield f"{titles(choice.may_qualify, 'or')} may meet the conditions, and could then win"
+        narrow = [
+            name
+            for name in choice.may_qualify
+            if all(check.is_nearly_met_by(name) for check in choice.checks())
+        ]
+        if narrow:
+            misses = "misses" if len(narrow) == 1 else "miss"
+            yield f"{titles(narrow)} {misses} the conditions by under {TIE_PCT:g}%, and could win"
+        if others := [name for name in choice.may_qualify if name not in narrow]:
+            them = "them too" if narrow else "the conditions, and could then win"
+            yield f"{titles(others, 'or')} may meet {them}"
         if choice.is_one_sample:
             yield "one sample gives no interval"
 
@@ -135,7 +170,8 @@ class RecommendationWords:
         if name not in ranking.mean:
             return f"{title_of(name)} has no {noun_of(column)}"
         if check.condition.factor and name != ranking.leader:
-            difference = Difference(column, ranking, name, ranking.leader).in_full()
+            limit = math.nan if check.condition.offset else check.condition.factor
+            difference = Difference(column, ranking, name, ranking.leader, limit=limit).in_full()
             return f"against {title_of(ranking.leader)}, {title_of(name)} has {difference}"
         value = told_apart(ranking.mean[name], check.limit) + unit_of(column)
         return f"{title_of(name)} has a {full_noun(column)} of {value}"

@@ -1,6 +1,7 @@
 """The difference between two algorithms in one metric, in plain words."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from cellbench.analysis.intervals import Interval
@@ -81,20 +82,18 @@ def _as_shown(value: float, digits: int) -> float:
     return float(with_digits(value, digits).replace("−", "-"))
 
 
-def percent(ratio: float) -> str:
-    """How far a ratio is from 1."""
-    size_pct = abs(ratio - 1) * 100
+def percent(ratio: float, limit: float = math.nan) -> str:
+    """How far a ratio is from 1, with the digits that it takes to tell it from a limit on it."""
+    size_pct, limit_pct = abs(ratio - 1) * 100, abs(limit - 1) * 100
     if 99.95 <= size_pct < 100:  # rounding must not make "nearly all" into "all"
         return "over 99.9%"
-    return f"{size_pct:,.{1 if size_pct < 9.95 or 99 < size_pct < 100 else 0}f}%"
+    usual = 1 if size_pct < 9.95 or 99 < size_pct < 100 else 0
+    enough = (n for n in range(usual, 5) if round(size_pct, n) != round(limit_pct, n))
+    return f"{size_pct:,.{next(enough, usual)}f}%"
 
 
 def _times(ratio: float) -> str:
     return "infinite" if math.isinf(ratio) else with_digits(ratio, 2)
-
-
-def _size(ratio: float) -> str:
-    return _times(ratio) if ratio >= LEAST_TIMES else percent(ratio)
 
 
 def _signed(ratio: float) -> str:
@@ -109,53 +108,80 @@ def _of_ratio(ratio: Interval) -> str:
     return f"{_signed(ratio.low)} to {_signed(ratio.high)}"
 
 
+@dataclass(frozen=True)
 class Difference:
     """One algorithm against another in one column.
 
     A percentage stands beside two numbers only if they give it, as they are rounded.
     """
 
-    def __init__(self, column: str, ranking: Ranking, name: str, other: str) -> None:
-        self.column, self._ranking, self._names = column, ranking, (name, other)
-        self._means = ranking.mean[name], ranking.mean[other]
-        # A percentage of an index or of a percentage would be misread, and one of 0 is none.
-        is_share = unit_of(column) in ("", "%") and not column.endswith("_norm")
-        self._is_ratio = min(self._means) > 0 and not is_share and column != "video_stall_s"
+    column: str
+    ranking: Ranking
+    name: str
+    other: str
+    bounded: Collection[str] = ()  # the algorithms whose mean is only a lower bound
+    limit: float = math.nan  # a condition's bound on the ratio
 
-    def _change(self) -> str:
-        ratio, noun = self._means[0] / self._means[1], noun_of(self.column)
+    @property
+    def _means(self) -> tuple[float, float]:
+        return self.ranking.mean[self.name], self.ranking.mean[self.other]
+
+    @property
+    def _is_ratio(self) -> bool:
+        # A percentage of an index or of a percentage would be misread, and one of 0 is none.
+        is_share = unit_of(self.column) in ("", "%") and not self.column.endswith("_norm")
+        return min(self._means) > 0 and not is_share and self.column != "video_stall_s"
+
+    def _in_words(self, own: float, theirs: float) -> str:
+        ratio, noun = own / theirs, noun_of(self.column)
         if ratio >= LEAST_TIMES:
             return f"{_times(ratio)} times the {noun}"
-        if percent(ratio) == "0.0%":
+        if (size := percent(ratio, self.limit)) == "0.0%":
             return f"the same {noun}"
-        return f"{percent(ratio)} {adjectives_of(self.column)[ratio < 1]} {noun}"
+        return f"{size} {adjectives_of(self.column)[ratio < 1]} {noun}"
+
+    def _change(self) -> str:
+        (own, theirs), words = self._means, self._in_words(*self._means)
+        bounds = self.name in self.bounded, self.other in self.bounded
+        if all(bounds):
+            return f"{words}, going by lower bounds"
+        if any(bounds):  # the gap can only widen if it is the larger mean that is too low
+            return f"at {'least' if bounds[own < theirs] else 'most'} {words}"
+        return words
 
     def _is_told_by(self, digits: int) -> bool:
-        (own, theirs), shown = self._means, [_as_shown(each, digits) for each in self._means]
-        return not self._is_ratio or _size(shown[0] / shown[1]) == _size(own / theirs)
+        shown = [_as_shown(each, digits) for each in self._means]
+        return not self._is_ratio or self._in_words(*shown) == self._in_words(*self._means)
 
     def _both(self) -> str:
         digits = next(filter(self._is_told_by, range(3, MOST_DIGITS)), MOST_DIGITS)
         unit = unit_of(self.column)
         return " against ".join(with_digits(each, digits) + unit for each in self._means)
 
+    def _of_values(self) -> str:
+        return f"a {noun_of(self.column)} of {self._both()}"
+
     def brief(self) -> str:
-        """As in "12% less throughput", or "a Jain's index of 0.98 against 0.61"."""
-        return self._change() if self._is_ratio else f"a {noun_of(self.column)} of {self._both()}"
+        """As in "12% less throughput", or "a Jain's index of 0.98 against 0.61".
+
+        It says "perhaps" of a ratio whose interval leaves open which of the two is ahead.
+        """
+        if not self._is_ratio:
+            return self._of_values()
+        _, low, high = self.ranking.ratio(self.name, self.other)
+        return "perhaps " * (low <= 1 <= high) + self._change()
 
     def in_full(self) -> str:
-        """The same with its 95% interval, and with the two means unless they are normalised."""
-        notes = []
+        """The difference with its 95% interval, and the two means unless they are normalised."""
         if not self._is_ratio:
-            _, low, high = self._ranking.difference(*self._names)
-            ends = (f"{'+' * (end > 0)}{with_digits(end, 2)}" for end in (low, high))
-            if not math.isnan(low):
-                notes.append(f"95% interval of the difference {' to '.join(ends)}")
-        else:
-            notes += [] if self.column.endswith("_norm") else [self._both()]
-            if not math.isnan((ratio := self._ranking.ratio(*self._names)).low):
-                notes.append(f"95% interval {_of_ratio(ratio)}")
-        return self.brief() + f" ({'; '.join(notes)})" * bool(notes)
+            _, low, high = self.ranking.difference(self.name, self.other)
+            ends = " to ".join(f"{'+' * (end > 0)}{with_digits(end, 2)}" for end in (low, high))
+            interval = f" (95% interval of the difference {ends})" * (not math.isnan(low))
+            return self._of_values() + interval
+        notes = [] if self.column.endswith("_norm") else [self._both()]
+        if not math.isnan((ratio := self.ranking.ratio(self.name, self.other)).low):
+            notes.append(f"95% interval {_of_ratio(ratio)}")
+        return self._change() + f" ({'; '.join(notes)})" * bool(notes)
 
 
 def told_apart(value: float, limit: float) -> str:

@@ -18,6 +18,12 @@ from cellbench.results.tables import write_csv
 from cellbench.support.atomic_writes import write_atomically
 
 
+def _answer_text(results: Results) -> str:
+    assumptions = "\n  ".join(("These runs assume:", *results.assumptions))
+    parts = (*results.answers, *results.setting_answers, assumptions)
+    return "".join(f"{each}\n\n" for each in parts)
+
+
 def write_report(results: Results, folder: Path | None = None, figures: bool = True) -> Path:
     """Writes the report into the results' own folder, or the one given. Returns the page."""
     folder = folder or results.folder
@@ -29,7 +35,7 @@ def write_report(results: Results, folder: Path | None = None, figures: bool = T
         else:
             (folder / f"{name}.csv").unlink(missing_ok=True)
     write_atomically(folder / SUMMARY_TEX, summary_tabular(results.summary))
-    write_atomically(folder / ANSWER, "".join(f"{each}\n\n" for each in results.answers))
+    write_atomically(folder / ANSWER, _answer_text(results))
     remove_figures(folder / FIGURES)
     saved = []
     if figures:

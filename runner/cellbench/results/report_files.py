@@ -2,6 +2,7 @@
 
 PAGE, FIGURES, ANSWER, SUMMARY_TEX = "report.html", "figures", "answer.txt", "summary.tex"
 TABLES = ("runs", "traces", "summary", "ranking", "recommendations")
-OPTIONAL_TABLES = ("cross_check", "fairness", "expectations")  # written only if they have rows
+# These are written only if they have rows.
+OPTIONAL_TABLES = ("cross_check", "fairness", "expectations", "robustness", "settings")
 RUNS_CSV = "runs.csv"
 REPORT_FILES = (PAGE, ANSWER, SUMMARY_TEX, *(f"{name}.csv" for name in TABLES + OPTIONAL_TABLES))
