@@ -12,7 +12,7 @@ MAX_LETTERS = 500
 OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _UNITS = {"pct": "%", "ms": "ms", "s": "s", "mbps": "Mbit/s"}  # by the end of a column's name
 _COLUMN = r"[^\W\d][\w+-]*"
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+_NUMBER = r"(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?\d+)?"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The answer for each group and setting: which algorithm to use, and how sure that is."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ from cellbench.analysis.metrics_of_answer import WIRED_DELAY, AnswerMetrics, Key
 from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, recommend
 from cellbench.analysis.robustness import Robustness, robustness
-from cellbench.report.answer_table import compared_columns, shown_columns, table_of
+from cellbench.report.answer_table import compared_columns, named_means, shown_columns
 from cellbench.report.answer_writer import READ_COLUMNS, Writer
 from cellbench.report.objective_words import objective_sentence
 from cellbench.report.rankings import leaders_sentence, rankings_of
@@ -40,7 +40,7 @@ class Answer:
     objective: str
     certainty: str  # whether the choice is clear; empty if there is none
     caveats: list[str]  # the first of `cautions`, which must stand beside the headline
-    table: pd.DataFrame = field(repr=False, compare=False)  # the means that the sentences use
+    means: dict[str, dict[str, float]] = field(repr=False)  # by column and algorithm
     worst: WorstTrace | None = field(repr=False)
     robustness: Robustness | None = field(repr=False)
 
@@ -51,6 +51,12 @@ class Answer:
     @property
     def title(self) -> str:
         return "; ".join(filter(None, (self.case, self.traces, self.setting)))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each algorithm, with the means that the sentences use."""
+        algorithms = pd.Index(self.recommendation.algorithms, name="algorithm")
+        return pd.DataFrame(self.means, algorithms).reset_index()
 
     @property
     def holds(self) -> str:
@@ -72,7 +78,7 @@ def _answer(
     scope: Scope,
     metrics: AnswerMetrics,
     summary_row: dict[Any, Any],
-    traces: pd.DataFrame,
+    trace_rows: list[dict[Any, Any]],
     varied: Robustness | None,
 ) -> Answer:
     case, setting, group = key
@@ -85,7 +91,7 @@ def _answer(
     writer = Writer(choice, scope, found, compared, summary_row)
     caveats = [*words.reversals(), *writer.caveats()] if found else []
     # An unfinished transfer may hide the worst trace.
-    worst = None if scope.cut_short else worst_trace(choice, traces)
+    worst = None if scope.cut_short else worst_trace(choice, trace_rows)
     of_worst = [worst.sentence] if worst else []
     leaders = [leaders_sentence(rankings)] if choice.recommended and scope.flows == 1 else []
     tabled = {column: found[column] for column in shown if column in found}
@@ -106,7 +112,7 @@ def _answer(
         caveats=caveats,
         worst=worst,
         robustness=varied,
-        table=table_of(choice, scope, tabled, WIRED_DELAY in found),
+        means=named_means(scope, tabled, WIRED_DELAY in found),
     )
 
 
@@ -115,7 +121,9 @@ def answers(results: Measured) -> list[Answer]:
     choices = recommend(results, metrics=metrics)
     varied = robustness(results, choices)
     summary_rows = {key_of(row): row for row in results.summary.to_dict("records")}
-    traces = dict(iter(results.traces.groupby(COMPARISON)))
+    trace_rows = defaultdict(list)
+    for row in results.traces.to_dict("records"):
+        trace_rows[key_of(row)].append(row)
     return [
         _answer(
             key,
@@ -123,7 +131,7 @@ def answers(results: Measured) -> list[Answer]:
             scope,
             metrics,
             summary_rows.get(key, {}),
-            traces.get(key, results.traces[:0]),
+            trace_rows[key],
             varied.get(key),
         )
         for key, scope in scopes(results).items()

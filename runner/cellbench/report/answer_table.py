@@ -1,7 +1,5 @@
 """The metrics that a comparison's traffic and objective call for."""
 
-import pandas as pd
-
 from cellbench.analysis.metrics_of_answer import MEAN_DELAYS
 from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import Evidence
@@ -55,14 +53,11 @@ def shown_columns(choice: Recommendation, scope: Scope, compared: list[str]) -> 
     )
 
 
-def table_of(
-    choice: Recommendation, scope: Scope, found: dict[str, Evidence], has_wire: bool
-) -> pd.DataFrame:
-    """A row for each algorithm with the means of `found`, under names that say what they hold."""
-    means = {column: Ranking(each).mean for column, each in found.items()}
-    table = pd.DataFrame(means, pd.Index(choice.algorithms, name="algorithm"))
+def named_means(
+    scope: Scope, found: dict[str, Evidence], has_wire: bool
+) -> dict[str, dict[str, float]]:
+    """Each algorithm's mean in each column, under names that say what the columns hold."""
     names = {"completion_mean_s": "completion_at_least_s"} if scope.cut_short else {}
     if has_wire:
         names |= {column: column.replace("queue", "both_queues") for column in MEAN_DELAYS}
-    table = table.rename(columns=names)
-    return table.loc[:, ~table.columns.duplicated()].reset_index()
+    return {names.get(column, column): Ranking(each).mean for column, each in found.items()}

@@ -1,9 +1,12 @@
 """Names the trace on which the recommended algorithm does worst."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
+from cellbench.analysis.intervals import Values
 from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import Evidence
 from cellbench.analysis.ranking import Ranking
@@ -11,7 +14,7 @@ from cellbench.analysis.recommendation import Recommendation
 from cellbench.report.sentences import Difference
 from cellbench.report.words import title_of
 
-LEAST_GAP = 0.05  # a trace on which it is closer to the best than this is not worth naming
+LEAST_GAP_PCT = 5  # a trace on which it is closer to the best than this is not worth naming
 # For each kind of traffic, a column of traces.csv, and whether lower is better
 _COLUMNS = {
     Traffic.BULK: ("throughput_mbps", False),
@@ -29,21 +32,27 @@ class WorstTrace:
     sentence: str
 
 
-def worst_trace(choice: Recommendation, traces: pd.DataFrame) -> WorstTrace | None:
-    """The one of a comparison's `traces` on which the algorithm is well behind, if any."""
+def worst_trace(choice: Recommendation, rows: list[dict[Any, Any]]) -> WorstTrace | None:
+    """The trace on which the algorithm is well behind, if any, from rows of `Results.traces`."""
     name, (column, lowest) = choice.recommended, _COLUMNS.get(choice.traffic, ("", False))
-    if not name or column not in traces or traces["trace"].nunique() < 2:
+    values: dict[str, dict[str, Values]] = defaultdict(dict)
+    for row in rows:
+        values[row["trace"]][row["algorithm"]] = np.array([row.get(column, np.nan)], float)
+    if not name or len(values) < 2:
         return None
-    means = traces.pivot(index="trace", columns="algorithm", values=column).dropna()
-    ratios = means.min(axis=1) / means[name] if lowest else means[name] / means.max(axis=1)
-    if not ratios.min() < 1 - LEAST_GAP:
+    rankings = {
+        trace: Ranking(Evidence({}, own, "traces", 1), lowest)
+        for trace, own in values.items()
+        if not np.isnan(list(own.values())).any()
+    }
+    gaps_pct = {trace: -each.lead_pct(name, each.leader) for trace, each in rankings.items()}
+    if max(gaps_pct.values(), default=0) <= LEAST_GAP_PCT:
         return None
-    worst = means.loc[[ratios.idxmin()]]
-    values = {str(each): worst[each].to_numpy() for each in worst}
-    ranking = Ranking(Evidence({}, values, "traces", 1), lowest)
-    difference = Difference(column, ranking, name, ranking.leader).in_full()
+    trace = max(gaps_pct, key=gaps_pct.__getitem__)
+    rival = rankings[trace].leader
+    difference = Difference(column, rankings[trace], name, rival).in_full()
     sentence = (
-        f"{title_of(name)} is furthest behind on {worst.index[0]}: against "
-        f"{title_of(ranking.leader)}, it has {difference}."
+        f"{title_of(name)} is furthest behind on {trace}: against {title_of(rival)}, it has "
+        f"{difference}."
     )
-    return WorstTrace(str(worst.index[0]), ranking.leader, column, lowest, sentence)
+    return WorstTrace(trace, rival, column, lowest, sentence)
