@@ -2,15 +2,12 @@
 
 import csv
 import json
-import tomllib
 from pathlib import Path
 
 import pytest
 from building import plan_of
 
 import cellbench
-from cellbench.experiment.read import read_experiment
-from cellbench.experiment.write import resolved_toml
 
 QUICK = ["--traces", "12Mbit/s", "--duration", "2s", "--out", "out"]
 
@@ -121,24 +118,6 @@ def test_a_folder_of_format_1_opens_whole():
     assert results.runs["capacity_mbps"].tolist() == [12.032, 12.032]
     assert results.summary["throughput_norm"].max() == 1
     assert results.series(results.runs["run"][0])["time_s"].tolist() == [0.5, 1]
-
-
-def test_the_resolved_experiment_finds_the_files_that_flags_named(here):
-    (here / "study").mkdir()
-    (here / "study/e.toml").write_text("")
-    (here / "akamai").mkdir()  # the library's name wins over it
-    (here / "my.down").write_text("1\n2\n")
-    (here / "delays").write_text("5\n")
-    traces = ["my.down@window=..1ms", "*.down", "akamai", "6Mbit/s@delay=delays"]
-    experiment = read_experiment(Path("study/e.toml"), {"traces": traces, "algorithms": "mine.c"})
-    written = tomllib.loads(resolved_toml(experiment))
-    assert written["algorithms"] == f"{here}/mine.c"
-    assert written["traces"] == [
-        f"{here}/my.down@window=..1ms",
-        f"{here}/*.down",
-        "akamai",
-        f"6Mbit/s@delay={here}/delays",
-    ]
 
 
 def test_what_was_assumed_names_its_trace(here):

@@ -7,10 +7,11 @@ from itertools import product
 from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog, find_entry, lookup
-from cellbench.algorithms.source import source_of_file
+from cellbench.algorithms.source import source_files, source_of_file
 from cellbench.algorithms.tuning import module_values, refuse_ignored
 from cellbench.model.algorithm import Algorithm, Parameter, module_name
 from cellbench.support.errors import BadInput, at
+from cellbench.support.own_files import Folder
 from cellbench.support.units import parse_percent, split_quantity
 
 MAX_SWEEP = 10_000
@@ -21,7 +22,7 @@ ParametersOf = Callable[[Algorithm], Mapping[str, Parameter]]  # only a guest ca
 
 
 def choose(
-    text: str, variants: Variants, folder: Path, parameters_of: ParametersOf
+    text: str, variants: Variants, folder: Path | Folder, parameters_of: ParametersOf
 ) -> list[Algorithm]:
     """Finds the algorithm that a name means, or several if a variant sweeps a parameter."""
     if text in variants:
@@ -30,11 +31,14 @@ def choose(
     if match := _ALPHA_BETA.fullmatch(text):
         return [_alpha_beta(text, match[1].strip(), match[2].strip())]
     if text.endswith(".c"):
-        return [_from_file(folder / Path(text).expanduser())]
+        return [from_file(text, Folder.of(folder))]
     return [find_entry(text, tuple(variants)).algorithm()]
 
 
-def _from_file(path: Path) -> Algorithm:
+def from_file(name: str, folder: Folder) -> Algorithm:
+    start = folder.start(name)
+    path = start.path(name)
+    start.mark_read(*source_files(path))
     # A copy of cubic in cubic.c must not pass for the kernel's own.
     label = path.name if lookup(path.stem) else path.stem
     return Algorithm(label, module_name(label), source_of_file(path))
@@ -55,7 +59,7 @@ def _alpha_beta(label: str, alpha: str, beta: str) -> Algorithm:
 
 
 def _variant(
-    name: str, table: Mapping[str, object], folder: Path, parameters_of: ParametersOf
+    name: str, table: Mapping[str, object], folder: Path | Folder, parameters_of: ParametersOf
 ) -> list[Algorithm]:
     if lookup(name):
         raise BadInput(f"a built-in algorithm has this name. Choose another, such as my_{name}.")

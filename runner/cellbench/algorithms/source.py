@@ -1,6 +1,7 @@
 """An algorithm's C source as one text, so that a run holds all that it is built from."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +31,36 @@ def self_contained_code(path: Path) -> str:
     return "".join(_lines(path.resolve(), marks_lines=False))
 
 
+def source_files(path: Path) -> dict[Path, Path | None]:
+    """The file and its local headers, each with the place that the `#include`s spell for it.
+
+    A header that is included by an absolute path, or under two paths, has no one place.
+    """
+    places: dict[Path, Path | None] = {}
+
+    def add(file: Path, place: Path | None) -> None:
+        if file in places:
+            places[file] = place if places[file] == place else None
+            return
+        places[file] = place
+        for line in _read(file).split("\n"):
+            if found := _header(file, line):
+                name, header = found
+                has_place = place and not Path(name).is_absolute()
+                add(header, Path(os.path.normpath(f"{place}/../{name}")) if has_place else None)
+
+    add(path.resolve(), path)
+    return places
+
+
+def _header(includer: Path, line: str) -> tuple[str, Path] | None:
+    """The name and the file of the local header that this line includes, if any."""
+    if include := _LOCAL_INCLUDE.match(line):
+        header = (includer.parent / include[1]).resolve()
+        return (include[1], header) if header.is_file() else None
+    return None
+
+
 def _read(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_SOURCE_BYTES:
@@ -51,11 +82,9 @@ def _lines(path: Path, marks_lines: bool, includers: tuple[Path, ...] = ()) -> I
 
     yield mark(1)
     for number, line in enumerate(_read(path).rstrip("\n").split("\n"), 1):
-        include = _LOCAL_INCLUDE.match(line)
-        header = (path.parent / include[1]).resolve() if include else None
-        if header is None or not header.is_file():
+        if not (found := _header(path, line)):
             yield line + "\n"
             continue
-        if header not in (path, *includers):
+        if (header := found[1]) not in (path, *includers):
             yield from _lines(header, marks_lines, (path, *includers))
         yield mark(number + 1)

@@ -6,13 +6,18 @@ from pathlib import Path
 
 from cellbench.analysis.planned_objectives import checked_objectives
 from cellbench.analysis.selections import plan_expectations
-from cellbench.experiment.plan import Planned
+from cellbench.experiment.file_names import file_names, with_short_names
+from cellbench.experiment.inputs import INPUTS, Inputs, gather_inputs
+from cellbench.experiment.plan import Plan, Planned
 from cellbench.experiment.read import Experiment, read_experiment
+from cellbench.experiment.workloads import INCOMPLETE_NOTE
 from cellbench.experiment.write import resolved_toml
 from cellbench.guest.choose import default_guest
+from cellbench.guest.interface import Guest
 from cellbench.report.console import describe_plan
 from cellbench.report.presented import Results
 from cellbench.report.saved_figures import remove_figures
+from cellbench.results.copies import check_copies, entries_for, notes_on_copies
 from cellbench.results.replacing import keep_fuller_tables, keep_replaced, write_plan
 from cellbench.results.report_files import FIGURES, REPORT_FILES
 from cellbench.results.store import Json, Store, store_for
@@ -25,6 +30,7 @@ from cellbench.scheduling.perform import (
     set_up,
 )
 from cellbench.scheduling.planning import checked_plan
+from cellbench.support.machine_paths import without_machine_paths
 
 
 def run(
@@ -51,8 +57,26 @@ def run(
     return run_experiment(experiment, Path(out) if out else None, jobs, scheduler, figures)
 
 
-def _begin(store: Store, index: Json, to_do: dict[str, Planned]) -> None:
+def plan_with_inputs(experiment: Experiment, guest: Guest) -> tuple[Experiment, Plan, Inputs]:
+    """Plans the experiment under the names that its results will have, and reads its files."""
+    before = check_copies(experiment)
+    experiment = with_short_names(experiment)
+    plan = checked_plan(experiment, guest)
+    inputs = gather_inputs(experiment)
+    notes = [*notes_on_copies(experiment, inputs, before)]
+    notes += [INCOMPLETE_NOTE] * any(planned.run.program for planned in plan.runs)
+    plan.notes = dict.fromkeys(notes) | plan.notes  # first, as the report cuts them
+    return experiment, plan, inputs
+
+
+def _own_folders(experiment: Experiment) -> list[Path]:
+    starts = (folder.start(name).folder for name, folder in file_names(experiment))
+    return list({experiment.folder.path, experiment.file.parent, *starts} - {Path.home()})
+
+
+def _begin(store: Store, index: Json, inputs: Inputs, to_do: dict[str, Planned]) -> None:
     """Turns the folder over to this experiment. Nothing goes before it has been kept."""
+    index = index | {INPUTS: entries_for(inputs, store)} if inputs.files else index
     if keep_replaced(store, index, to_do):
         # If the runs are interrupted, this report would pass for theirs.
         for name in REPORT_FILES:
@@ -62,23 +86,26 @@ def _begin(store: Store, index: Json, to_do: dict[str, Planned]) -> None:
     for identity, planned in to_do.items():
         if planned.run.program:
             store.forget(identity)
-    write_plan(store, index)
+    write_plan(store, index, inputs)
+    inputs.files.clear()  # the runs need the memory
 
 
 def run_experiment(
     experiment: Experiment, out: Path | None, jobs: int | None, scheduler: str | None, figures: bool
 ) -> Results:
     store, guest = store_for(experiment.name, out), default_guest()
-    plan = checked_plan(experiment, guest)
+    experiment, plan, inputs = plan_with_inputs(experiment, guest)
     expectations, experiment = plan_expectations(experiment, plan)
     objectives = checked_objectives(experiment, plan)
     check_scheduling(plan, jobs, scheduler)
     describe_plan(plan)
     set_up(plan, guest)
     index = index_of(plan, guest) | {"expectations": expectations, "objectives": objectives}
-    index["experiment"] = resolved_toml(experiment)
+    index["experiment"] = resolved_toml(experiment, inputs, store.folder)
+    store.own_folders = _own_folders(experiment)
+    index["notes"] = [without_machine_paths(note, store.own_folders) for note in plan.notes]
     with store.lock():
-        _begin(store, index, missing_runs(distinct_runs(plan, guest), store))
+        _begin(store, index, inputs, missing_runs(distinct_runs(plan, guest), store))
         perform(plan, guest, store, jobs, scheduler)
         from cellbench.report.write import write_report  # slow to load; bad input need not wait
 

@@ -15,6 +15,7 @@ from cellbench.support.messages import log
 from cellbench.support.terminal import results_console
 
 if TYPE_CHECKING:
+    from cellbench.experiment.inputs import Inputs
     from cellbench.experiment.plan import Plan
     from cellbench.experiment.read import Experiment
     from cellbench.guest.interface import Guest
@@ -37,7 +38,7 @@ def _refuse_idle_check(check: bool, expectation_count: int) -> None:
 
 def _as_json(results: "Results", earlier: list[Path]) -> dict[str, object]:
     names = ("summary", "cross_check", "failures", "expectations", "recommendations")
-    tables = {name: getattr(results, name) for name in names}
+    tables = {name: getattr(results, name) for name in (*names, "varied_failures")}
     return {"folder": str(results.folder), "earlier": list(map(str, earlier))} | {
         name: json.loads(table.to_json(orient="records", double_precision=15))
         for name, table in tables.items()
@@ -60,10 +61,13 @@ def _finish(results: "Results", as_json: bool, check: bool) -> None:
     if (results.runs["status"] == "failed").all():
         log.warning("Every run failed. To check this machine: cellbench doctor")
     is_missed = check and not results.expectations["held"].all()
-    raise typer.Exit(1 if len(results.failures) or is_missed else 0)
+    has_failures = len(results.failures) or len(results.varied_failures)
+    raise typer.Exit(1 if has_failures or is_missed else 0)
 
 
-def _say_what_is_kept(plan: "Plan", guest: "Guest", store: "Store") -> None:
+def _say_what_is_kept(plan: "Plan", inputs: "Inputs", guest: "Guest", store: "Store") -> None:
+    from cellbench.experiment.inputs import INPUTS
+    from cellbench.results.copies import entries_for
     from cellbench.results.earlier import EARLIER
     from cellbench.results.replacing import foresee_keeping
     from cellbench.scheduling.index import index_of
@@ -73,7 +77,8 @@ def _say_what_is_kept(plan: "Plan", guest: "Guest", store: "Store") -> None:
         return
     if guest.available():
         to_do = missing_runs(distinct_runs(plan, guest), store)
-        foresee_keeping(store, index_of(plan, guest), to_do)
+        of_inputs = {INPUTS: entries_for(inputs, store)}
+        foresee_keeping(store, index_of(plan, guest) | of_inputs, to_do)
     else:  # a run's id is known only once the guest is built
         log.warning(f"Results that these runs replace would be kept in {store.folder / EARLIER}.")
 
@@ -87,20 +92,20 @@ def _dry_run(
 ) -> None:
     from cellbench.analysis.planned_objectives import checked_objectives
     from cellbench.analysis.selections import plan_expectations
+    from cellbench.api.running import plan_with_inputs
     from cellbench.guest.choose import default_guest
     from cellbench.report.console import describe_plan, list_plan
     from cellbench.results.store import store_for
     from cellbench.scheduling.estimate import estimate
     from cellbench.scheduling.perform import check_scheduling
-    from cellbench.scheduling.planning import checked_plan
 
     store, guest = store_for(experiment.name, out), default_guest()
-    plan = checked_plan(experiment, guest)
+    experiment, plan, inputs = plan_with_inputs(experiment, guest)
     plan_expectations(experiment, plan)
     checked_objectives(experiment, plan)
     check_scheduling(plan, jobs, scheduler)
     describe_plan(plan)
-    _say_what_is_kept(plan, guest, store)
+    _say_what_is_kept(plan, inputs, guest, store)
     expected = estimate(plan, guest, store, jobs)
     if as_json:
         print_json(asdict(expected))

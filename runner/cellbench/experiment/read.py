@@ -15,10 +15,11 @@ from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED
 from cellbench.support.digest import digest
 from cellbench.support.encoding import decoded
 from cellbench.support.errors import BadInput, at, suggest
+from cellbench.support.own_files import Folder
 from cellbench.support.paths import data_folder
 
 MAX_FILE_BYTES = 1_000_000
-TABLES = ("variant", "case", "workload", "expect")
+TABLES = ("variant", "case", "workload", "expect", "inputs")
 QUICK = "quick"
 
 
@@ -29,7 +30,7 @@ class Given:
     written: tuple[Any, ...]
     values: tuple[Any, ...]
     place: str
-    folder: Path  # relative paths start here
+    folder: Folder  # relative paths start here
     is_default: bool = False
 
     def as_default(self, value: object) -> "Given":
@@ -48,15 +49,16 @@ class Experiment:
     name: str
     cases: dict[str, Settings]  # without named cases, the one case is ""
     variants: dict[str, dict[str, object]]
-    folder: Path  # of the file, and so of the variants' sources and the workloads' commands
+    folder: Folder  # of the file, and so of the variants' sources and the workloads' commands
     workloads: dict[str, dict[str, object]]
     expectations: dict[str, dict[str, object]]
     is_quick: bool = False
     place_of: Callable[[str], str] = str  # where in the file a key like expect.NAME stands
     is_changed: bool = False  # by overrides or a choice of cases
+    file: Path = Path("run")
 
 
-def _given(key: Key, entry: object, place: str, folder: Path) -> Given:
+def _given(key: Key, entry: object, place: str, folder: Folder) -> Given:
     written = tuple(entry) if isinstance(entry, list | tuple) else (entry,)
     # Paths and numpy's numbers, as a program may pass them, are kept as TOML would hold them.
     written = tuple(
@@ -70,7 +72,7 @@ def _given(key: Key, entry: object, place: str, folder: Path) -> Given:
     return Given(tuple(unique.values()), tuple(unique), place, folder)
 
 
-def _check_flows(tables: object, place_of: Callable[[str], str], folder: Path) -> Settings:
+def _check_flows(tables: object, place_of: Callable[[str], str], folder: Folder) -> Settings:
     """Checks the flows' tables, and names each key like flow.short.rtt, so that it can be swept."""
     if not isinstance(tables, dict) or not all(isinstance(each, dict) for each in tables.values()):
         raise BadInput(
@@ -96,7 +98,7 @@ def _check_flows(tables: object, place_of: Callable[[str], str], folder: Path) -
     return settings
 
 
-def _check(table: Mapping[str, object], place_of: Callable[[str], str], folder: Path) -> Settings:
+def _check(table: Mapping[str, object], place_of: Callable[[str], str], folder: Folder) -> Settings:
     settings: Settings = {}
     for name, entry in table.items():
         if name == "flow":
@@ -176,7 +178,7 @@ def _named_tables(table: dict[str, Any], key: str, path: Path) -> dict[str, dict
 
 
 def _layers(
-    table: dict[str, Any], path: Path, text: str, folder: Path, *names: str
+    table: dict[str, Any], path: Path, text: str, folder: Folder, *names: str
 ) -> tuple[Settings, Settings | None]:
     """A table's own keys, and those of its quick table."""
     quick = table.pop(QUICK, None)
@@ -200,9 +202,36 @@ def _read_file(path: Path, is_quick: bool, tables: dict[str, Any]) -> Experiment
     return _read_table(table, path, text, is_quick)
 
 
+def base_of(result_folder: Path) -> Path:
+    """Where the key `folder` starts in a result folder's experiment.
+
+    Results that are kept in earlier/N/ have the experiment as it was written two folders above.
+    """
+    folder = result_folder.resolve()
+    is_kept = folder.parent.name == "earlier" and folder.name.isdecimal()
+    return folder.parents[1] if is_kept else folder
+
+
+def _folder(key: Any, inputs: dict[str, dict[str, Any]], path: Path) -> Folder:
+    """Where the file's names lead, given its key `folder` and its [inputs]."""
+    lists = [each for table in inputs.values() for each in table.values()]
+    if inputs.keys() - {"names", "library"} or not all(
+        isinstance(names, list) and all(isinstance(name, str) for name in names) for names in lists
+    ):
+        raise BadInput(f"{path}: [inputs] is not as cellbench wrote it. Restore it, or delete it.")
+    names, library = inputs.get("names", {}), inputs.get("library", {})
+    base = base_of(path.parent) if inputs and key else path.parent
+    return Folder(
+        base / (Path(key).expanduser() if str(key).startswith("~/") else str(key or ".")),
+        {name: path.parent / start for start in names for name in names[start]},
+        {name: kind == "stand_ins" for kind in library for name in library[kind]},
+    )
+
+
 def _read_table(table: dict[str, Any], path: Path, text: str, is_quick: bool) -> Experiment:
-    variants, cases, workloads, expectations = (_named_tables(table, key, path) for key in TABLES)
-    folder = path.parent / str(table.pop("folder", "."))
+    tables = (_named_tables(table, key, path) for key in TABLES)
+    variants, cases, workloads, expectations, inputs = tables
+    folder = _folder(table.pop("folder", None), inputs, path)
     shared, shared_quick = _layers(table, path, text, folder)
     layers = {name: _layers(case, path, text, folder, "case", name) for name, case in cases.items()}
     if is_quick and shared_quick is None and all(quick is None for _, quick in layers.values()):
@@ -213,7 +242,8 @@ def _read_table(table: dict[str, Any], path: Path, text: str, is_quick: bool) ->
     }
     name = path.stem + f"-{QUICK}" * is_quick
     place_of = _locator(path, text)
-    return Experiment(name, settings, variants, folder, workloads, expectations, is_quick, place_of)
+    read = Experiment(name, settings, variants, folder, workloads, expectations, is_quick, place_of)
+    return replace(read, file=path)
 
 
 def read_experiment(
@@ -227,7 +257,8 @@ def read_experiment(
 
     With neither a file nor traces, it is the default experiment.
     """
-    given = _check({k: v for k, v in overrides.items() if k not in TABLES}, place_of, Path())
+    here = Folder()
+    given = _check({k: v for k, v in overrides.items() if k not in TABLES}, place_of, here)
     # A program may pass named tables too. As text, they are copied and their paths made plain.
     tables = json.dumps({k: v for k, v in overrides.items() if k in TABLES}, default=str)
     if path or is_quick or not {"traces", "case"} & overrides.keys():
@@ -243,7 +274,7 @@ def read_experiment(
     defaults = {name: key.default for name, key in KEYS.items() if key.default is not None}
     defaults |= {"algorithms": list(base.workloads)} if base.workloads else {}
     first = {
-        key: replace(each, is_default=True) for key, each in _check(defaults, str, Path()).items()
+        key: replace(each, is_default=True) for key, each in _check(defaults, str, here).items()
     }
     cases = {name: _layered(first, base.cases[name], given) for name in chosen_cases or base.cases}
     if not all("traces" in settings for settings in cases.values()):

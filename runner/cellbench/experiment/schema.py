@@ -81,6 +81,7 @@ def experiment_schema() -> Schema:
     top = settings | {
         "expect": _named(_expectation(keys)),
         "folder": _text("Where relative paths start. Default: this file's folder."),
+        "inputs": {"description": "In a result folder: what was run. cellbench writes it."},
         "case": _named(_table("A case, [case.NAME], inherits the keys above it.", settings)),
         "variant": _named(
             _table("An algorithm with module parameters of its own, [variant.NAME].", variant, True)

@@ -23,6 +23,10 @@ WORKLOAD_NOTE = (
     "Workloads run anew each time, in virtual time: their computing takes none of it. "
     'Unless socket_buffers is "linux" or a size, it is "auto" in their runs: tuned up to 2 GB.'
 )
+INCOMPLETE_NOTE = (
+    "The result folder is not complete: it lacks the workloads' programs and the files that they "
+    "read. To run it elsewhere, bring those, and set `folder` in its experiment.toml to theirs."
+)
 GUESTS_OWN_FOLDERS = ("/dev", "/proc", "/sys")
 # Never reached by ACKs and requests; it keeps an upload from filling the guest's memory.
 GENERATED_UPLINK_BUFFER = Buffer(bytes=10_000_000)
@@ -72,6 +76,16 @@ def visible_folder(folder: Path) -> Path:
     return folder
 
 
+def _working_folder(experiment: Experiment) -> Path:
+    folder = visible_folder(experiment.folder.path)
+    if not folder.is_dir():
+        raise BadInput(
+            f"its commands run in {folder}, which is not there. Set the experiment's key `folder` "
+            "to the folder that holds its programs and files."
+        )
+    return folder
+
+
 def _command(table: Mapping[str, object], key: str) -> str:
     text = table.get(key)
     if not isinstance(text, str) or not text.strip() or "\0" in text:
@@ -115,7 +129,7 @@ def _workload(
     program = Program(
         client=("/bin/sh", "-c", _command(table, "client")),
         server=_command(table, "server") if "server" in table else None,
-        folder=visible_folder(experiment.folder),
+        folder=_working_folder(experiment),
         compute_limit_ms=limit_ms,
     )
     with at("algorithm"):

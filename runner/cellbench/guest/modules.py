@@ -1,5 +1,7 @@
 """Kernel modules, each built alone against the guest and cached by its source."""
 
+import re
+import shlex
 import shutil
 from collections.abc import Mapping
 from functools import cache
@@ -68,12 +70,22 @@ def algorithm_use_module() -> Path:
     return _module("cellbench_algorithm_use", {"algorithm-use.c": code}, "-Werror", digest(code))
 
 
+def _without_folders(code: str) -> str:
+    """Compiler options that keep the user's folders out of __FILE__, and so out of guest.log."""
+    marked = re.findall(r'(?m)^#line 1 "(/.*)"$', code)
+    folders = sorted({str(Path(file).parent).rstrip("/") for file in marked})  # the last one wins
+    return "".join(f"{shlex.quote(f'-fmacro-prefix-map={folder}/=')}\n" for folder in folders)
+
+
 @cache
 def algorithm_module(name: str, code: str, checksum: str, strict: bool) -> Path:
     """A module that registers the code's algorithm as `name`."""
     register_as = (data_folder("kernel") / "register_as.c").read_text()
     files = {"the-algorithm.c": code, "register-as.c": register_as}
     flags = ALGORITHM_FLAGS + (" -Werror" if strict else "")
+    if not strict and (options := _without_folders(code)):
+        files["folders.options"] = options
+        flags += " @$(src)/folders.options"
     usual_name = name.replace("_", "-")
     if "_" in name and any(entry.tcp_name == usual_name for entry in catalog().values()):
         flags += f" -DSECOND_NAME={usual_name}"  # a module's own name cannot have a hyphen

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from cellbench.results.copies import keep_copies
 from cellbench.results.index_format import read_index_file, run_ids
 from cellbench.results.index_from_table import finished_in_table
 from cellbench.results.report_files import FIGURES, REPORT_FILES
@@ -88,6 +89,7 @@ def keep(store: Store, index: Json | None, to_do: Collection[str] = ()) -> Path:
                 shutil.copy2(store.folder / name, kept.folder)
         if (store.folder / FIGURES).is_dir():
             shutil.copytree(store.folder / FIGURES, kept.folder / FIGURES, symlinks=True)
+        keep_copies(store, index, kept)
         if index:
             kept.write_index(index)
             if "experiment" in index:  # the file may have been edited, to be run again

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
+from cellbench.experiment.inputs import Inputs
+from cellbench.results.copies import remove_stale, replaced, write_copies
 from cellbench.results.earlier import ids_in, keep, place_for
-from cellbench.results.index_format import run_ids, solo_ids
+from cellbench.results.index_format import all_entries, run_ids, solo_ids
 from cellbench.results.index_from_table import finished_in_table
 from cellbench.results.store import AWAITS_RECORDINGS, EXPERIMENT, INDEX, FoundIndex, Json, Store
 from cellbench.support.atomic_writes import atomic_file, write_atomically
@@ -26,7 +28,7 @@ def _rows(index: Json) -> Counter[tuple[str, ...]]:
             *(flow["algorithm"] for flow in entry["flows"]),
             *solo_ids(entry),
         )
-        for entry in index["runs"]
+        for entry in all_entries(index)
     )
 
 
@@ -40,6 +42,8 @@ def _reason_to_keep(store: Store, found: FoundIndex, new: Json, to_do: Collectio
     dropped = {row[0] for row in _rows(found.index) - _rows(new)}
     if finished & dropped or only_in_table.difference(run_ids(new)):
         return "come from another experiment, or from before an edit or an upgrade"
+    if replaced(found.index, new):  # their copies may be the only ones
+        return "were run with other files of yours"
     is_redone = any(not records[each].get(AWAITS_RECORDINGS) for each in finished & to_do)
     return "have runs that this experiment does again" if is_redone else ""
 
@@ -105,11 +109,14 @@ def keep_fuller_tables(store: Store, index: Json) -> None:
         _say_kept(store, reason, keep(store, index))
 
 
-def write_plan(store: Store, index: Json) -> None:
-    """Writes the index, and the experiment whose text it holds."""
+def write_plan(store: Store, index: Json, inputs: Inputs) -> None:
+    """Writes the index, the experiment whose text it holds, and the copies that it lists."""
+    # At no time is there a copy that the index does not list, which would pass for the user's own.
+    remove_stale(store, index, inputs)
     # The index goes last, so that it never stands beside an older experiment. But a folder that
     # holds only an experiment would be taken for someone's own.
     if not (store.folder / INDEX).exists():
         store.write_index(index)
     write_atomically(store.folder / EXPERIMENT, index["experiment"])
     store.write_index(index)
+    write_copies(store, inputs)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cellbench.model.run_files import LOG
 from cellbench.results.index_format import (
     FORMAT_VERSION,
     RUN_ID,
@@ -21,6 +22,7 @@ from cellbench.results.index_from_table import NOT_IN_TABLE, finished_in_table, 
 from cellbench.results.report_files import FIGURES, RUNS_CSV
 from cellbench.support.atomic_writes import partial_files, write_atomically
 from cellbench.support.errors import BadInput
+from cellbench.support.machine_paths import without_machine_paths
 from cellbench.support.messages import log
 from cellbench.support.scratch import PREFIX, temporary_folder
 
@@ -56,6 +58,7 @@ class FoundIndex:
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.own_folders: list[Path] = []  # the user's, which no run's record or log may name
         self._index_text, self._copies_to_write = "", 0
 
     def run_folder(self, run_id: str) -> Path:
@@ -196,6 +199,13 @@ class Store:
             with temporary_folder(self.folder) as private:
                 self.run_folder(run_id).rename(private / run_id)
 
+    def _remove_machine_paths(self, folder: Path, result: Json) -> None:
+        own_folders = [*self.own_folders, self.folder, folder]
+        for key in result.keys() & {"error", "description"}:
+            result[key] = without_machine_paths(result[key], own_folders)
+        if (file := folder / LOG).is_file():
+            file.write_text(without_machine_paths(file.read_text(errors="replace"), own_folders))
+
     @contextmanager
     def new_result(self, run_id: str) -> Iterator[tuple[Path, Json]]:
         """Yields a folder and a record to fill. The record goes in last, to mark a whole run."""
@@ -211,6 +221,7 @@ class Store:
                     f"link log failed: {result['error']}."
                 )
                 return
+            self._remove_machine_paths(partial, result)
             if self._copies_to_write > 0 and not (final / INDEX_COPY).exists():
                 self._copies_to_write -= 1
                 write_atomically(partial / INDEX_COPY, self._index_text)

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from cellbench.support.errors import BadInput
+from cellbench.support.own_files import Start
 from cellbench.traces.cellreplay_folder import marks_folder
 from cellbench.traces.checks import noted
 from cellbench.traces.formats.detect import read_trace
@@ -23,10 +24,6 @@ _COMPANIONS = re.compile(
     re.IGNORECASE,
 )
 _DOWNLINK = re.compile(r"\.down(?=(\.gz|\.bz2|\.xz)?$)")
-
-
-def path_of(text: str, folder: Path) -> Path:
-    return Path.home() / text[2:] if text.startswith("~/") else folder / text
 
 
 def _inside_zip(path: Path) -> tuple[Path, str, list[str]] | None:
@@ -48,9 +45,9 @@ def _inside_zip(path: Path) -> tuple[Path, str, list[str]] | None:
     return archive, "/".join(path.relative_to(archive).parts), files
 
 
-def find_file(text: str, folder: Path) -> Source | None:
+def find_file(text: str, start: Start) -> Source | None:
     """The one file that the text names. A zip of one file stands for that file."""
-    path = path_of(text, folder)
+    path = start.path(text)
     if inside := _inside_zip(path):
         archive, member, names = inside
         if not member and len(only := [name for name in names if not _is_companion(name)]) == 1:
@@ -61,9 +58,9 @@ def find_file(text: str, folder: Path) -> Source | None:
     return Source(text, path) if path.is_file() else None
 
 
-def find_cellreplay(text: str, folder: Path) -> list[Source]:
+def find_cellreplay(text: str, start: Start) -> list[Source]:
     """The files of the CellReplay folder that the text names, which may be in a zip, or none."""
-    path, prefix = path_of(text, folder), text.rstrip("/")
+    path, prefix = start.path(text), text.rstrip("/")
     if path.is_dir():
         files = filter(Path.is_file, sorted(path.iterdir()))
         sources = [Source(f"{prefix}/{file.name}", file) for file in files]
@@ -92,9 +89,9 @@ def _as_cellreplay_folders(names: list[str]) -> list[str]:
     return [parents[name] if parents[name] in folders else name for name in names]
 
 
-def find_files(text: str, folder: Path) -> list[str] | None:
+def find_files(text: str, start: Start) -> list[str] | None:
     """The sorted names of the traces in a folder, zip or glob; None if the text names none."""
-    path, prefix = path_of(text, folder), text.rstrip("/")
+    path, prefix = start.path(text), text.rstrip("/")
     if path.is_dir():
         inner = [str(file.relative_to(path)) for file in path.rglob("*") if file.is_file()]
         names = [f"{prefix}/{name}" for name in inner if not _is_companion(name)]
@@ -107,13 +104,15 @@ def find_files(text: str, folder: Path) -> list[str] | None:
         prefix = prefix.removesuffix(member).rstrip("/")
         names = [f"{prefix}/{name}" for name in inner if not _is_companion(name)]
     elif glob.has_magic(text):
-        pattern = str(path) if text.startswith("~/") else text
-        found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - absolute too
+        pattern = start.tail(text)
+        found = glob.glob(pattern, root_dir=start.folder, recursive=True)  # noqa: PTH207
         names = [
-            name.rstrip("/")
+            text.removesuffix(pattern) + name.rstrip("/")
             for name in found
             if not _is_companion(Path(name).name)
-            and ((folder / name).is_file() or _is_cellreplay_folder(folder / name))
+            and (
+                start.folder.joinpath(name).is_file() or _is_cellreplay_folder(start.folder / name)
+            )
         ]
     else:
         return None
@@ -131,23 +130,25 @@ def _is_companion(name: str) -> bool:
     return hidden or bool(_COMPANIONS.fullmatch(last))
 
 
-def neighbours(text: str, folder: Path) -> list[str]:
+def neighbours(text: str, start: Start) -> list[str]:
     """Lists the files beside one that was not found, with the same path prefix, as suggestions."""
-    path = path_of(text, folder)
+    path = start.path(text)
     if inside := _inside_zip(path):
         return [text.removesuffix(inside[1]) + name for name in inside[2]]
     return [text.removesuffix(path.name) + file.name for file in path.parent.glob("*")]
 
 
-def read_file(source: Source, folder: Path, reading: Reading) -> Trace:
+def read_file(source: Source, start: Start, reading: Reading) -> Trace:
     """The trace in a file. For `X.down`, a sibling `X.up` is the recorded uplink."""
+    start.mark_read(source.path)
     trace = read_trace(source, reading)
     if not trace.recording:
         trace = as_recording(trace, str(PurePosixPath(source.name)))
     trace = replace(trace, files=(source.path, *trace.files))
     sibling = _DOWNLINK.sub(".up", source.name)
-    if sibling == source.name or not (uplink := find_file(sibling, folder)):
+    if sibling == source.name or not (uplink := find_file(sibling, start)):
         return trace
+    start.mark_read(uplink.path)
     recorded = read_trace(uplink, reading)
     up = replace(trace.up, rate_bps=recorded.rate_bps)
     return noted(

@@ -132,7 +132,11 @@ def write(trace: Trace, file: IO[bytes]) -> None:
     document: dict[str, object] = {VERSION_KEY: VERSION}
     document |= {name: getattr(trace, name) for name in _Labels.model_fields}
     if trace.recording_checksum:
-        document["recording"] = f"{trace.recording}#{trace.recording_checksum}"
+        # The checksum identifies the recording, so the file need not name a folder of this machine.
+        folder = trace.recording.rpartition("/")[0] + "/" if trace.recording[:1] == "/" else ""
+        document["recording"] = f"{trace.recording.removeprefix(folder)}#{trace.recording_checksum}"
+        if len(folder) > 1:
+            document["notes"] = [note.replace(folder, "") for note in trace.notes]
     document |= {name: value for name in _LATER_LABELS if (value := getattr(trace, name))}
     document |= {"down": _written(trace.down), "up": _written(trace.up)}
     # One line for each key, so that the labels can be read and changed in an editor.

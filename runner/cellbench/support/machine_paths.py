@@ -1,0 +1,35 @@
+"""Takes this machine's folders out of text that goes into a result folder."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from cellbench.support.paths import PACKAGE, cache_folder, data_folder
+
+
+def without_machine_paths(text: str, own_folders: Iterable[Path] = ()) -> str:
+    """Gives each known folder a name like ~, and makes the paths in `own_folders` relative."""
+    names = {
+        Path(tempfile.gettempdir()): "$TMPDIR",
+        Path.home(): "~",
+        **dict.fromkeys([Path(), data_folder("kernel").parent, PACKAGE.parent, *own_folders], "."),
+        cache_folder(): "$CELLBENCH_CACHE",
+    }
+    if mirror := os.environ.get("CELLBENCH_MIRROR", "").removeprefix("file://"):
+        folder = Path(mirror).expanduser()  # some sets lie beside it
+        names = {folder.parent: "$CELLBENCH_MIRROR/..", **names, folder: "$CELLBENCH_MIRROR"}
+    spellings = {
+        str(spelling): name
+        for folder, name in names.items()
+        for spelling in (folder.absolute(), folder.resolve())
+        if spelling != spelling.parent
+    }
+    longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+
+    def shortened(match: re.Match[str]) -> str:
+        name = spellings[match[1]] + match[2]
+        return "" if name == "./" else name
+
+    return re.sub(rf"(?<![\w.~/*-])({longest_first})(/|(?![\w-]|\.\w))", shortened, text)
