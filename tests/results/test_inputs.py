@@ -277,6 +277,26 @@ def test_a_group_that_lost_a_copy_is_refused_and_one_that_gained_a_file_says_so(
         rerun(first)
 
 
+def test_the_experiment_alone_does_not_take_other_files_of_the_same_names(here):
+    cellbench.run(traces=trace("a.down", 1), algorithms="reno", out=OUT, **SHORT)
+    with pytest.raises(BadInput, match="its inputs/ is not beside it"):
+        cellbench.run(shutil.copy(OUT / "experiment.toml", here))
+
+
+def test_robustness_runs_again_and_its_failed_runs_count(moved, command):
+    """The algorithm warns as soon as it loses a packet."""
+    code = algorithm("mine.c").read_text().replace("extra == 99", "tcp_sk(sk)->total_retrans")
+    keys = {"algorithms": write("mine.c", code), "duration": "2s", "robustness": True}
+    first = moved(traces=trace("a.down", 1).absolute(), **keys)
+    assert first.failures.empty and len(first.varied_failures)
+    again = command("run", first.folder / "experiment.toml", "--out", "again", "--json")
+    shown = json.loads(again.stdout)
+    assert again.returncode == 1
+    assert [row["run"] for row in shown["varied_failures"]] == first.varied_failures["run"].tolist()
+    assert [row["variation"] for row in shown["robustness"]] == [*first.robustness["variation"]]
+    assert {"small_buffer", "long_rtt"} < set(first.robustness["variation"])
+
+
 def test_what_is_copied_is_what_was_run(here, monkeypatch):
     """The files are edited while the guest is set up, which can take minutes."""
     keys = {"traces": trace("a.down", 1), "algorithms": algorithm("mine.c")}

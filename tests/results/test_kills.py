@@ -44,7 +44,8 @@ def is_killed_at(step, keys):
 def whole_state(folder):
     results = cellbench.load(folder)
     series = results.samples().to_csv() if results.failures.empty else None
-    return results.runs.to_csv(), series, tables(folder), (folder / "experiment.toml").read_text()
+    files = [folder / "experiment.toml", *sorted(folder.glob("inputs/**/*.down"))]
+    return results.runs.to_csv(), series, tables(folder), [file.read_text() for file in files]
 
 
 @pytest.mark.parametrize(
@@ -53,10 +54,14 @@ def whole_state(folder):
         ({}, {"algorithms": "reno"}, True),
         ({}, {"interval": "500ms"}, False),
         (PROGRAM, PROGRAM, False),
+        ({"traces": "old/a.down"}, {"traces": "new/a.down"}, False),
     ],
-    ids=["another experiment", "another interval", "a program"],
+    ids=["another experiment", "another interval", "a program", "another file"],
 )
 def test_a_rerun(here, first, second, is_damaged):
+    for name, text in (("old", "1\n"), ("new", "1\n1\n")):
+        Path(name).mkdir()
+        Path(name, "a.down").write_text(text)
     before = whole_state(cellbench.run(**KEYS | first, out="first").folder)
     after = whole_state(cellbench.run(**KEYS | second, out="second").folder)
     for step in itertools.count():

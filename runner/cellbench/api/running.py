@@ -71,7 +71,8 @@ def plan_with_inputs(experiment: Experiment, guest: Guest) -> tuple[Experiment, 
 
 def _own_folders(experiment: Experiment) -> list[Path]:
     starts = (folder.start(name).folder for name, folder in file_names(experiment))
-    return list({experiment.folder.path, experiment.file.parent, *starts} - {Path.home()})
+    folders = {Path(), experiment.folder.path, experiment.file.parent, *starts}
+    return [folder.absolute() for folder in folders]
 
 
 def _begin(store: Store, index: Json, inputs: Inputs, to_do: dict[str, Planned]) -> None:

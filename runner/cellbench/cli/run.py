@@ -38,7 +38,8 @@ def _refuse_idle_check(check: bool, expectation_count: int) -> None:
 
 def _as_json(results: "Results", earlier: list[Path]) -> dict[str, object]:
     names = ("summary", "cross_check", "failures", "expectations", "recommendations")
-    tables = {name: getattr(results, name) for name in (*names, "varied_failures")}
+    of_variations = ("robustness", "varied_failures")
+    tables = {name: getattr(results, name) for name in (*names, *of_variations)}
     return {"folder": str(results.folder), "earlier": list(map(str, earlier))} | {
         name: json.loads(table.to_json(orient="records", double_precision=15))
         for name, table in tables.items()

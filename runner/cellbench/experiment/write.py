@@ -8,6 +8,7 @@ import tomli_w
 
 from cellbench.experiment.inputs import Inputs
 from cellbench.experiment.read import Experiment, Settings, base_of
+from cellbench.support.machine_paths import home_folder
 
 ALWAYS_WRITTEN = ("buffer", "duration", "repeats", "seed", "engine", "queue", "service", "interval")
 
@@ -38,7 +39,7 @@ def _library(experiment: Experiment) -> dict[str, list[str]]:
 
 def _working_folder(experiment: Experiment, result_folder: Path) -> str:
     """The way from the result folder to that of the workloads' programs, which are not copied."""
-    folder, base, home = experiment.folder.path.resolve(), base_of(result_folder), Path.home()
+    folder, base, home = experiment.folder.path.resolve(), base_of(result_folder), home_folder()
     if folder.is_relative_to(home) and not base.is_relative_to(home):
         return str("~" / folder.relative_to(home)) + "/" * (folder == home)
     return os.path.relpath(folder, base)

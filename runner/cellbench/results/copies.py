@@ -56,6 +56,11 @@ def check_copies(experiment: Experiment) -> dict[str, Json]:
     if not names:
         return {}
     if not (listed := listed_in(Store(folder).find_index().index)):
+        if not (folder / INPUTS).is_dir():
+            raise BadInput(
+                f"{experiment.file} is from a result folder, and its {INPUTS}/ is not beside it. "
+                "Bring that along, or delete [inputs.names] to use files of your own."
+            )
         log.warning(f"{folder / INDEX} lists no checksums, so {INPUTS}/ may not be what was run.")
     needed = {place: entry for place, entry in listed.items() if names & set(entry["names"])}
     missing = [

@@ -11,7 +11,7 @@ from cellbench.experiment.inputs import Inputs
 from cellbench.results.copies import remove_stale, replaced, write_copies
 from cellbench.results.earlier import ids_in, keep, place_for
 from cellbench.results.index_format import all_entries, run_ids, solo_ids
-from cellbench.results.index_from_table import finished_in_table
+from cellbench.results.index_from_table import finished_in_table, varied_in_table
 from cellbench.results.store import AWAITS_RECORDINGS, EXPERIMENT, INDEX, FoundIndex, Json, Store
 from cellbench.support.atomic_writes import atomic_file, write_atomically
 from cellbench.support.digest import digest
@@ -104,7 +104,9 @@ def foresee_keeping(store: Store, new: Json, to_do: Collection[str]) -> None:
 
 def keep_fuller_tables(store: Store, index: Json) -> None:
     """Keeps the folder's results if its tables have numbers that new tables would lack."""
-    if gone := finished_in_table(store.folder) - store.finished(run_ids(index)).keys():
+    gone = finished_in_table(store.folder) - store.finished(run_ids(index)).keys()
+    gone |= {each for each in varied_in_table(store.folder, index) if not store.read_result(each)}
+    if gone:
         reason = f"have tables with runs that are missing or damaged ({len(gone)})"
         _say_kept(store, reason, keep(store, index))
 

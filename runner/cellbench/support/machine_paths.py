@@ -9,12 +9,17 @@ from pathlib import Path
 from cellbench.support.paths import PACKAGE, cache_folder, data_folder
 
 
+def home_folder() -> Path:
+    """The home folder. Unlike Path.home, it does not fail for a container's user who has none."""
+    return Path(os.path.expanduser("~"))  # noqa: PTH111
+
+
 def without_machine_paths(text: str, own_folders: Iterable[Path] = ()) -> str:
     """Gives each known folder a name like ~, and makes the paths in `own_folders` relative."""
     names = {
+        **dict.fromkeys([data_folder("kernel").parent, PACKAGE.parent, *own_folders], "."),
         Path(tempfile.gettempdir()): "$TMPDIR",
-        Path.home(): "~",
-        **dict.fromkeys([Path(), data_folder("kernel").parent, PACKAGE.parent, *own_folders], "."),
+        home_folder(): "~",
         cache_folder(): "$CELLBENCH_CACHE",
     }
     if mirror := os.environ.get("CELLBENCH_MIRROR", "").removeprefix("file://"):
