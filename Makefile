@@ -49,6 +49,7 @@ fuzz: setup
 	$(BIN)/python fuzz/readers.py 20000 fuzz/samples/* tests/fixtures/*.json \
 		experiments/driving.toml experiments/papers/d2.toml
 	$(BIN)/python fuzz/experiments.py 1000
+	$(BIN)/python fuzz/answers.py 200
 	fuzz/sanitized saturatr
 	fuzz/sanitized guest
 

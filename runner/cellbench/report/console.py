@@ -118,6 +118,9 @@ def _show_robustness(results: Results) -> None:
 def _show_metrics(title: str, table: pd.DataFrame) -> None:
     """Prints a table of means with a row for each algorithm."""
     metrics = [str(name) for name in table.select_dtypes("number") if table[name].notna().any()]
+    if not metrics:
+        results_console.print(f"\n{title}: nothing was measured.")
+        return
     headers = []
     for name in metrics:
         label, unit = name_and_unit(name)
