@@ -87,6 +87,13 @@ def test_the_sentence_groups_the_exceptions_by_their_outcome():
     assert grid.notes == ["* Its lead is not clear.", "Note 1: No."]
 
 
+def test_a_long_list_of_exceptions_is_cut_and_counted():
+    assert sentence_of(results_of(A_WINS, **dict.fromkeys(WORDS, B_WINS))) == (
+        "Holds in 0 of 11 variations; with a 150 KB buffer, a 6 MB buffer, a 20 ms RTT or 8 other "
+        "changes, use b."
+    )
+
+
 def test_a_variation_with_a_failed_run_is_reported_and_does_not_count():
     results = results_of(A_WINS, small_buffer=A_WINS, long_rtt=FAILS)
     assert sentence_of(results) == (
@@ -246,6 +253,7 @@ def test_a_folder_resumes_and_keeps_its_variations(run, command, here):
     assert (here / "out/earlier/2/robustness.csv").read_text() == table
 
 
+@pytest.mark.guest
 def test_a_program_that_fails_in_one_variation_is_reported(command, here):
     client = "timeout 0.09 ping -n -c 1 $MAHIMAHI_BASE"
     (here / "e.toml").write_text(f"traces = '6Mbit/s'\n[workload.w]\nclient = '{client}'")

@@ -29,7 +29,9 @@ def _exceptions(cells: Sequence[Cell]) -> Iterator[str]:
     for cell in sorted(cells, key=lambda cell: (not cell.is_clear, not cell.winner)):
         by_outcome[_outcome(cell)].append(cell.words)
     for outcome, words in by_outcome.items():
-        yield f"with {listed(words, 'or', MOST_NAMED)}, {outcome}"
+        if len(words) > MOST_NAMED:
+            words[MOST_NAMED - 1 :] = [f"{len(words) - MOST_NAMED + 1} other changes"]
+        yield f"with {listed(words, 'or')}, {outcome}"
 
 
 def _opening(found: Robustness) -> str:
