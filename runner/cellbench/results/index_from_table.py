@@ -42,7 +42,8 @@ def varied_in_table(folder: Path, index: dict[str, Any]) -> set[str]:
     """The ids of the index's runs of those variations that the folder's robustness.csv shows."""
     shown = {row.get("variation") for row in _rows(folder, "robustness.csv")}
     varied = (entry["columns"] for entry in varied_entries(index))
-    return {columns["run"] for columns in varied if columns["variation"] in shown}
+    # A table that was saved again without that column, as with semicolons, may show any of them.
+    return {columns["run"] for columns in varied if shown & {columns["variation"], None}}
 
 
 def _value(name: str, cell: str) -> object:
