@@ -218,6 +218,7 @@ def test_real_variations_stay_out_of_the_other_tables_and_equal_runs_by_hand(run
     winners = table["algorithm"][table["recommended"]]
     assert (row.held, row.variations) == ((winners == row.recommended).sum(), 11)
     assert f"Holds in {row.held} of 11 variations" in (results.folder / "answer.txt").read_text()
+    assert results.varied_runs["throughput_mbps"].min() > 1  # no variation stops the flow
     by_hand = run(**SHORT, loss="1%")
     for column in ("throughput_norm", "queue_delay_mean_norm"):
         ours = table.loc["independent_loss", column].tolist()

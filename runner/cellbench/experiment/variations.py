@@ -18,7 +18,9 @@ SHORT_RTT_MS, LONG_RTT_MS = 20, 100
 LOSS_PCT, BURST_PACKETS = 1, 10
 JITTER = "1ms"  # the least that service in slots can hold
 RADIO = {"harq": "10%", "uplink_grant": "10ms", "handover": "50ms"}
-REAL_UPLINK = "mahimahi/Verizon-LTE-driving.up"
+UPLINK_RECORDING = "mahimahi/Verizon-LTE-driving"
+# It begins with 2 s of silence, which would hold up every first handshake.
+REAL_UPLINK = f"{UPLINK_RECORDING}.up@window=3s.."
 LEAST_NEW_SHARE = 0.5  # of another stretch, which the unchanged run must not have met
 
 Keys = dict[str, str]  # as a user would write them

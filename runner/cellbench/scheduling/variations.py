@@ -10,7 +10,14 @@ from cellbench.engines.execute import ENGINES
 from cellbench.experiment.keys import declaration_of
 from cellbench.experiment.path import path_of
 from cellbench.experiment.plan import Comparison, Draw, Plan, Planned, solos_of
-from cellbench.experiment.variations import REAL_UPLINK, VARIATIONS, Keys, Unchanged, Variation
+from cellbench.experiment.variations import (
+    REAL_UPLINK,
+    UPLINK_RECORDING,
+    VARIATIONS,
+    Keys,
+    Unchanged,
+    Variation,
+)
 from cellbench.model.run import RecordingOptions
 from cellbench.support.debian import needs_download
 from cellbench.support.errors import BadInput
@@ -101,7 +108,7 @@ class _Planner:
     @cached_property
     def _real_uplink(self) -> Trace:
         """The recording, if it is on this machine. Robustness alone starts no download."""
-        trace_set, _ = catalog.recordings()[REAL_UPLINK.removesuffix(".up")]
+        trace_set, _ = catalog.recordings()[UPLINK_RECORDING]
         assert trace_set.package and trace_set.package.sha256
         if needs_download(trace_set.package.sha256):
             fetch = f"cellbench trace fetch {trace_set.name}"
