@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from cellbench.analysis.recommendation import Obstacle
 from cellbench.analysis.robustness import Cell, Robustness, Sample
-from cellbench.experiment.plan import Plan
 from cellbench.report.words import counted, listed, title_of
+
+if TYPE_CHECKING:  # the planner needs Linux, and reading results does not
+    from cellbench.experiment.plan import Plan
 
 MOST_NAMED = 4  # variations with one outcome
 
@@ -63,7 +66,7 @@ def holds_sentence(found: Robustness) -> str:
     return "; ".join([_opening(found), *_exceptions(others)]) + "." + failures * bool(failed)
 
 
-def planned_lines(plan: Plan) -> list[str]:
+def planned_lines(plan: "Plan") -> list[str]:
     """Says how many runs robustness adds to a plan, and which variations it leaves out."""
     if not plan.variations:
         return []
