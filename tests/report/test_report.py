@@ -1,179 +1,55 @@
-"""The page in a real browser, and the files beside it, from real runs."""
+"""The page as a whole in a real browser, from real runs."""
 
-import csv
+import html
 import json
 import re
-import shutil
-import warnings
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
 import pandas as pd
 import pytest
-import tomli_w
-from matplotlib.figure import Figure
-from matplotlib.text import Text
-from PIL import Image
 from pytest import approx
-from scipy import stats
-from selenium import webdriver
-from selenium.webdriver.support.select import Select
+from reports import STEPS, TITLES, TRACE, VARIANT, ran, sections
 
 import cellbench
-from cellbench.report.console import show_results
-from cellbench.report.figures.text import literal
-from cellbench.report.latex import escaped
+from cellbench.report import page
 from cellbench.report.write import write_report
 
 pytestmark = pytest.mark.guest
-STEPS = ["12Mbit/s:1s 4Mbit/s:1s", "6Mbit/s:2s 9Mbit/s:1s", "8Mbit/s:1s 5Mbit/s:2s"]
-TITLES = {"CUBIC": "cubic", "BBR": "bbr", "Reno": "reno", "Vegas": "vegas"}
-VARIANT = "=[red]$x_1$ 5% <script>網Я"
-TRACE = "=<script>alert(1)<!-- $\\frac$ 100% [red] 網.down"
-
-
-def ran(folder, **table):
-    (folder / "e.toml").write_text(tomli_w.dumps({"duration": "4s"} | table), "utf-8")
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", UserWarning)  # such as of a missing glyph
-        return cellbench.run(folder / "e.toml", out=folder / "out")
-
-
-@pytest.fixture(scope="module")
-def plain(tmp_path_factory):
-    keys = {"algorithms": list(TITLES.values()), "traces": STEPS, "loss": "0.2%", "repeats": 2}
-    return ran(tmp_path_factory.mktemp("plain"), **keys)
-
-
-@pytest.fixture(scope="module")
-def awkward(tmp_path_factory):
-    """A sweep against another flow, with awkward names and an algorithm that cannot run."""
-    folder = tmp_path_factory.mktemp("awkward")
-    (folder / TRACE).write_text("1\n")
-    (folder / "idle.c").write_text('#include <linux/module.h>\nMODULE_LICENSE("GPL");\n')
-    keys = {"algorithms": [VARIANT, "bbr2", "idle.c"], "variant": {VARIANT: {"base": "reno"}}}
-    keys |= {"traces": TRACE, "against": "cubic", "duration": "2s"}
-    return ran(folder, **keys, buffer=["20KB", "1MB"], loss=["0%", "2%"])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    for argument in ("--headless=new", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND"):
-        options.add_argument(argument)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    driver = shutil.which("chromedriver")
-    assert driver, "Install chromium and chromium-driver."
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        offline = {"offline": True, "latency": 0, "downloadThroughput": 0, "uploadThroughput": 0}
-        browser.execute_cdp_cmd("Network.emulateNetworkConditions", offline)
-        yield browser
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a report away from its folder, as if mailed. It must fetch and log nothing."""
-    page = tmp_path / "mailed.html"
-
-    def opened(results, width=1200):
-        shutil.copy(results.folder / "report.html", page)
-        size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-        browser.get_log("performance")
-        browser.get(page.as_uri())
-        return lambda selector: browser.find_elements("css selector", selector)
-
-    yield opened
-    assert browser.get_log("browser") == []
-    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
-    asked = {e["params"]["request"]["url"] for e in events if e["method"].endswith("WillBeSent")}
-    assert {url for url in asked if not url.startswith("data:")} == {page.as_uri()}
-
-
-def sections(find):
-    return [section.get_attribute("id") for section in find("section")]
-
-
-def test_the_controls_work(plain, opened, browser):
-    find = opened(plain)
-    assert sections(find) == ["answer", "trade-off", "timelines", "checks"]
-    assert (len(find("#charts .line")), len(find("#charts .capacity"))) == (8, 1)
-
-    scenes = Select(find("#scene")[0])
-    assert [option.text for option in scenes.options] == STEPS
-    scenes.select_by_index(1)
-    Select(find("#internal")[0]).select_by_value("cwnd")
-    find("#keys input")[0].click()
-    assert find("#charts .title")[2].text == "Congestion window (packets)"
-    assert len(find("#charts .line")) == 9
-
-    browser.execute_script("document.getElementById('charts').scrollIntoView()")
-    webdriver.ActionChains(browser).move_to_element(find("#charts svg")[0]).perform()
-    time_s = float(find("#readout th")[0].text.split()[1])
-    name, *values, state = (cell.text for cell in find("#readout tr:nth-child(2) td"))
-    run = plain.where(trace=STEPS[1], algorithm="bbr", repeat=0).runs["run"].item()
-    row = plain.series(run).set_index("time_s").loc[time_s]
-    assert (name, state) == ("BBR", row["phase"] if row["mode"] == "PROBE_BW" else row["mode"])
-    expected = row[["throughput_mbps", "queue_delay_ms", "cwnd"]].tolist()
-    assert list(map(float, values)) == approx(expected, rel=1e-3)
-
-    linear = find("#charts .line")[3].get_attribute("d")
-    find("#logarithmic")[0].click()
-    assert find("#charts .line")[3].get_attribute("d") != linear
-
-    find("[data-scene]")[0].click()
-    assert scenes.first_selected_option.text == STEPS[0]
 
 
 @pytest.mark.parametrize("name", ["plain", "awkward"])
-def test_it_fits_a_phone_and_every_link_leads_somewhere(name, request, opened, browser):
-    find = opened(request.getfixturevalue(name), width=360)
+def test_it_fits_a_phone_and_every_link_leads_somewhere(name, request, opened, browser, timeline):
+    find = opened(request.getfixturevalue(name), width=390)
     browser.execute_script("for (const each of document.querySelectorAll('details')) each.open = 1")
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 390
     assert all(image.get_property("naturalWidth") for image in find("img"))
-    assert all(len(find(link.get_dom_attribute("href"))) == 1 for link in find("a"))
+    assert all(len(find(link.get_dom_attribute("href"))) == 1 for link in find("a[href]"))
+    timeline(find(".cell button")[0])
+    [dialog] = find("#timeline")
+    assert dialog.get_property("scrollWidth") <= dialog.get_property("clientWidth") <= 390
 
 
-def test_every_number_in_the_answer_follows_from_the_tables(plain, opened):
-    traces = pd.read_csv(plain.folder / "traces.csv")
-    summary = pd.read_csv(plain.folder / "summary.csv", index_col="algorithm")
-    fast, quick = "throughput_norm", "queue_delay_mean_norm"
+def test_the_table_beside_the_sentences_is_the_answers_own(plain, opened):
+    find, [answer] = opened(plain), plain.answers
+    assert [item.text for item in find("#reasons li")] == answer.sentences + answer.other_cautions
+    rows = [row.text.split() for row in find("#reasons tbody tr")]
+    assert [TITLES[title] for title, *_ in rows] == answer.table["algorithm"].tolist()
+    for (_, *cells), (_, *means) in zip(rows, answer.table.itertuples(index=False), strict=True):
+        assert list(map(float, cells)) == approx(means, rel=5e-4, abs=5e-4)
 
-    def change(column, name, other):
-        """Student's interval: with three recordings, the bootstrap never reaches further."""
-        a, b = (traces.query("algorithm == @each")[column].to_numpy() for each in (name, other))
-        ratio = summary[column][name] / summary[column][other]
-        margin = stats.t.ppf(0.975, 2) * stats.sem(a / a.mean() - b / b.mean())
-        return [100 * abs(ratio - 1), *(100 * (ratio * np.exp([-margin, margin]) - 1))]
 
-    def lead(column, absolute, order):
-        best = summary[column][order[0]]
-        rival = next(name for name in order if abs(best / summary[column][name] - 1) >= 0.01)
-        return [summary[absolute][order[0]], *change(column, order[0], rival)]
-
-    fastest, quickest = summary[fast].sort_values().index[::-1], summary[quick].sort_values().index
-    near = next(name for name in quickest if summary[fast][name] >= 0.95 * summary[fast].max())
-    other = quickest[0] if near == fastest[0] else near
-    expected = lead(fast, "throughput_mbps", fastest) + lead(quick, "queue_delay_mean_ms", quickest)
-    expected += change(quick, other, fastest[0]) + change(fast, other, fastest[0])
-
-    find = opened(plain)
-    text = " ".join(item.text for item in find("#answer article li"))
-    text = re.sub(r"95% interval|under 1%|Within 5%|,", "", text).replace("−", "-")
-    shown = re.findall(r"[-+]?\d+(?:\.\d+)?", text)
-    assert len(shown) == len(expected) == 14
-    for words, value in zip(shown, expected, strict=True):
-        assert float(words) == round(value, len(words.partition(".")[2])), text
-    leaders = [TITLES[item.text.split()[0]] for item in find("#answer article li")[:2]]
-    assert leaders == [fastest[0], quickest[0]]
-    assert "over 3 recordings" in find("#answer article")[0].text
-
-    for row in find(".beside tbody tr"):
-        title, *cells = row.text.split()
-        absolute = ["throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms"]
-        in_table = summary.loc[TITLES[title], [*absolute, "retransmit_pct", fast, quick]]
-        assert list(map(float, cells)) == approx(in_table.tolist(), rel=5e-3, abs=5e-4)
+def test_without_scripts_it_shows_the_answer_the_tables_and_a_figure(plain, opened):
+    find = opened(plain, scripts=False)
+    assert find(".headline")[0].text == plain.answers[0].headline
+    [image] = find("#figure img")
+    assert image.is_displayed() and image.get_property("naturalWidth")
+    shown = [float(cell.text) for cell in find(".cell")]
+    assert shown == approx(plain.traces["queue_delay_mean_norm"].tolist(), rel=5e-3)
+    assert [
+        each for each in find("button, select") if each.is_displayed() and each.is_enabled()
+    ] == []
 
 
 def test_a_sceptic_finds_the_sources_and_the_command(plain, opened, command):
@@ -184,17 +60,26 @@ def test_a_sceptic_finds_the_sources_and_the_command(plain, opened, command):
     facts += [f"{name} steps exact no yes {checksum}" for name, checksum in checksums.items()]
     assert [fact for fact in facts if fact not in checks] == []
     again = re.search(r"cellbench (run .*)", checks)[1].split()
-    assert command(*again).returncode == 0
-    assert Path(again[-1], "runs.csv").read_text() == (plain.folder / "runs.csv").read_text()
+    assert str(plain.folder.parent) not in (plain.folder / "report.html").read_text()
+    assert command(*again, cwd=plain.folder.parent).returncode == 0
+    runs_again = Path(plain.folder.parent, again[-1], "runs.csv").read_text()
+    assert runs_again == (plain.folder / "runs.csv").read_text()
 
 
 def test_failures_come_first_and_sections_follow_the_experiment(awkward, opened):
     find = opened(awkward)
-    assert sections(find) == ["answer", "sweeps", "trade-off", "fairness", "timelines", "checks"]
+    assert sections(find) == [
+        "answer",
+        "traces",
+        "holds",
+        "reasons",
+        "sweeps",
+        "fairness",
+        "checks",
+    ]
     assert "4 runs" in find("main > :first-child")[0].text
     assert find("#checks")[0].text.count("no congestion control idle is registered") == 4
-    find(".settings summary")[0].click()
-    assert "No run was completed by idle." in find(".settings details")[0].text
+    assert "No run was completed by idle." in find("#answer article")[0].text
     jain = pd.read_csv(awkward.folder / "fairness.csv")["jain"]
     pairs = awkward.runs.dropna(subset="goodput_mbps")["goodput_mbps"].to_numpy().reshape(-1, 2)
     assert jain.tolist() == approx([(a + b) ** 2 / (2 * (a * a + b * b)) for a, b in pairs])
@@ -219,7 +104,7 @@ def test_harm_transfers_and_video_each_get_their_section(tmp_path, opened):
     }
     results = ran(tmp_path, algorithms=["reno", "bbr"], traces="12Mbit/s", case=cases)
     find = opened(results)
-    assert sections(find)[2:5] == ["fairness", "completion", "video"]
+    assert sections(find)[-4:-1] == ["fairness", "completion", "video"]
 
     def first_row(section):
         names = [cell.text.split("\n")[0] for cell in find(f"#{section} th")]
@@ -240,106 +125,29 @@ def test_harm_transfers_and_video_each_get_their_section(tmp_path, opened):
 
 def test_names_stay_text_on_the_page_and_in_a_cell(awkward, opened):
     find = opened(awkward)
-    assert len(find("script")) == 2
-    assert find("#keys label")[0].text == VARIANT
-    assert find("#scene option")[0].text.startswith(TRACE)
+    assert len(find("body script")) == 4
+    assert find(".trace-table th.number")[0].text == VARIANT
+    assert find(".trace-table tbody th")[0].text == TRACE
     assert VARIANT in find("#fairness")[0].text
     assert TRACE in find("#checks")[0].text
     assert "<script" not in awkward._repr_html_()
     assert "$x_1$ 5% &lt;script&gt;網Я" in awkward._repr_html_()
 
 
-def test_names_stay_text_in_spreadsheets_and_on_the_console(awkward, capsys):
-    cells = set()
-    for path in awkward.folder.rglob("*.csv"):
-        with path.open(newline="", encoding="utf-8") as file:
-            cells |= {cell for row in csv.reader(file) for cell in row}
-    assert {f"'{VARIANT}", f"'{TRACE}"} <= cells
-    assert not any(cell.startswith("=") for cell in cells)
-    show_results(awkward)
-    shown = capsys.readouterr().out
-    assert "All flows together: buffer=20KB loss=0%" in shown
-    assert re.search(rf"(?m)^{re.escape(VARIANT)} +[01]\.\d{{3}} ", shown)
+def test_a_notebooks_cell_leads_with_the_recommendation(plain):
+    cell, [answer] = html.unescape(plain._repr_html_()), plain.answers
+    places = [cell.index(each) for each in (answer.headline, answer.certainty, "<table>")]
+    assert places == sorted(places)
+    assert cell.count(answer.headline) == cell.count(answer.objective) == 1
 
 
-def test_names_stay_text_in_latex(awkward):
-    table = (awkward.folder / "summary.tex").read_text("utf-8")
-    assert "\n" + r"={[}red{]}\$x\_1\$ 5\% \textless{}script\textgreater{}網Я & " in table
-    assert escaped("\\input{x} & a^~--\n") == (
-        r"\textbackslash{}input\{x\} \& a\textasciicircum{}\textasciitilde{}-{}-{} "
-    )
-    row = next(line for line in table.splitlines() if line.startswith("BBRv2 &"))
-    expected = awkward.summary.query("algorithm == 'bbr2'")["throughput_mbps"].iloc[0]
-    assert float(row.split("&")[1]) == approx(expected, rel=5e-3)
-
-
-def test_a_letter_that_no_font_has_is_spelled_out():
-    assert literal("a\U000e0041$") == r"a[U+E0041]\$"
-
-
-def test_each_figure_is_a_pdf_and_a_png_of_column_width_with_its_data(plain, awkward):
-    for png in (*plain.folder.glob("figures/*.png"), *awkward.folder.glob("figures/*.png")):
-        with Image.open(png) as image:
-            assert image.width == 3.4 * 300
-        assert b"/Type3" not in png.with_suffix(".pdf").read_bytes()
-        assert len(pd.read_csv(png.with_suffix(".csv")))
-    points = pd.read_csv(plain.folder / "figures/throughput-delay.csv")
-    means = points[points["recording"].isna()]
-    assert means["throughput_norm"].tolist() == approx(plain.summary["throughput_norm"].tolist())
-
-
-FIGURES = {
-    "throughput_delay": lambda r, ax: r.where(buffer="1MB", loss="0%").plot.throughput_delay(ax),
-    "timeline": lambda r, ax: r.where(buffer="1MB", loss="0%").plot.timeline("cwnd", ax),
-    "shares": lambda r, ax: r.where(buffer="1MB", loss="0%", algorithm=VARIANT).plot.shares(ax),
-    "sweep": lambda r, ax: r.where(loss="0%").plot.sweep("buffer", "jain", ax, baseline="bbr2"),
-    "named": lambda r, ax: r.plot.sweep("setting", ax=ax),
-    "heatmap": lambda r, ax: r.plot.heatmap("buffer", "loss", VARIANT, ax=ax),
-    "winners": lambda r, ax: r.plot.winners("buffer", "loss", ax=ax),
-    "distribution": lambda r, ax: (one := r.where(buffer="1MB", loss="2%")).plot.distribution(
-        "rtt_ms", ax, table=one.samples()
-    ),
-    "density": lambda r, ax: r.where(buffer="1MB", loss="2%", algorithm="bbr2").plot.density(
-        "rtt_ms", "in_flight", ax
-    ),
-}
-
-
-@pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("name", FIGURES)
-def test_a_figure_draws_on_given_axes_with_units_and_no_label_on_another(awkward, name):
-    figure = Figure((4.25, 4.25), layout="constrained")  # a column, at Matplotlib's 10 points
-    axes = figure.subplots()
-    assert len(FIGURES[name](awkward, axes))
-    figure.draw_without_rendering()
-    assert re.search(r"\(.+\)", axes.get_ylabel().replace("\n", " "))
-    assert name == "named" or re.search(r"\(.+\)", axes.get_xlabel())
-    assert all(part in axes.get_title() for part in (r"\$\frac\$", "網"))
-
-    texts = [axes.title, axes.xaxis.label, axes.yaxis.label, *axes.texts]
-    texts += axes.get_legend().findobj(Text) if axes.get_legend() else []
-    for axis in (axes.xaxis, axes.yaxis):
-        low, high = axis.get_view_interval()
-        texts += [tick.label1 for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high]
-    boxes = [(text.get_text(), text.get_window_extent()) for text in texts if text.get_text()]
-    assert [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)] == []
-    assert [words for words, box in boxes if box.x0 < 0 or box.x1 > figure.bbox.x1] == []
-
-
-def test_an_algorithm_keeps_its_style_in_any_part_of_the_results(plain):
-    def styles(results):
-        results.plot.throughput_delay(axes := Figure().subplots())
-        keys = zip(axes.get_legend().texts, axes.get_legend().legend_handles, strict=True)
-        return {text.get_text(): (key.get_color(), key.get_marker()) for text, key in keys}
-
-    every = styles(plain)
-    assert styles(plain.where(algorithm="vegas")) == {"Vegas": every["Vegas"]}
-    assert [len(set(each)) for each in zip(*every.values(), strict=True)] == [4, 4]
-
-
-def test_a_figure_never_silently_averages_over_settings(awkward):
-    with pytest.raises(cellbench.BadInput, match=r'results.where\(loss="0%"\)'):
-        awkward.plot.sweep("buffer", ax=Figure().subplots())
+def test_timelines_give_way_to_the_limit_on_the_pages_size(plain, tmp_path, opened, monkeypatch):
+    whole_bytes = write_report(plain, tmp_path, figures=False).stat().st_size
+    monkeypatch.setattr(page, "PAGE_BYTES", whole_bytes - 1)
+    assert write_report(plain, tmp_path, figures=False).stat().st_size < whole_bytes
+    find = opened(SimpleNamespace(folder=tmp_path))
+    assert len(find(".cell button")) == 2 * len(TITLES)
+    assert find("#timelines-left-out span")[0].text == "1"
 
 
 def cloned(results, folder, traces, settings):
@@ -372,8 +180,28 @@ def test_five_thousand_runs_make_a_page_that_can_be_mailed(tmp_path, opened):
     assert len(many.runs) == 5000
     assert write_report(many).stat().st_size < 10_000_000
     find = opened(many)
-    scenes = [option.text for option in find("#scene option")]
-    assert len({scene.split(";")[0] for scene in scenes}) == 25
-    assert f"{1000 - len(scenes):,} timelines" in find("#timelines")[0].text
+    rows = find(".trace-table tbody tr:has(button) th")
+    assert len({row.text for row in rows}) == 25
+    assert find("#timelines-left-out span")[0].text == f"{1000 - len(rows):,}"
     assert find("#sweeps td")[0].text == "everywhere"  # the tree, since all are copies
-    assert "of 40 settings" in find(".headline")[0].text
+    assert "of 40 settings" in find(".counts")[0].text
+
+
+def test_a_sweep_of_one_algorithm_leads_with_its_values_and_shows_how_far_it_holds(
+    tmp_path, opened
+):
+    keys = {"algorithms": "cubic", "traces": "12Mbit/s", "size": "100KB", "duration": "2s"}
+    results = ran(tmp_path, **keys, initial_window=["10p", "32p"], figures=False)
+    find = opened(results)
+    assert results.setting_answers[0].sentences[0] in find("#recommendations article")[0].text
+    assert [item.text for item in find("#holds li")] == results.assumptions
+
+
+def test_the_grid_of_variations_follows_the_table_of_traces(tmp_path, opened):
+    keys = {"algorithms": ["cubic", "bbr"], "traces": "3Mbit/s", "duration": "2s"}
+    results = ran(tmp_path, **keys, robustness=True, figures=False)
+    find, [answer] = opened(results), results.answers
+    assert sections(find)[:3] == ["answer", "traces", "holds"]
+    counts = f"{answer.robustness.held} of {answer.robustness.variations}"
+    assert counts in find("#recommendations article")[0].text
+    assert find("#holds tbody tr")[-1].text == f"holds in {counts}"

@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
+from cellbench.analysis.intervals import Values
 from cellbench.analysis.over_time import coarsen, join_intervals
 
 ROWS_PER_CHUNK = 1 << 15
+STATES = ("mode", "phase", "tcp_state")
 
 
 def read_coarsely(path: Path, most_points: int) -> pd.DataFrame:
@@ -33,3 +36,22 @@ def read_coarsely(path: Path, most_points: int) -> pd.DataFrame:
             if whole:
                 parts.append(join_intervals(rows, ends_s, size))
     return pd.concat(parts, ignore_index=True)
+
+
+def states_seen(path: Path, ends_s: Values) -> dict[str, NDArray[np.bool]]:
+    """For each mode, phase and TCP state of flow 0, the steps in which any sample has it.
+
+    The steps end at `ends_s`. Joined intervals alone would keep only the last state of each.
+    """
+    seen: dict[str, NDArray[np.bool]] = {}
+    with pq.ParquetFile(path) as file:
+        columns = ["flow", "time_s", *STATES]
+        for batch in file.iter_batches(ROWS_PER_CHUNK, columns=columns, use_threads=False):
+            if not (is_own := batch["flow"].to_numpy() == 0).any():
+                break
+            steps = ends_s.searchsorted(batch["time_s"].to_numpy()[is_own])
+            for column in STATES:
+                states = batch[column].cast("string").to_numpy(zero_copy_only=False)[is_own]
+                for state in filter(None, dict.fromkeys(states)):
+                    seen.setdefault(state, np.zeros(len(ends_s), bool))[steps[states == state]] = 1
+    return seen

@@ -13,13 +13,12 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from cellbench.analysis.measured import Measured
 from cellbench.report.figures.text import slim_font
 from cellbench.report.gallery import Wanted, wanted_figures
-from cellbench.report.saved_figures import Saved
+from cellbench.report.saved_figures import HEADLINE, Saved
 from cellbench.results.tables import write_csv
 
 COLUMN_IN = 3.4
 AXES_IN = 2.45  # with the labels of x, and without title and legend
 DPI = 300
-HEADLINE = "throughput-delay"
 MOST_SIDE_BY_SIDE = 4
 
 
@@ -66,5 +65,5 @@ def write_figures(results: Measured, folder: Path) -> list[Saved]:
             saved.append(_save([each], folder / f"{each.kind}{number}.png"))
         if totals[HEADLINE] > 1:
             groups = [each for each in wanted if each.comparison[:2] == wanted[0].comparison[:2]]
-            _save(groups[:MOST_SIDE_BY_SIDE], folder / f"{HEADLINE}.png")
+            saved.append(_save(groups[:MOST_SIDE_BY_SIDE], folder / f"{HEADLINE}.png"))
     return saved

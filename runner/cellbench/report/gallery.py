@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import pandas as pd
@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swept_columns
 from cellbench.analysis.lower_bounds import is_cut_short
 from cellbench.analysis.measured import Measured, first_repeat
+from cellbench.analysis.variants import parameter_columns
 from cellbench.report.overviews import rival_names
 from cellbench.report.plots import Plots
 from cellbench.report.saved_figures import MAX_FIGURES
@@ -70,11 +71,25 @@ def sweep_keys(results: Measured) -> list[str]:
     return sorted(varying, key=lambda key: (not amounts(values[key]), -len(values[key])))
 
 
-def _sweeps(results: Measured, columns: list[str]) -> Iterator[Draw]:
+def _key_sweeps(results: Measured, columns: list[str]) -> Iterator[Draw]:
     if keys := sweep_keys(results):
         for part in _parts(results, keys[1:]):
             for column in filter(partial(_has, part), columns):
                 yield partial(Plots(part).sweep, keys[0], column)
+
+
+def _parameter_sweeps(results: Measured, columns: list[str]) -> Iterator[Draw]:
+    if not (keys := parameter_columns(results.runs)):
+        return
+    for part in _parts(results, ["setting"]):
+        for key, column in product(keys, filter(partial(_has, part), columns)):
+            has_value = part.runs["tested"].isin(part.means(column)["algorithm"])
+            if part.runs[key][has_value].nunique() > 1:
+                yield partial(Plots(part).sweep, key, column)
+
+
+def _sweeps(results: Measured, columns: list[str]) -> Iterator[Draw]:
+    return round_robin([_key_sweeps(results, columns), _parameter_sweeps(results, columns)])
 
 
 def _heatmaps(results: Measured) -> Iterator[Draw]:

@@ -5,7 +5,7 @@ import io
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +14,30 @@ from PIL import Image
 
 from cellbench.analysis.columns import under_test
 from cellbench.analysis.measured import Measured
+from cellbench.analysis.metrics_of_answer import Key
 from cellbench.declarations.column import Column
 from cellbench.report import page_tables
-from cellbench.report.answer import Answer, lead_counts
+from cellbench.report.answer import Answer, lead_counts, robustness_of
 from cellbench.report.overviews import with_cautions
-from cellbench.report.saved_figures import Saved
+from cellbench.report.packing import packed_json, plotly
+from cellbench.report.page_figure import FigureData
+from cellbench.report.presented import Results
+from cellbench.report.robustness_grid import robustness_grid
+from cellbench.report.saved_figures import HEADLINE, Saved
 from cellbench.report.styles import styles_of
-from cellbench.report.timelines import timelines
+from cellbench.report.timelines import INTERNALS, LABELS, TOTALS, timelines
+from cellbench.report.trace_means import TraceMeans
+from cellbench.report.trace_table import LEGEND, trace_tables
 from cellbench.report.words import counted, listed, title_of
 from cellbench.results.columns import STAGE_SETTINGS
 from cellbench.support.round_robin import round_robin
 
-TIMELINE_BYTES = 4_000_000  # the figures and tables have limits of their own, and stay under 5 MB
-MOST_ANSWERS = 500
-MOST_IN_A_CELL = 6
+PAGE_BYTES, TIMELINE_BYTES = 9_900_000, 5_000_000
+# The most answers, and cells of the trace tables. The first pair that fits the page is taken.
+LIMITS = ((500, 5000), (100, 1000), (4, 100))
+MOST_IN_FULL = 4  # answers on the first screen; more get a line each
+MOST_IN_A_CELL = 12
+MOST_WORST_REPEATS = 20
 MOST_NOTES = 100
 MOST_EXPERIMENT_LETTERS = 100_000
 PICTURE_COLOURS = 96  # a third of the bytes, and the eye sees no difference
@@ -42,7 +52,8 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["counted"] = counted
+    templates.filters |= {"counted": counted, "listed": listed, "title_of": title_of}
+    templates.filters["table"] = page_tables.answer_table
     return templates
 
 
@@ -57,25 +68,39 @@ def _picture(saved: Saved) -> dict[str, Any]:
     return {"source": source, "size": small.size, "name": saved.png.stem, "alt": saved.description}
 
 
-def _groups(answers: list[Answer], most: int) -> list[dict[str, Any]]:
-    """The answers of each case and group: one, or one for each setting of a sweep."""
+def _shared(texts: list[list[str]]) -> list[str]:
+    """The texts that every one of the lists has."""
+    return [text for text in texts[0] if text and all(text in others for others in texts)]
+
+
+def _shown_answers(results: Results, answers: list[Answer], most: int) -> dict[str, Any]:
+    """The answers that fit, and the same by case and group: one, or one for each setting."""
     groups = defaultdict(list)
     for answer in answers:
         groups[answer.case, answer.group].append(answer)
-    shown = {answer.comparison for answer in list(round_robin(groups.values()))[:most]}
-    return [
-        {
-            "title": "; ".join(filter(None, (settings[0].case, settings[0].traces))),
-            "count": len(settings),
-            "lead_counts": lead_counts(settings),
-            "is_one_sample": any(
-                each.evidence.count == 1 for answer in settings for each in answer.rankings.values()
-            ),
-            "answers": [answer for answer in settings if answer.comparison in shown],
-        }
-        for settings in groups.values()
-        if settings[0].comparison in shown
-    ]
+    kept = {answer.comparison for answer in list(round_robin(groups.values()))[:most]}
+    shown = [answer for answer in answers if answer.comparison in kept]
+    numbers = {answer.comparison: number for number, answer in enumerate(shown)}
+    return {
+        "answers": shown,
+        "answers_left_out": len(answers) - len(shown),
+        "setting_answers": results.setting_answers[:most],
+        "has_rivals": any(len(answer.recommendation.algorithms) > 1 for answer in answers),
+        "is_in_full": len(answers) <= MOST_IN_FULL,
+        "objective": "".join(_shared([[answer.objective] for answer in answers])),
+        "groups": [
+            {
+                "title": "; ".join(filter(None, (settings[0].case, settings[0].traces))),
+                "counts": lead_counts(settings) if len(settings) > 1 else [],
+                "caveats": _shared([answer.caveats for answer in settings]),
+                "numbers": [
+                    numbers[each.comparison] for each in settings if each.comparison in kept
+                ],
+            }
+            for settings in groups.values()
+            if settings[0].comparison in kept
+        ],
+    }
 
 
 def _alerts(results: Measured) -> Iterator[tuple[str, str]]:
@@ -85,6 +110,8 @@ def _alerts(results: Measured) -> Iterator[tuple[str, str]]:
             "failures",
             f"Failed or not done, and so left out: {counted(failed, 'run')}.",
         )
+    if failed := len(results.varied_failures):
+        yield "failures", f"Failed or not done among the variations: {counted(failed, 'run')}."
     if apart := int((~results.cross_check["agree"]).sum()):
         yield "cross-check", f"The two engines disagree in {counted(apart, 'cross-check')}."
     if doubtful := len(with_cautions(results)):
@@ -94,7 +121,7 @@ def _alerts(results: Measured) -> Iterator[tuple[str, str]]:
         yield "expectations", f"Not held: {missed} of {counted(len(expectations), 'expectation')}."
     if synthetic := results.runs["trace"][results.runs["synthetic"]].nunique():
         total = counted(results.runs["trace"].nunique(), "trace")
-        yield "traces", f"SYNTHETIC stand-ins, drawn from a model: {synthetic} of {total}."
+        yield "sources", f"SYNTHETIC stand-ins, drawn from a model: {synthetic} of {total}."
 
 
 def _shape_of(setting: Column) -> str:
@@ -125,7 +152,9 @@ def _overview(results: Measured) -> str:
 def _experiment(folder: Path) -> dict[str, str]:
     file = folder / "experiment.toml"
     text = file.read_text("utf-8", "replace") if file.is_file() else ""
-    command = shlex.join(["cellbench", "run", str(file), "--out", f"{folder.resolve().name}-again"])
+    name = folder.resolve().name
+    name = "./" * name.startswith("-") + name  # or it would be read as a flag
+    command = shlex.join(["cellbench", "run", f"{name}/{file.name}", "--out", f"{name}-again"])
     return {"command": command, "text": text if len(text) < MOST_EXPERIMENT_LETTERS else ""}
 
 
@@ -147,55 +176,90 @@ def _provenance(results: Measured) -> dict[str, Any]:
     }
 
 
-def render_page(results: Measured, answers: list[Answer], figures: list[Saved], title: str) -> str:
-    pictures, featured = defaultdict(list), {}
-    titles = {answer.comparison: answer.title for answer in answers}
+def _static_figure(figures: list[Saved]) -> dict[str, Any] | None:
+    """The saved figure that stands in for the interactive one where scripts do not run."""
+    return next((_picture(saved) for saved in figures if saved.png.stem == HEADLINE), None)
+
+
+def _pictures(figures: list[Saved]) -> dict[str, list[dict[str, Any]]]:
+    pictures = defaultdict(list)
     for saved in figures:
-        if saved.comparison:
-            featured[saved.comparison] = {
-                "id": saved.png.stem + "-figure",
-                "title": titles[saved.comparison],
-                "picture": _picture(saved),
-                "table": page_tables.absolute(results, saved.comparison),
-            }
-        elif saved.kind != "timeline":  # the page draws its own
+        if saved.kind not in (HEADLINE, "timeline"):  # the page draws its own
             pictures[saved.kind].append(_picture(saved))
-    lines = timelines(results, TIMELINE_BYTES)
-    lines["styles"] = [
+    return pictures
+
+
+def _styles(results: Measured) -> list[dict[str, Any]]:
+    return [
         {"algorithm": name, "title": title_of(name), **style._asdict()}
         for name, style in styles_of(results.algorithms).items()
     ]
-    scenes = list(enumerate(lines["scenes"]))
-    return (
-        _templates()
-        .get_template("page.html")
-        .render(
-            title=title,
-            overview=_overview(results),
-            alerts=list(_alerts(results)),
-            groups=_groups(answers, MOST_ANSWERS),
-            comparisons=len(titles),
-            featured=featured,
-            scene_of={tuple(scene["comparison"]): number for number, scene in reversed(scenes)},
-            timelines=lines,
-            pictures=pictures,
-            tables=page_tables.all_tables(results),
-            **_provenance(results),
+
+
+def _worst_seeds(
+    answers: list[Answer], rows: dict[Key, int], trace_means: TraceMeans
+) -> dict[int, int]:
+    """For the row of each worst trace, the repeat that shows best why."""
+    seeds = {}
+    for answer in [each for each in answers if each.worst][:MOST_WORST_REPEATS]:
+        assert answer.worst
+        place, name = (*answer.comparison, answer.worst.trace), answer.recommendation.recommended
+        if (
+            place in rows
+            and (seed := trace_means.worst_seed(place, name, answer.worst)) is not None
+        ):
+            seeds[rows[place]] = seed
+    return seeds
+
+
+def render_page(results: Results, answers: list[Answer], figures: list[Saved], title: str) -> str:
+    """The page. Its timelines take the room that all else leaves."""
+    trace_means, render = TraceMeans(results), _templates().get_template("page.html").render
+    titles = {answer.comparison: answer.title for answer in answers}
+    fixed = {
+        "title": title,
+        "overview": _overview(results),
+        "alerts": list(_alerts(results)),
+        "static_figure": _static_figure(figures),
+        "pictures": _pictures(figures),
+        "tables": page_tables.all_tables(results),
+        "grid": robustness_grid(robustness_of(answers), titles),
+        "assumptions": results.assumptions,
+        "legend": LEGEND,
+        "plotly": plotly(),
+        **_provenance(results),
+    }
+    for most_answers, most_cells in LIMITS:
+        shown = _shown_answers(results, answers, most_answers)
+        tables = trace_tables(results, answers, trace_means, most_cells)
+        rows = [row for table in tables for row in table.rows]
+        numbers = {row.place: row.number for row in rows}
+        data = {
+            "styles": _styles(results),
+            "rows": [row.for_script() for row in rows],
+            "tables": [table.for_script() for table in tables],
+            "views": FigureData(results, trace_means, numbers).views(shown["answers"]),
+            "labels": LABELS,
+            "internals": INTERNALS,
+            "totals": TOTALS,
+        }
+        render_with = partial(
+            render, **fixed, **shown, trace_tables=tables, rows=numbers, data=packed_json(data)
         )
-    )
+        if (room_bytes := PAGE_BYTES - len(render_with(timelines={}).encode())) > 0:
+            break
+    seeds = _worst_seeds(shown["answers"], numbers, trace_means)
+    return render_with(timelines=timelines(results, rows, seeds, min(room_bytes, TIMELINE_BYTES)))
 
 
-def render_cell(results: Measured, answers: list[Answer]) -> str:
-    summary = results.summary[
-        ["case", "setting", "group", "algorithm", *page_tables.BESIDE_THE_FIGURE, "trace_note"]
-    ]
+def render_cell(results: Results, answers: list[Answer]) -> str:
+    """The recommendations and their reasons, with no script."""
     return (
         _templates()
         .get_template("cell.html")
         .render(
             overview=_overview(results),
             alerts=list(_alerts(results)),
-            groups=_groups(answers, MOST_IN_A_CELL),
-            summary=page_tables.table_of(summary, "`summary`", most=5 * MOST_IN_A_CELL),
+            **_shown_answers(results, answers, MOST_IN_A_CELL),
         )
     )

@@ -1,6 +1,6 @@
 """The page's tables, as text that is ready to be shown."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -9,7 +9,7 @@ from cellbench.analysis.columns import COMPARISON, OF_VIDEO, swept_columns, unde
 from cellbench.analysis.cross_check import agreement
 from cellbench.analysis.lower_bounds import COMPLETION_TIMES, is_cut_short
 from cellbench.analysis.measured import Measured
-from cellbench.analysis.normalised import NORMALISED
+from cellbench.report.answer import Answer
 from cellbench.report.overviews import fairness_means, means_by_flow_name, with_cautions
 from cellbench.report.words import name_and_unit, number, title_of
 from cellbench.support.errors import SetupError
@@ -18,8 +18,6 @@ MOST_ROWS = 400
 MOST_FAILURES = 50
 MOST_LETTERS = 500  # of a cell, since an error may quote a whole log
 FEWEST_KEYS_FOR_A_TREE = 3  # fewer fit a heatmap
-BESIDE_THE_FIGURE = ["throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms"]
-BESIDE_THE_FIGURE += ["retransmit_pct", "throughput_norm", "queue_delay_mean_norm"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,7 @@ def table_of(
     rest_in: str,
     is_bad: "pd.Series[bool] | None" = None,
     most: int = MOST_ROWS,
+    digits: int = 3,
 ) -> Table:
     """Formats a DataFrame for the page.
 
@@ -58,12 +57,11 @@ def table_of(
             continue
         is_number = pd.api.types.is_numeric_dtype(values) and values.dtype != bool
         heading, unit = name_and_unit(str(name))
-        unit = "normalised" if name in NORMALISED else unit
         columns.append(Column(heading.replace(" queuing", ""), unit, is_number))
         if values.dtype == bool:
             cells.append(["yes" if value else "no" for value in values])
         elif pd.api.types.is_float_dtype(values):
-            cells.append([number(value) for value in values])
+            cells.append([number(value, digits) for value in values])
         else:
             words = title_of if name in ("algorithm", "winner") else str
             cells.append([words(value)[:MOST_LETTERS] for value in values.fillna("")])
@@ -72,10 +70,9 @@ def table_of(
     return Table(columns, rows, note)
 
 
-def absolute(results: Measured, comparison: tuple[str, ...]) -> Table:
-    rows = results.summary[(results.summary[COMPARISON] == list(comparison)).all(axis=1)]
-    table = table_of(rows[["algorithm", *BESIDE_THE_FIGURE]], "summary.csv")
-    return replace(table, note=" ".join(filter(None, [table.note, *rows["trace_note"][:1]])))
+def answer_table(answer: Answer) -> Table:
+    """The means that an answer's sentences use."""
+    return table_of(answer.table, "`Answer.table`", digits=4)
 
 
 def tree(results: Measured) -> Table:
@@ -145,11 +142,11 @@ def _traces(results: Measured) -> Table:
 
 def all_tables(results: Measured) -> dict[str, Table]:
     about = ["case", "setting", "trace", "engine", "seed", "run"]
-    failures = results.failures[["algorithm", "error", *about]].replace({"error": {"": "not done"}})
+    failures = pd.concat([results.failures, results.varied_failures], ignore_index=True)
+    failures = failures.reindex(columns=["algorithm", "error", "variation", *about])
+    failures = failures.replace({"error": {"": "not done"}})
     cautions = with_cautions(results)
-    summary = results.summary[[*COMPARISON, "algorithm", *BESIDE_THE_FIGURE, "trace_note"]]
     return {
-        "summary": table_of(summary, "summary.csv"),
         "tree": tree(results),
         "fairness": table_of(fairness_means(results), "fairness.csv"),
         "completion": table_of(_completions(results), "runs.csv"),

@@ -1,98 +1,132 @@
-"""The time series that the page draws, cut to fit a file that can be mailed."""
+"""The time series that the page draws, packed to fit a file that can be mailed."""
 
-import json
-import math
+from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from jinja2.utils import htmlsafe_json_dumps
+from numpy.typing import NDArray
 
-from cellbench.analysis.columns import COMPARISON, done_under_test, under_test
+from cellbench.analysis.columns import done_under_test, under_test
 from cellbench.analysis.measured import Measured, first_repeat
-from cellbench.report.words import label_of
+from cellbench.analysis.series_file import states_seen
+from cellbench.model.run_files import SERIES
+from cellbench.report.packing import packed_json
+from cellbench.report.trace_means import PLACE
+from cellbench.report.trace_table import Row
+from cellbench.report.words import label_of, number
 from cellbench.support.round_robin import round_robin
 
 SHOWN = ("throughput_mbps", "queue_delay_ms")
-INTERNALS = ("cwnd", "in_flight", "rtt_ms", "pacing_rate_mbps", "retransmissions", "bw_mbps")
-BOUNDS = ("min_rtt_ms", "pacing_gain", "inflight_hi", "inflight_lo")
-COLUMNS = (*SHOWN, *INTERNALS, *BOUNDS)
-MOST_POINTS, FEWEST_POINTS = 300, 60
+INTERNALS = ["cwnd", "in_flight", "rtt_ms", "pacing_rate_mbps", "bw_mbps", "min_rtt_ms"]
+INTERNALS += ["pacing_gain", "inflight_hi", "inflight_lo"]
+EVENTS = ("drops", "retransmissions", "timeouts")
+TOTALS = ("throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms", "retransmit_pct")
+LABELS = {name: label_of(name) for name in (*SHOWN, *INTERNALS, *TOTALS)}
+# PROBE_BW is shown by its phases, and TCP's other states are no sign of congestion.
+HIDDEN_STATES = ("PROBE_BW", "open", "disorder")
+MOST_POINTS, FEWEST_POINTS = 3000, 100
 MOST_RUNS = 600  # each is a file to read
-MOST_LINES = 12
-BYTES_PER_POINT = 60  # of one run, in all its columns
+BYTES_PER_POINT = 20  # of one run in all its columns, once packed; a guess that errs high
 
 
-def _packed(values: "pd.Series[float]") -> str:
-    """Joins the values with commas. A missing or infinite value is left empty."""
-    return ",".join(f"{value:.4g}" if math.isfinite(value) else "" for value in values.tolist())
+def _text(values: "pd.Series[float]") -> str:
+    """The values as a JSON list, in which a missing or infinite one is null."""
+    return values.to_json(orient="records", double_precision=6)
 
 
-def _states(series: pd.DataFrame) -> list[list[Any]]:
-    """BBR's phase or mode, or else TCP's state, as [first index, name] at each change."""
-    names = ["phase", "mode", "tcp_state"]
-    states = [
-        next((each for each in row if isinstance(each, str)), "")
-        for row in zip(*(series[name].tolist() for name in names), strict=True)
-    ]
-    return [[at, name] for at, name in enumerate(states) if not at or name != states[at - 1]]
+def _rounded(values: "pd.Series[float]") -> str:
+    """The same with three significant digits, which pack far better."""
+    numbers = values.to_numpy(float)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scale = 10 ** (2 - np.floor(np.log10(np.where(numbers > 0, numbers, 1))))
+        return _text(pd.Series(np.round(numbers * scale) / scale))
 
 
-def _scene(results: Measured, runs: pd.DataFrame, points: int) -> dict[str, Any]:
-    lines, longest = [], pd.DataFrame()
-    for run, algorithm in zip(runs["run"][:MOST_LINES], runs["algorithm"], strict=False):
-        series = under_test(results.series(run, points))
-        values = {name: _packed(series[name]) for name in COLUMNS}
-        kept = {name: text for name, text in values.items() if text.strip(",")}
-        times_s = ",".join(f"{time_s:.10g}" for time_s in series["time_s"].tolist())
-        lines.append(
-            {"algorithm": algorithm, "times": times_s, "values": kept, "states": _states(series)}
-        )
-        longest = series if len(series) > len(longest) else longest
-    first = runs.iloc[0]
-    about = [f"Seed {first['seed']}, from {first['offset_s']:g} s into the trace"]
-    about += ["which loops"] * bool(first["looped"])
-    about += [f"in steps of {longest['time_s'].iloc[0]:g} s"]
-    notes = [f"{', '.join(about)}."]
-    notes += [f"The tables leave out the first {first['warm_up_s']:g} s."] * bool(
-        first["warm_up_s"]
-    )
-    notes += ["Lines are of the flow under test; others share the link."] * bool(first["against"])
-    notes += [f"Only the first {MOST_LINES} algorithms are drawn."] * (len(runs) > MOST_LINES)
+def _spans(is_seen: NDArray[np.bool]) -> list[int]:
+    """The first step of each stretch, and the step after it, in turn."""
+    return list(map(int, np.flatnonzero(np.diff(is_seen, prepend=False, append=False))))
+
+
+def _line(results: Measured, run: dict[Any, Any], series: pd.DataFrame) -> dict[str, Any]:
+    own = under_test(series)
+    ends_s = own["time_s"].to_numpy()
+    states = states_seen(results.run_folder(run["run"]) / SERIES, ends_s)
+    values = {name: _rounded(own[name]) for name in (*SHOWN, *INTERNALS) if own[name].notna().any()}
+    values |= {name: _text(own[name]) for name in EVENTS if name in own and own[name].notna().any()}
+    if len(series) > len(own):
+        flows = results.runs[results.runs["run"] == run["run"]]
+        beside = flows["flow"][(flows["flow"] > 0) & (flows["direction"] == run["direction"])]
+        if len(others := series[series["flow"].isin(beside)]):
+            values["others_mbps"] = _rounded(others.groupby("time_s")["throughput_mbps"].sum())
     return {
-        "comparison": first[COMPARISON].tolist(),
-        "trace": first["trace"] + " (SYNTHETIC)" * bool(first["synthetic"]),
-        "note": " ".join(notes),
-        "times": ",".join(f"{time_s:.10g}" for time_s in longest["time_s"].tolist()),
-        "capacity": _packed(longest["capacity_mbps"]),
-        "lines": lines,
+        "algorithm": run["algorithm"],
+        "values": values | {"time_s": _text(own["time_s"])},
+        "states": {k: _spans(v) for k, v in states.items() if k not in HIDDEN_STATES},
+        "totals": [number(run[name]) for name in TOTALS],
+        "caution": run["caution"],
     }
 
 
-def timelines(results: Measured, budget_bytes: int) -> dict[str, Any]:
-    """A scene for each trace in each setting. Every trace gets one before any gets a second."""
-    done = done_under_test(results.runs)
-    scene_ids = done.groupby([*COMPARISON, "trace"], sort=False).ngroup()
-    firsts = done.assign(scene_id=scene_ids).drop_duplicates("scene_id")
-    by_trace = [
-        rows["scene_id"].tolist() for _, rows in firsts.groupby(["case", "trace"], sort=False)
-    ]
-    runs_wanted = len(by_trace) * min(done["algorithm"].nunique(), MOST_LINES)
-    points = budget_bytes // BYTES_PER_POINT // max(1, min(runs_wanted, MOST_RUNS))
+def _note(first: dict[Any, Any], seeds: list[int], is_worst: bool, step_s: float) -> str:
+    notes = ["This is the only repeat."]
+    if len(seeds) > 1:
+        why = ", where the recommended algorithm was furthest behind" * is_worst
+        which = f"Repeat {seeds.index(first['seed']) + 1} of {len(seeds)}{why}."
+        notes = [which, "Cells and sentences have the mean of the repeats."]
+    start = f"from {first['offset_s']:g} s into the trace{', which loops' * bool(first['looped'])}"
+    notes.append(f"Seed {first['seed']}, {start}, in steps of {step_s:g} s.")
+    if first["warm_up_s"]:
+        notes.append(f"The tables leave out the first {first['warm_up_s']:g} s.")
+    return " ".join(notes)
+
+
+def _scene(results: Measured, runs: pd.DataFrame, points: int) -> tuple[dict[str, Any], float]:
+    """The lines of one repeat and the capacity behind them, and their step in seconds."""
+    lines, longest = [], pd.DataFrame({"time_s": [0.0]})
+    for run in runs.to_dict("records"):
+        series = results.series(run["run"], points)
+        lines.append(_line(results, run, series))
+        if series["time_s"].iloc[-1] > longest["time_s"].iloc[-1]:
+            longest = under_test(series)
+    link = {"time_s": _text(longest["time_s"]), "capacity_mbps": _rounded(longest["capacity_mbps"])}
+    return {"lines": lines, "link": link}, longest["time_s"].iloc[0]
+
+
+def timelines(
+    results: Measured, rows: list[Row], worst_seeds: dict[int, int], budget_bytes: int
+) -> dict[int, dict[str, Any]]:
+    """The packed timeline of each row of the trace tables, as far as they fit.
+
+    Rows in `worst_seeds` show that repeat and are packed first. Then every trace gets a timeline
+    before any gets a second.
+    """
+    runs_of = dict(iter(under_test(results.runs).groupby(PLACE, sort=False)))
+    by_trace = defaultdict(list)
+    for row in rows:
+        by_trace[row.place[0], row.place[3]].append(row)
+    runs_wanted = min(sum(len(row.runs) for row in rows), MOST_RUNS)
+    points = budget_bytes // BYTES_PER_POINT // max(1, runs_wanted)
     points = max(FEWEST_POINTS, min(points, MOST_POINTS))
 
     scenes, runs_read = {}, 0
-    for scene_id in round_robin(by_trace):
-        runs = first_repeat(done[scene_ids == scene_id])
-        runs_read += min(len(runs), MOST_LINES)
-        if runs_read > MOST_RUNS:
+    for row in sorted(round_robin(by_trace.values()), key=lambda x: x.number not in worst_seeds):
+        every = runs_of[row.place]
+        done = done_under_test(every)
+        if is_worst := row.number in worst_seeds:
+            done = done[done["seed"] == worst_seeds[row.number]]
+        if (done := done[[results.has_series(run) for run in done["run"]]]).empty:
+            continue
+        runs = first_repeat(done)
+        if (runs_read := runs_read + len(runs)) > MOST_RUNS:
             break
-        if all(map(results.has_series, runs["run"])):
-            scene = _scene(results, runs, points)
-            if (budget_bytes := budget_bytes - len(json.dumps(scene))) < 0:
-                break
-            scenes[scene_id] = scene
-    return {
-        "scenes": [scenes[scene_id] for scene_id in sorted(scenes)],
-        "left_out": len(firsts) - len(scenes),
-        "labels": {name: label_of(name) for name in COLUMNS},
-        "internals": [*INTERNALS, *BOUNDS],
-    }
+        scene, step_s = _scene(results, runs, points)
+        scene["note"] = _note(
+            runs.iloc[0].to_dict(), list(every["seed"].unique()), is_worst, step_s
+        )
+        entry = {"packed": packed_json(scene), "algorithms": runs["algorithm"].tolist()}
+        if (budget_bytes := budget_bytes - len(htmlsafe_json_dumps({row.number: entry}))) < 0:
+            break
+        scenes[row.number] = entry
+    return scenes

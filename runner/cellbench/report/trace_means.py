@@ -1,0 +1,56 @@
+"""Each algorithm's mean on each trace, as an answer takes it."""
+
+from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.measured import Measured
+from cellbench.analysis.metrics_of_answer import MEAN_DELAYS, Key, measured_for_answer
+from cellbench.analysis.normalised import NORMALISED
+from cellbench.analysis.paired import evidence
+from cellbench.report.answer import Answer
+from cellbench.report.words import label_of
+from cellbench.report.worst_trace import WorstTrace
+
+PLACE = [*COMPARISON, "trace"]
+Means = dict[str, float]  # by algorithm
+
+
+class TraceMeans:
+    """The means of any column, by comparison and trace. Each column is gathered once."""
+
+    def __init__(self, results: Measured) -> None:
+        self._results = results
+        self._gathered: dict[str, dict[Key, dict[str, Means]]] = {}
+
+    def _gather(self, column: str) -> dict[Key, dict[str, Means]]:
+        results = self._results
+        if not (column in NORMALISED or column in results.runs or column in results.fairness):
+            return {}
+        table, flow = measured_for_answer(results, column)
+        found: dict[Key, dict[str, Means]] = {}
+        for each in evidence(table, column, ["trace"], flow):
+            traces = found.setdefault(tuple(each.about[name] for name in COMPARISON), {})
+            traces[each.about["trace"]] = {k: float(v.mean()) for k, v in each.values.items()}
+        return found
+
+    def of(self, comparison: Key, column: str) -> dict[str, Means]:
+        if column not in self._gathered:
+            self._gathered[column] = self._gather(column)
+        return self._gathered[column].get(comparison, {})
+
+    def worst_seed(self, place: Key, name: str, worst: WorstTrace) -> int | None:
+        """The repeat of a trace in which an algorithm is furthest behind its rival."""
+        column, rival = worst.column, worst.rival
+        table, flow = measured_for_answer(self._results, column)
+        rows = table[(table[PLACE] == list(place)).all(axis=1)]
+        behind = {
+            each.about["seed"]: each.values[name].mean() - each.values[rival].mean()
+            for each in evidence(rows, column, ["seed"], flow)
+            if {name, rival} <= each.values.keys()
+        }
+        return (max if worst.lowest else min)(behind, key=behind.__getitem__, default=None)
+
+
+def label_in(answers: list[Answer], column: str) -> str:
+    """A column's label, which says so if the answers add a wired queue's delay to the cell's."""
+    of_both = column.replace("queue", "both_queues")
+    has_wire = any(name.startswith("both_") for each in answers for name in each.table.columns)
+    return label_of(of_both if has_wire and column in MEAN_DELAYS else column)
