@@ -43,7 +43,7 @@ def test_an_algorithm_whose_last_transfer_hangs_does_not_win(run):
     assert bbr2.caution == ""
     [answer] = results.answers
     assert answer.headline.startswith(
-        "Going by one sample, use BBRv2. Against CUBIC, it has at least "
+        "Going by one sample, use BBRv2. Compared with CUBIC, it has at least "
     )
     assert "With CUBIC, a transfer was unfinished after 20.1 s." in answer.cautions
     assert results.expectations["held"].tolist() == [False, True]

@@ -27,17 +27,18 @@ def test_a_recommendation_in_full():
         {"cubic": [30, 80, 150], "b": [10, 20, 30], "c": [19, 40, 63]},
     )
     assert str(answer).split("\n  ") == [
-        "g: Use b. Against CUBIC, it has perhaps 2.0% less throughput and 75% less queuing delay.",
+        "g: Use b. Compared with CUBIC, it has 75% less queuing delay and perhaps 2.0% less "
+        "throughput.",
         "The choice is clear.",
         "The objective is the least mean queuing delay, among the algorithms within 5% of the "
         "most throughput.",
-        "Against CUBIC (the runner-up), b has 2.0% less throughput (95% interval −4.5% to +0.5%) "
-        "and 75% less queuing delay (95% interval −87% to −53%).",
-        "Ruled out: against CUBIC, c has 50% less throughput (95% interval −52% to −47%).",
-        "By one metric alone, CUBIC has the most throughput (no clear lead); b has the least "
-        "queuing delay.",
-        "Intervals are paired, over 3 recordings. Differences without two numbers beside them "
-        "compare normalised means, in which each recording counts alike.",
+        "Compared with CUBIC (the runner-up), b has 2.0% less throughput (95% interval "
+        "−4.5% to +0.5%) and 75% less queuing delay (95% interval −87% to −53%).",
+        "Ruled out: compared with CUBIC, c has 50% less throughput (95% interval −52% to −47%).",
+        "Taking each metric by itself, CUBIC has the most throughput, though not clearly; b has "
+        "the least queuing delay.",
+        "Intervals are paired, over 3 recordings. A percentage without two numbers beside it "
+        "comes from the normalised columns, in which each recording counts alike.",
     ]
 
 
@@ -58,8 +59,8 @@ def test_the_cost_against_cubic_is_the_recommended_algorithms_own():
     mbps = {"cubic": [10], "bbr": [9.7], "low": [5]}
     answer = answer_to(mbps, {"cubic": [240], "bbr": [29], "low": [10]})
     assert answer.headline == (
-        "Going by one sample, use BBR. Against CUBIC, it has 3.0% less throughput and 88% less "
-        "queuing delay."
+        "Going by one sample, use BBR. Compared with CUBIC, it has 3.0% less throughput and "
+        "88% less queuing delay."
     )
 
 
@@ -68,7 +69,7 @@ def test_a_users_objective_decides_and_its_cost_is_in_the_headline():
     answer = answer_to(mbps, ms, objective="max throughput_norm")
     assert answer.objective == "The objective is the most throughput."
     assert answer.headline == (
-        "Use a. Against b, it has 25% more throughput and 24 times the queuing delay."
+        "Use a. Compared with b, it has 25% more throughput and 24 times the queuing delay."
     )
 
 
@@ -116,7 +117,7 @@ def test_none_is_recommended_if_the_link_is_hardly_used(columns, is_recommended)
 def test_a_narrow_miss_is_not_rounded_onto_the_limit():
     answer = answer_to({"a": [10] * 3, "b": [9.297, 9.497, 9.697]}, {"a": [50] * 3, "b": [5] * 3})
     assert answer.certainty == "Not clear: b misses the conditions by under 1%, and could win."
-    assert "Ruled out: against a, b has 5.03% less throughput" in str(answer)
+    assert "Ruled out: compared with a, b has 5.03% less throughput" in str(answer)
 
 
 def test_absolute_means_that_point_the_other_way_are_said_beside_the_headline():
@@ -131,8 +132,8 @@ def test_absolute_means_that_point_the_other_way_are_said_beside_the_headline():
 
 def test_a_tie_is_said():
     answer = answer_to({"a": [10, 20], "b": [10, 20]}, {"a": [10.05, 20.1], "b": [10, 20]})
-    assert answer.headline.startswith("Use b or a, which tie. ")
-    assert answer.certainty == "Not clear: b and a are within 1% in queuing delay."
+    assert answer.headline.startswith("Use b or a; they tie. ")
+    assert answer.certainty == "No single winner: b and a are within 1% in queuing delay."
 
 
 @pytest.mark.parametrize(
@@ -168,6 +169,7 @@ def test_one_run_claims_no_interval():
 def test_identical_repeats_are_no_new_evidence():
     answer = answer_to({"a": [10] * 3, "b": [8] * 3}, {"a": [5] * 3, "b": [20] * 3}, "seed")
     assert "95%" not in str(answer)
+    assert answer.certainty.endswith("for exactly this setting, whose results do not vary.")
     assert answer.basis == "All 3 repeats were identical, so they give no interval."
 
 
@@ -175,8 +177,8 @@ def test_the_worst_trace_is_named():
     mbps = {"a": [10] * 4, "b": [10, 8.5, 10, 10]}
     answer = answer_to(mbps, {"a": [50] * 4, "b": [5] * 4})
     assert answer.sentences[-1] == (
-        "b is furthest behind on t1: against a, it has 15% less throughput (8.50 Mbit/s against "
-        "10.0 Mbit/s)."
+        "b is furthest behind on t1: compared with a, it has 15% less throughput (8.50 "
+        "Mbit/s against 10.0 Mbit/s)."
     )
 
 
@@ -204,12 +206,13 @@ def test_delivering_nothing_is_not_the_least_delay():
 def test_beside_another_flow_the_greediest_is_not_the_choice():
     """a leaves its rival 1 of 10 Mbit/s: 100 / (2 × 82) is 0.61."""
     delays = {"a": [5], "b": [10]}
-    ours = rows_of({"a": [9], "b": [4.6]}, delays, capacity_mbps=10)
+    ours = rows_of({"a": [9], "b": [4.6]}, delays, capacity_mbps=10, against="cubic")
     rivals = rows_of({"a": [1], "b": [4.6]}, delays, flow=1, flow_name="against", algorithm="cubic")
     [answer] = results_of(*ours, *rivals).answers
-    assert answer.headline.startswith("Going by one sample, use b. ")
+    assert answer.headline.startswith("Going by one sample, use b when competing with CUBIC. ")
     assert answer.sentences[0] == (
-        "Against a (the runner-up), b has a Jain's index of 1.00 against 0.610 and a utilisation "
+        "Compared with a (the runner-up), b has a Jain's index of 1.00 against 0.610 and a "
+        "utilisation "
         "of 0.920 against 1.00; the flow under test has 49% less throughput (4.60 Mbit/s against "
         "9.00 Mbit/s) and 2.0 times the queuing delay (10.0 ms against 5.00 ms)."
     )
@@ -260,6 +263,14 @@ def test_video_goes_by_bitrate_among_those_that_stall_least(stall_s, recommended
     answer = answer_to(SAME, SAME, video_mbps={"a": 3, "b": 2}, video_stall_s=stalls)
     assert answer.recommendation.recommended == recommended
     assert "video bitrate and a stall time of 0" in answer.headline
+
+
+def test_of_two_that_play_the_same_video_the_one_with_less_delay_comes_first():
+    answer = answer_to(SAME, {"a": [28], "b": [10]}, video_mbps=3, video_stall_s=0)
+    assert answer.headline == (
+        "Going by one sample, use b or a; they tie. Compared with a, b has about the same video "
+        "bitrate and 64% less queuing delay."
+    )
 
 
 def test_recommendations_are_counted_over_a_sweep():

@@ -30,7 +30,7 @@ COLUMNS = {
 NOUN = "|".join(sorted(COLUMNS, key=len, reverse=True))
 RATIO = (
     rf"(?:(?P<percent>{NUMBER}|over 99\.9)% (?P<way>more|higher|longer|less|lower|shorter)"
-    rf"|(?P<times>{NUMBER}) times the|the same) (?P<noun>{NOUN})"
+    rf"|(?P<times>{NUMBER}) times the|(?P<about>about )?the same) (?P<noun>{NOUN})"
     rf"(?: \((?:(?P<own>{NUMBER}){UNIT} against (?P<other>{NUMBER}){UNIT})?(?:; )?"
     rf"(?:95% interval (?P<low>{NUMBER})%? to (?:over )?(?P<high>{NUMBER})(?P<scale>%| times))?\))?"
 )
@@ -115,7 +115,9 @@ class Reader:
         """A difference is of normalised means unless the objective names the absolute ones."""
         column = COLUMNS[noun]
         normalised = re.sub("_(mbps|ms)$", "_norm", column)
-        if column != normalised in self.answer.table and column not in self.row["objective"]:
+        has_traces = self.table["traces"].iloc[0] > 1
+        is_named = column in self.row["objective"]
+        if has_traces and not is_named and column != normalised in self.answer.table:
             assert not has_numbers, "an absolute mean beside a percentage of normalised ones"
             return normalised
         return column
@@ -139,7 +141,7 @@ class Reader:
                 assert (ratio > 1) == (found["way"] in ("more", "higher", "longer"))
                 assert_rounds_to(abs(ratio - 1) * 100, found["percent"])
             else:
-                assert abs(ratio - 1) < 0.0005
+                assert abs(ratio - 1) < (0.01 if found["about"] else 0.0005)
         if found["low"]:
             row = self.results.ratios(column, other).set_index("algorithm").loc[name]
             for end in ("low", "high"):
@@ -197,7 +199,7 @@ class Reader:
         if trace := re.search(r"furthest behind on (t\d)", sentence):
             table = self.results.traces.query(f"trace == '{trace[1]}'").set_index("algorithm")
             sentence = sentence.replace(trace[0], "")
-        other = (re.search(rf"[Aa]gainst ({NAME})\b", sentence) or ["", ""])[1].lower()
+        other = (re.search(rf"[Cc]ompared with ({NAME})\b", sentence) or ["", ""])[1].lower()
         name = (re.search(rf"^Ruled out: .*?\b({NAME}) has", sentence) or ["", name])[1].lower()
         sentence = re.sub(RATIO, lambda each: self.check_ratio(each, name, other, table), sentence)
         sentence = re.sub(VALUES, lambda each: self.check_values(each, name, other), sentence)
@@ -223,7 +225,7 @@ def test_every_number_follows_from_the_tables(seed):
     eligible = choice_by(row["objective"], reader.table)
     assert row["recommended"] == "".join(eligible[:1])
     assert len(eligible) < 2 or row["runner_up"] == eligible[1]
-    assert row["is_clear"] == (answer.certainty == "The choice is clear.")
+    assert row["is_clear"] == answer.certainty.startswith("The choice is clear")
 
 
 def test_noise_alone_seldom_gives_a_clear_choice():

@@ -30,10 +30,14 @@ class Evidence:
         return len(next(iter(self.values.values())))
 
     @property
+    def is_constant(self) -> bool:
+        """Whether each algorithm has the same value in every unit."""
+        return all(len(set(values)) == 1 for values in self.values.values())
+
+    @property
     def is_one_sample(self) -> bool:
         """Whether there is one unit, or only copies of one run from one start in a trace."""
-        are_copies = all(len(set(values)) == 1 for values in self.values.values())
-        return self.count == 1 or (self.unit == SEEDS and are_copies)
+        return self.count == 1 or (self.unit == SEEDS and self.is_constant)
 
     def of(self, algorithms: Collection[str]) -> "Evidence":
         """The same evidence on only these algorithms."""

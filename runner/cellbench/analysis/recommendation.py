@@ -19,6 +19,7 @@ from cellbench.experiment.objective import Objective, parse_objective
 LEAST_LINK_USE = 0.1  # below this, something other than the link limits every algorithm
 # If the leader never began a larger fraction of its transfers, the run was too short.
 MOST_NOT_BEGUN = 0.1
+_DELAY = "queue_delay_mean_ms"
 _OF_COMPLETION = {*COMPLETION_TIMES, "completion_at_least_s"}
 
 
@@ -99,8 +100,8 @@ def _may_qualify(start: Recommendation, recommended: str, name: str) -> bool:
     return not (pair and pair.beats(recommended, name))
 
 
-def _choose(start: Recommendation, preferred: str) -> Recommendation:
-    """Chooses by the objective. The preferred algorithm wins a tie."""
+def _choose(start: Recommendation, preferred: str, delays: Evidence | None) -> Recommendation:
+    """Chooses by the objective. The preferred algorithm wins a tie, and less delay an exact one."""
     if len(start.checks()) < len(start.objective.conditions):
         return replace(start, obstacle=Obstacle.NOT_MEASURED)
     if not (eligible := _eligible(start, start.algorithms)):
@@ -109,7 +110,9 @@ def _choose(start: Recommendation, preferred: str) -> Recommendation:
     if len(eligible) > 1:
         if not (ranking := start.ranking(eligible)):
             return replace(start, obstacle=Obstacle.NOT_MEASURED, eligible=eligible)
-        tied = sorted(ranking.tied, key=lambda name: name != preferred)
+        delay_ms = Ranking(delays).mean if delays else {}
+        gap_pct = {name: round(ranking.lead_pct(ranking.leader, name), 9) for name in ranking.tied}
+        tied = sorted(gap_pct, key=lambda n: (n != preferred, gap_pct[n], delay_ms.get(n, 0)))
         eligible, close = [*tied, *ranking.order[len(tied) :]], ranking.level[len(tied) :]
     recommended, left_out = tied[0], [name for name in start.algorithms if name not in eligible]
     return replace(
@@ -168,7 +171,7 @@ def _recommendation(
         return replace(start, obstacle=obstacle)
     if _is_link_hardly_used(start, metrics, key):
         return replace(start, obstacle=Obstacle.LINK_HARDLY_USED)
-    chosen = _choose(start, preferred)
+    chosen = _choose(start, preferred, metrics.of(key, _DELAY).get(_DELAY))
     if _rests_on_unfinished(chosen, runs, metrics, key):
         return replace(start, obstacle=Obstacle.UNFINISHED_TRANSFERS)
     return chosen

@@ -19,7 +19,7 @@ _COMPARED = {
     Traffic.COMPETING: ["jain", "utilisation", "throughput_mbps", "queue_delay_mean_ms"],
 }
 _ALSO_SHOWN = {
-    Traffic.BULK: ["queue_delay_p95_ms", "retransmit_pct"],
+    Traffic.BULK: ["queue_delay_p95_ms", "retransmit_pct", *NORMALISED_OF.values()],
     Traffic.TRANSFERS: ["completion_p95_s", "transfers_done", "transfers_unfinished"],
     Traffic.VIDEO: ["video_startup_s", "video_switches"],
     Traffic.COMPETING: [],

@@ -59,8 +59,8 @@ class Writer:
         each = self.found[THROUGHPUT.column]
         is_normalised = self.first["traces"] > 1 and any(c.endswith("_norm") for c in self.compared)
         normalised = (
-            " Differences without two numbers beside them compare normalised means, in which each "
-            "recording counts alike."
+            " A percentage without two numbers beside it comes from the normalised columns, in "
+            "which each recording counts alike."
         ) * (is_normalised and len(self.names) > 1)
         if each.count == 1:
             sample = "One run each" if self.first["runs"] == 1 else "One recording"
@@ -71,8 +71,7 @@ class Writer:
             "All runs start at the same place in the trace, so this holds for that start only, and "
             "not for the recording. To start elsewhere too, give `repeats` and no `offset`."
         )
-        compared = [each, *self.compared.values()]
-        if all(len(set(values)) == 1 for one in compared for values in one.values.values()):
+        if all(one.is_constant for one in (each, *self.compared.values())):
             words = f"All {each.count} {each.unit} were identical, so they give no interval."
         elif each.unit == SEEDS:
             words = f"Intervals are paired, over {each.count} seeds."

@@ -96,7 +96,7 @@ def _show_recommendations(answers: list[Answer]) -> None:
     if len(answers) > MAX_HEADLINES:
         results_console.print(f"... and {len(answers) - MAX_HEADLINES} more in {ANSWER}.")
     if len(objectives) == 1:
-        results_console.print(f"\n{objectives.pop()} To set another, use --objective.")
+        results_console.print(f"\n{objectives.pop()}")
 
 
 def _show_settings(results: Results) -> None:
@@ -127,11 +127,13 @@ def _show_metrics(title: str, table: pd.DataFrame) -> None:
         unit = "normalised" if name.endswith("_norm") else unit
         headers.append(f"{label.replace(' queuing', '')}\n{unit}")
     rows = table.to_dict("records")
-    cells = [(row["algorithm"], *(number(row[name], 4) for name in metrics)) for row in rows]
+    digits = {name: 1 if (table[name].dropna() % 1 == 0).all() else 4 for name in metrics}
+    cells = [(row["algorithm"], *(number(row[n], digits[n]) for n in metrics)) for row in rows]
     _table(title, ("algorithm", *headers), cells, texts=1)
 
 
-def _show_reasons(results: Results) -> None:
+def _show_reasons(results: Results, headline_count: int) -> None:
+    """Prints each table. The first `headline_count` answers have had their caveats said."""
     summaries = {key_of(row): row for row in results.summary.to_dict("records")}
     answers = [answer for answer in results.answers if answer.comparison in summaries]
     for position, answer in enumerate(answers[:MAX_LISTED]):
@@ -143,15 +145,16 @@ def _show_reasons(results: Results) -> None:
         _show_metrics(f"{answer.title} ({'; '.join(about)})", answer.table)
         if len(answers) <= MAX_EXPLAINED:
             _say(*answer.sentences, answer.basis)
-        _say(*(answer.other_cautions if position < MAX_HEADLINES else answer.cautions))
+        _say(*(answer.other_cautions if position < headline_count else answer.cautions))
     if len(answers) > MAX_LISTED:
         results_console.print(f"... and {len(answers) - MAX_LISTED} more in summary.csv.")
 
 
 def _show_fairness(results: Results) -> None:
     comparisons = list(fairness_means(results).groupby(COMPARISON, sort=False))
+    titles = {answer.comparison: answer.title for answer in results.answers}
     for names, rows in comparisons[:MAX_LISTED]:
-        _show_metrics(f"All flows together: {' '.join(filter(None, map(str, names)))}", rows)
+        _show_metrics(f"All flows together: {titles[tuple(map(str, names))]}", rows)
     if len(comparisons) > MAX_LISTED:
         results_console.print(f"... and {len(comparisons) - MAX_LISTED} more in fairness.csv.")
 
@@ -205,11 +208,13 @@ def _show_cautions(results: Results) -> None:
 
 def show_results(results: Results) -> None:
     has_rivals = any(len(answer.recommendation.algorithms) > 1 for answer in results.answers)
-    if has_rivals or not results.setting_answers:
+    has_headlines = has_rivals or not results.setting_answers
+    if has_headlines:
         _show_recommendations(results.answers)
     _show_settings(results)
-    _show_robustness(results)
-    _show_reasons(results)
+    if has_rivals:
+        _show_robustness(results)
+    _show_reasons(results, MAX_HEADLINES if has_headlines else 0)
     _show_fairness(results)
     _show_cross_check(results)
     show_expectations(results.expectations)

@@ -15,6 +15,7 @@ from cellbench.report.sentences import (
     Measure,
     titles,
 )
+from cellbench.report.words import listed
 
 
 def rankings_of(
@@ -39,10 +40,10 @@ def leaders_sentence(rankings: dict[Measure, Ranking]) -> str:
     """Says which algorithm leads in each metric alone, for a reader with another objective."""
     parts = []
     for measure, ranking in rankings.items():
-        if ranking.is_open:
-            parts.append(f"there is no clear difference in {measure.name}")
-        else:
-            doubt = " (no clear lead)" * (ranking.level != ranking.tied)
+        if not ranking.is_open:
+            doubt = ", though not clearly" * (ranking.level != ranking.tied)
             verb = "has" if len(ranking.tied) == 1 else "have"
             parts.append(f"{titles(ranking.tied)} {verb} {measure.best}{doubt}")
-    return f"By one metric alone, {'; '.join(parts)}."
+    if level := [measure.name for measure, ranking in rankings.items() if ranking.is_open]:
+        parts.append(f"there is no clear difference in {listed(level, 'or')}")
+    return f"Taking each metric by itself, {'; '.join(parts)}."

@@ -6,7 +6,7 @@ from itertools import product
 
 from cellbench.analysis.columns import OF_TRANSFERS, OF_VIDEO
 from cellbench.analysis.conditions import Check
-from cellbench.analysis.metrics_of_answer import LINK_USE
+from cellbench.analysis.metrics_of_answer import LINK_USE, MEAN_DELAYS
 from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import SEEDS, Evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
@@ -21,11 +21,6 @@ from cellbench.results.columns import MEASURED
 REFERENCE = "cubic"  # Linux's default, and so what most would change from
 MOST_IN_HEADLINE = 3
 MOST_LEFT_OUT = 6
-
-
-def _is_of_tested_flow(column: str) -> bool:
-    is_of_flow = column in MEASURED or column.endswith("_norm")
-    return is_of_flow and column not in OF_TRANSFERS + OF_VIDEO
 
 
 class RecommendationWords:
@@ -56,19 +51,42 @@ class RecommendationWords:
         return f"in no repeat do all algorithms have a {noun_of(column)} that can be compared"
 
     def _differences(self, other: str) -> list[Difference]:
-        pair, bounded = (self.choice.recommended, other), {COMPLETION.column: self.scope.cut_short}
-        return [
-            Difference(column, Ranking(self.found[column]), *pair, bounded.get(column, ()))
-            for column in self.compared
-            if column in self.found and set(pair) <= self.found[column].values.keys()
-        ]
+        pair, differences = (self.choice.recommended, other), []
+        has_two_delays = sum(each.startswith("queue_delay") for each in self.compared) > 1
+        for column in self.compared:
+            if column in self.found and set(pair) <= self.found[column].values.keys():
+                bounded = self.scope.cut_short if column == COMPLETION.column else ()
+                noun = "mean queuing delay" * (has_two_delays and column in MEAN_DELAYS)
+                ranking = Ranking(self.found[column])
+                differences.append(Difference(column, ranking, *pair, bounded, noun=noun))
+        return differences
+
+    def _in_headline(self, rival: str) -> list[Difference]:
+        """What the choice is about, and whatever else differs. The doubtful ones come last."""
+        choice, differences = self.choice, self._differences(rival)
+        always = {choice.objective.column, *self.compared[: 1 + (choice.traffic is Traffic.BULK)]}
+
+        def is_notable(each: Difference) -> bool:
+            if each.column in choice.objective.columns:
+                return not each.is_slight
+            # Beside other flows, the first one's own metrics are a side effect.
+            return not (each.may_be_noise or self._is_of_first_flow(each.column))
+
+        chosen = [each for each in differences if each.column in always]
+        chosen += [each for each in differences if each.column not in always and is_notable(each)]
+        return sorted(chosen[:MOST_IN_HEADLINE], key=lambda each: "perhaps" in each.brief())
+
+    def _is_of_first_flow(self, column: str) -> bool:
+        """Whether there are several flows, and the column is about flow 0 alone."""
+        is_of_flow = column in MEASURED or column.endswith("_norm")
+        return self.scope.flows > 1 and is_of_flow and column not in OF_TRANSFERS + OF_VIDEO
 
     def _has(self, subject: str, differences: list[Difference], in_full: bool) -> str:
         """As in "it has 3% less throughput", with what is only the first flow's set apart."""
         of_all: list[str] = []
         of_tested: list[str] = []
         for each in differences:
-            is_own = self.scope.flows > 1 and _is_of_tested_flow(each.column)
+            is_own = self._is_of_first_flow(each.column)
             (of_tested if is_own else of_all).append(each.in_full() if in_full else each.brief())
         flow = "the flow under test" if self.scope.flow_names > 1 else "the first flow"
         clauses = [f"{subject} has {listed(of_all, most=100)}"] * bool(of_all)
@@ -84,7 +102,10 @@ class RecommendationWords:
 
     def _instruction(self) -> str:
         choice = self.choice
-        words = f"use {titles(choice.tied, 'or')}" + ", which tie" * (len(choice.tied) > 1)
+        words = f"use {titles(choice.tied, 'or')}"
+        if choice.traffic is Traffic.COMPETING and self.scope.against:
+            words += f" when competing with {titles(self.scope.against)}"
+        words += "; they tie" * (len(choice.tied) > 1)
         if any(each.unit == SEEDS for each in choice.evidence.values()):
             words = f"going by one start in the trace, {words}"
         elif choice.is_one_sample:
@@ -98,17 +119,9 @@ class RecommendationWords:
         if choice.obstacle:
             return f"No recommendation: {self._why_none()}."
         rival = self._rivals()[0]
-        differences = self._differences(rival)
-        if choice.traffic is not Traffic.BULK:  # the first flow's delay is a side effect
-            wanted = {*choice.objective.columns, self.compared[0]}
-            decisive = [each for each in differences if each.column in wanted]
-            differences = decisive or differences
-        differences.sort(key=lambda each: each.column not in choice.objective.columns)
-        differences = sorted(
-            differences[:MOST_IN_HEADLINE], key=lambda each: self.compared.index(each.column)
-        )
+        differences = self._in_headline(rival)
         has = self._has("it" if len(choice.tied) == 1 else self.title, differences, in_full=False)
-        return self._instruction() + f" Against {title_of(rival)}, {has}." * bool(has)
+        return self._instruction() + f" Compared with {title_of(rival)}, {has}." * bool(has)
 
     def reversals(self) -> Iterator[str]:
         """Says where the absolute means put two algorithms in another order than the answer's."""
@@ -161,9 +174,12 @@ class RecommendationWords:
     def certainty(self) -> str:
         if self.choice.obstacle:
             return ""
-        if self.choice.is_clear:
-            return "The choice is clear."
-        return f"Not clear: {'; '.join(self._doubts())}."
+        if not self.choice.is_clear:
+            opening = "No single winner" if len(self.choice.tied) > 1 else "Not clear"
+            return f"{opening}: {'; '.join(self._doubts())}."
+        if all(each.is_constant for each in self.choice.evidence.values()):
+            return "The choice is clear for exactly this setting, whose results do not vary."
+        return "The choice is clear."
 
     def _shortfall(self, check: Check, name: str) -> str:
         column, ranking = check.condition.column, check.ranking
@@ -172,7 +188,7 @@ class RecommendationWords:
         if check.condition.factor and name != ranking.leader:
             limit = math.nan if check.condition.offset else check.condition.factor
             difference = Difference(column, ranking, name, ranking.leader, limit=limit).in_full()
-            return f"against {title_of(ranking.leader)}, {title_of(name)} has {difference}"
+            return f"compared with {title_of(ranking.leader)}, {title_of(name)} has {difference}"
         value = told_apart(ranking.mean[name], check.limit) + unit_of(column)
         return f"{title_of(name)} has a {full_noun(column)} of {value}"
 
@@ -195,7 +211,7 @@ class RecommendationWords:
         for rival in sorted(self._rivals(), key=lambda name: name != choice.runner_up):
             who = title_of(rival) + " (the runner-up)" * (rival == choice.runner_up)
             if has := self._has(self.title, self._differences(rival), in_full=True):
-                yield f"Against {who}, {has}."
+                yield f"Compared with {who}, {has}."
         if len(choice.eligible) == 1 and choice.objective.conditions:
             yield f"Only {self.title} meets the conditions."
         yield from self._left_out()

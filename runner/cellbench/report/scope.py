@@ -22,6 +22,7 @@ class Scope:
     repeats: int  # of all traces together
     flows: int  # in each run
     flow_names: int
+    against: list[str]  # the algorithms of the other flows, if none is the one under test
     has_stage_drops: bool  # as a policer makes
     runs_with_caution: int
     understated_repeats: int  # in which some algorithm's delay is understated
@@ -46,12 +47,15 @@ def key_of(row: dict[Any, Any]) -> Key:
 def _scope(runs: pd.DataFrame, fairness: pd.DataFrame) -> Scope:
     firsts, flows = runs[runs["is_first"]], int(runs["flow"].max()) + 1
     understated, overdue = firsts[firsts["is_understated"]], runs[runs["is_overdue"]]
+    rivals = runs["algorithm"][~runs["is_first"]]
+    is_fixed = flows > 1 and firsts["against"].nunique() == 1
     return Scope(
         algorithms=list(firsts["algorithm"].unique()),
         traces=list(firsts["trace"].unique()),
         repeats=firsts["repeat_number"].nunique(),
         flows=flows,
         flow_names=runs["flow_name"].nunique(),
+        against=sorted(rivals.unique()) if is_fixed else [],
         has_stage_drops=bool(firsts["stage_drops"].sum()),
         runs_with_caution=runs["run_number"][runs["caution"] != ""].nunique(),
         understated_repeats=understated["repeat_number"].nunique(),
@@ -69,7 +73,7 @@ def scopes(results: Measured) -> dict[Key, Scope]:
     runs = results.runs
     is_first = runs["flow"] == 0
     facts = runs[[*COMPARISON, "algorithm", "tested", "trace", "flow", "flow_name", "caution"]]
-    facts = facts.join(runs[["start_s", "stop_s", "queue_wait_at_end_ms"]]).assign(
+    facts = facts.join(runs[["against", "start_s", "stop_s", "queue_wait_at_end_ms"]]).assign(
         is_first=is_first,
         has_failed=runs["status"] == "failed",
         run_number=is_first.cumsum(),

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from cellbench.analysis.intervals import Interval
-from cellbench.analysis.ranking import Ranking
+from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.report.words import listed, name_and_unit, number, title_of
 
 MOST_DIGITS = 9
+VAGUE_PCT = 5  # an interval that reaches further does not show that two means are about the same
 LEAST_TIMES = 2  # from this ratio up, "2.9 times" reads better than "190% more"
 
 
@@ -121,6 +122,11 @@ class Difference:
     other: str
     bounded: Collection[str] = ()  # the algorithms whose mean is only a lower bound
     limit: float = math.nan  # a condition's bound on the ratio
+    noun: str = ""  # in place of the column's usual one
+
+    @property
+    def _noun(self) -> str:
+        return self.noun or noun_of(self.column)
 
     @property
     def _means(self) -> tuple[float, float]:
@@ -133,7 +139,7 @@ class Difference:
         return min(self._means) > 0 and not is_share and self.column != "video_stall_s"
 
     def _in_words(self, own: float, theirs: float) -> str:
-        ratio, noun = own / theirs, noun_of(self.column)
+        ratio, noun = own / theirs, self._noun
         if ratio >= LEAST_TIMES:
             return f"{_times(ratio)} times the {noun}"
         if (size := percent(ratio, self.limit)) == "0.0%":
@@ -159,16 +165,29 @@ class Difference:
         return " against ".join(with_digits(each, digits) + unit for each in self._means)
 
     def _of_values(self) -> str:
-        return f"a {noun_of(self.column)} of {self._both()}"
+        return f"a {self._noun} of {self._both()}"
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether the means are within a tie."""
+        return abs(self.ranking.lead_pct(self.name, self.other)) < TIE_PCT
+
+    @property
+    def may_be_noise(self) -> bool:
+        pair = self.name, self.other
+        return not (self.ranking.beats(*pair) or self.ranking.beats(*reversed(pair)))
 
     def brief(self) -> str:
         """As in "12% less throughput", or "a Jain's index of 0.98 against 0.61".
 
         It says "perhaps" of a ratio whose interval leaves open which of the two is ahead.
         """
+        _, low, high = self.ranking.ratio(self.name, self.other)
+        if self.is_slight and not self.bounded:
+            is_vague = low < 1 - VAGUE_PCT / 100 or high > 1 + VAGUE_PCT / 100
+            return f"{'no clear difference in' if is_vague else 'about the same'} {self._noun}"
         if not self._is_ratio:
             return self._of_values()
-        _, low, high = self.ranking.ratio(self.name, self.other)
         return "perhaps " * (low <= 1 <= high) + self._change()
 
     def in_full(self) -> str:

@@ -52,7 +52,7 @@ def worst_trace(choice: Recommendation, rows: list[dict[Any, Any]]) -> WorstTrac
     rival = rankings[trace].leader
     difference = Difference(column, rankings[trace], name, rival).in_full()
     sentence = (
-        f"{title_of(name)} is furthest behind on {trace}: against {title_of(rival)}, it has "
+        f"{title_of(name)} is furthest behind on {trace}: compared with {title_of(rival)}, it has "
         f"{difference}."
     )
     return WorstTrace(trace, rival, column, lowest, sentence)
