@@ -91,7 +91,7 @@ def moved(here, monkeypatch):
     monkeypatch.chdir(lab)
 
     def moved(file=None, **keys):
-        cellbench.run(file, out=OUT, **SHORT | keys)
+        cellbench.run(file, out=OUT.absolute(), **SHORT | keys)
         assert machine_paths(OUT, here) == []
         shutil.move(OUT, folder := here / "far away" / "résultats [1]")
         monkeypatch.chdir(here)
@@ -231,8 +231,10 @@ def test_a_failed_run_names_the_file_and_not_its_folder(moved):
 
 def test_the_mahimahi_engine_and_recordings_leave_no_path(moved):
     keys = {"engine": "mahimahi", "pcap": True, "link_log": True, "size": "10KB"}
-    first = moved(traces=trace("a.down", 1).absolute(), algorithms="reno", **keys)
+    path = trace("a.down", 1).absolute()
+    first = moved(traces=path, algorithms="reno", **keys)
     assert first.runs[["trace", "status"]].values.tolist() == [["a.down", "ok"]]
+    assert len(first.where(trace=str(path)).runs) == 1
 
 
 def test_a_trace_converted_from_an_absolute_path_holds_none(moved, command):
