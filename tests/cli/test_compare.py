@@ -175,19 +175,6 @@ def test_two_objectives_are_refused():
         BeforeAfter(results_of(runs()), results_of(runs(), objective="max goodput_mbps"))
 
 
-@pytest.mark.parametrize("checksum", ["same", "other"])
-def test_a_released_folders_absolute_path_is_the_trace_that_now_has_its_ending(checksum):
-    before, after = (results_of(runs(trace=name)) for name in ("/data/x.down", "x.down"))
-    before.index["traces"]["/data/x.down"]["checksum"] = "same"
-    after.index["traces"]["x.down"] |= {"checksum": checksum, "content_checksum": "c"}
-    assert len(after.where(trace="/data/x.down").runs) == 1
-    if checksum == "same":
-        assert len(BeforeAfter(before, after).pairs) == 1
-    else:
-        with pytest.raises(BadInput, match="One has the trace /data/x"):
-            BeforeAfter(before, after)
-
-
 def test_packets_left_in_the_queue_count_against_the_limit():
     def queued(ms):
         return runs(ms=10, queue_delay_with_queued_ms=ms, queue_wait_at_end_ms=5000.0)

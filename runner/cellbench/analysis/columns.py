@@ -60,19 +60,9 @@ def column_of(table: pd.DataFrame, name: str) -> str:
     raise BadInput(f'"{name}" is neither a column nor a swept key. {suggest(name, known)}')
 
 
-def stored_name(path: str, names: Iterable[str]) -> str:
-    """The name that results have for a file which was given by its absolute path: its ending."""
-    if not path.startswith("/") or path in (names := list(names)):
-        return path
-    endings = (each for each in names if path.rstrip("/").endswith(f"/{each.removeprefix('./')}"))
-    return max(endings, key=len, default=path)
-
-
 def holds(column: "pd.Series[Any]", value: object) -> "pd.Series[bool]":
     """Whether each row has the value. Swept values are text, which 76 or True matches too."""
-    if isinstance(value, str):
-        return column == stored_name(value, map(str, column.dropna().unique()))
-    if not str(column.name).startswith((SWEPT, PARAMETER)):
+    if isinstance(value, str) or not str(column.name).startswith((SWEPT, PARAMETER)):
         return column == value
     return column.notna() & (column.astype(str).str.lower() == str(value).lower())
 

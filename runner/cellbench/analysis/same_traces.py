@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from cellbench.analysis.columns import stored_name, under_test
+from cellbench.analysis.columns import under_test
 from cellbench.analysis.measured import Measured
 from cellbench.support.errors import BadInput
 from cellbench.traces.identity import Recordings
@@ -45,23 +45,6 @@ def refuse_other_paths(runs: pd.DataFrame) -> None:
         raise other_trace("One of these results", differs[differs].index[0][-1])
 
 
-def _content(name: str, stored: dict[str, Any], parts: Sequence[Measured]) -> str:
-    """A trace's checksum of content, or else its name.
-
-    Version 0.1.0 stored no such checksum, and kept the absolute paths that are now shortened.
-    """
-    if "content_checksum" in stored:
-        return str(stored["content_checksum"])
-    alike = {
-        other: str(trace["content_checksum"])
-        for part in parts
-        for other, trace in part.index["traces"].items()
-        if name.startswith("/") and trace["checksum"] == stored["checksum"]
-        if "content_checksum" in trace
-    }
-    return alike.get(stored_name(name, alike), name)
-
-
 def with_shared_names(parts: Sequence[Part]) -> list[Part]:
     """The results, with each trace and recording under the name that it had first."""
     recordings, renamed = Recordings(), []
@@ -72,7 +55,7 @@ def with_shared_names(parts: Sequence[Part]) -> list[Part]:
         taken = set(own["trace"])
         for name, group, recording in own.itertuples(index=False):
             stored = part.index["traces"][name]
-            content = _content(name, stored, parts)
+            content = stored.get("content_checksum", name)
             rows = (part.runs["trace"] == name) & (part.runs["group"] == group)
             same_if = content, (part.folder, recording)
             label = recordings.label(recording, stored.get("recording_checksum", ""), *same_if)
