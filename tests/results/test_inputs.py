@@ -15,7 +15,7 @@ import pytest
 from cellreplay_folders import write_folder
 
 import cellbench
-from cellbench.api import running
+from cellbench.api import preparing, running
 from cellbench.experiment.inputs import MAX_TRACE_BYTES
 from cellbench.support.errors import BadInput, SetupError
 from cellbench.support.paths import PACKAGE, cache_folder
@@ -79,9 +79,12 @@ def machine_paths(folder, *others):
     return found
 
 
-def assert_same(first, again):
-    pd.testing.assert_frame_equal(first.runs, again.runs)
-    pd.testing.assert_frame_equal(first.expectations, again.expectations)
+def assert_same(first, again, but_for_names=False):
+    names = ["trace", "group", "recording", "uplink", "swept_uplink", "setting"] * but_for_names
+    runs = (each.runs.drop(columns=names, errors="ignore") for each in (first, again))
+    pd.testing.assert_frame_equal(*runs)
+    outcomes = (each.expectations[["name", "measured", "held"]] for each in (first, again))
+    pd.testing.assert_frame_equal(*outcomes)
 
 
 @pytest.fixture
@@ -90,9 +93,12 @@ def moved(here, monkeypatch):
     (lab := here / "lab").mkdir()
     monkeypatch.chdir(lab)
 
-    def moved(file=None, **keys):
+    def moved(file=None, has_absolute_traces=False, **keys):
         cellbench.run(file, out=OUT.absolute(), **SHORT | keys)
-        assert machine_paths(OUT, here) == []
+        named_in = {name for name, _ in machine_paths(OUT, here)}
+        if has_absolute_traces:  # the tables keep their names
+            named_in &= {"experiment.toml", "guest.log"}
+        assert not named_in
         shutil.move(OUT, folder := here / "far away" / "résultats [1]")
         monkeypatch.chdir(here)
         shutil.rmtree(lab)
@@ -102,7 +108,7 @@ def moved(here, monkeypatch):
 
 
 def rerun(results, out="again", **keys):
-    return cellbench.run(results.folder / "experiment.toml", out=out, figures=False, **keys)
+    return cellbench.run(results.folder / "experiment.toml", out=out, **{"figures": False} | keys)
 
 
 EVERYWHERE = """
@@ -159,9 +165,12 @@ def test_files_named_anywhere_run_the_same_once_the_originals_are_gone(moved, co
         archive.writestr("in/b.down", "1\n" * 9)
     file = write("study/e.toml", EVERYWHERE.format(lab=Path.cwd()).replace("[x]/*", "[[]x]/*"))
 
-    first = moved(file.absolute(), figures=True)
+    lab = Path.cwd()
+    first = moved(file.absolute(), has_absolute_traces=True)
+    again = rerun(first, figures=True)
+    assert {f"{lab}/home/x.down", f"{lab}/data/é [x]/c.down"} < set(first.runs["trace"])
     assert first.failures.empty and first.expectations["held"].tolist() == [True, True]
-    groups = first.runs[first.runs["case"] == "groups"].set_index("trace")["capacity_mbps"]
+    groups = again.runs[again.runs["case"] == "groups"].set_index("trace")["capacity_mbps"]
     assert (groups / 12).round().to_dict() == {
         "logs/a.down": 3,
         "logs/link.down": 7,
@@ -171,23 +180,22 @@ def test_files_named_anywhere_run_the_same_once_the_originals_are_gone(moved, co
         "set.zip/in/b.down": 9,
         "home/x.down": 5,
     }
-    assert set(first.runs["setting"]) == {"", "uplink=recorded", "uplink=up/x.down"}
+    assert set(again.runs["setting"]) == {"", "uplink=recorded", "uplink=up/x.down"}
     before = copies(first.folder)
     assert {"algorithms/study/mine.c", "algorithms/common/deep/size.h"} < before.keys()
     assert any(name.endswith("spare.c") for name in before)
     assert b"private" not in before.values()
 
     text = (first.folder / "experiment.toml").read_text()
-    again = rerun(first)
-    assert_same(first, again)
+    assert_same(first, again, but_for_names=True)
     assert (copies(again.folder), (again.folder / "experiment.toml").read_text()) == (before, text)
     assert again.index["objectives"] == first.index["objectives"]
     assert set(cellbench.compare(first, again).query("column == 'throughput_mbps'")["ratio"]) == {1}
 
-    inside = command("run", "experiment.toml", "--out", ".", "--check", cwd=first.folder)
+    inside = command("run", "experiment.toml", "--out", ".", "--check", cwd=again.folder)
     assert inside.returncode == 0 and "already; 0 to do" in inside.stderr, inside.stderr
-    assert copies(first.folder) == before and not (first.folder / "earlier").exists()
-    assert machine_paths(first.folder, here) == []
+    assert copies(again.folder) == before and not (again.folder / "earlier").exists()
+    assert machine_paths(again.folder, here) == []
 
 
 def test_a_flag_and_the_file_each_have_a_trace_of_one_name(moved):
@@ -195,9 +203,9 @@ def test_a_flag_and_the_file_each_have_a_trace_of_one_name(moved):
     trace("study/my.down", 1)
     write("study/e.toml", 'algorithms = "reno"\nuplink = "my.down"')
     first = moved("study/e.toml", traces="my.down")
-    assert first.runs[["trace", "uplink"]].values.tolist() == [["./my.down", "my.down"]]
     assert sorted(copies(first.folder).values()) == [b"1\n", b"1\n1\n"]
-    assert_same(first, rerun(first))
+    assert_same(first, again := rerun(first), but_for_names=True)
+    assert again.runs[["trace", "uplink"]].values.tolist() == [["./my.down", "my.down"]]
 
 
 def test_names_from_the_home_folder_stay_and_none_passes_for_the_librarys(moved, monkeypatch):
@@ -205,10 +213,10 @@ def test_names_from_the_home_folder_stay_and_none_passes_for_the_librarys(moved,
     monkeypatch.setenv("HOME", str(Path("home").absolute()))
     trace("home/t/a.down", 1)
     own = trace("mahimahi/Verizon-LTE-driving.down", 2).absolute()
-    first = moved(traces=["~/t/*.down", own.with_name("*.down")], algorithms="reno")
-    names = ["~/t/a.down", "./mahimahi/Verizon-LTE-driving.down"]
-    assert first.runs["trace"].tolist() == names
-    assert_same(first, rerun(first))
+    traces = ["~/t/*.down", own.with_name("*.down")]
+    first = moved(traces=traces, algorithms="reno", has_absolute_traces=True)
+    assert_same(first, again := rerun(first), but_for_names=True)
+    assert again.runs["trace"].tolist() == ["~/t/a.down", "./mahimahi/Verizon-LTE-driving.down"]
 
 
 @pytest.mark.parametrize("kind", ["link", "absolute"])
@@ -231,10 +239,8 @@ def test_a_failed_run_names_the_file_and_not_its_folder(moved):
 
 def test_the_mahimahi_engine_and_recordings_leave_no_path(moved):
     keys = {"engine": "mahimahi", "pcap": True, "link_log": True, "size": "10KB"}
-    path = trace("a.down", 1).absolute()
-    first = moved(traces=path, algorithms="reno", **keys)
+    first = moved(traces=trace("a.down", 1), algorithms="reno", **keys)
     assert first.runs[["trace", "status"]].values.tolist() == [["a.down", "ok"]]
-    assert len(first.where(trace=str(path)).runs) == 1
 
 
 def test_a_trace_converted_from_an_absolute_path_holds_none(moved, command):
@@ -289,7 +295,7 @@ def test_robustness_runs_again_and_its_failed_runs_count(moved, command):
     """The algorithm warns as soon as it loses a packet."""
     code = algorithm("mine.c").read_text().replace("extra == 99", "tcp_sk(sk)->total_retrans")
     keys = {"algorithms": write("mine.c", code), "duration": "2s", "robustness": True}
-    first = moved(traces=trace("a.down", 1).absolute(), **keys)
+    first = moved(traces=trace("a.down", 1), **keys)
     assert first.failures.empty and len(first.varied_failures)
     again = command("run", first.folder / "experiment.toml", "--out", "again", "--json")
     shown = json.loads(again.stdout)
@@ -318,14 +324,14 @@ def test_what_is_copied_is_what_was_run(here, monkeypatch):
 @pytest.mark.parametrize("name", ["a.down", "window.h"])
 def test_a_file_that_changes_while_it_is_read_is_refused(here, monkeypatch, name):
     keys = {"traces": trace("a.down", 1), "algorithms": algorithm("mine.c")}
-    checked_plan = running.checked_plan
+    checked_plan = preparing.checked_plan
 
     def plan_then_edit(*arguments):
         plan = checked_plan(*arguments)
         write(name, Path(name).read_text() * 2)
         return plan
 
-    monkeypatch.setattr(running, "checked_plan", plan_then_edit)
+    monkeypatch.setattr(preparing, "checked_plan", plan_then_edit)
     with pytest.raises(BadInput, match=f"{name} changed while"):
         cellbench.run(**keys | SHORT, out=OUT)
     assert not OUT.exists()

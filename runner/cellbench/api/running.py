@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from cellbench.analysis.planned_objectives import checked_objectives
-from cellbench.analysis.selections import plan_expectations
-from cellbench.experiment.file_names import file_names, with_short_names
-from cellbench.experiment.inputs import INPUTS, Inputs, gather_inputs
-from cellbench.experiment.plan import Plan, Planned
+from cellbench.api.preparing import prepare
+from cellbench.experiment.file_names import file_names
+from cellbench.experiment.inputs import INPUTS, Inputs
+from cellbench.experiment.plan import Planned
 from cellbench.experiment.read import Experiment, read_experiment
-from cellbench.experiment.workloads import INCOMPLETE_NOTE
 from cellbench.experiment.write import resolved_toml
 from cellbench.guest.choose import default_guest
-from cellbench.guest.interface import Guest
 from cellbench.report.console import describe_plan
 from cellbench.report.presented import Results
 from cellbench.report.saved_figures import remove_figures
-from cellbench.results.copies import check_copies, entries_for, notes_on_copies
+from cellbench.results.copies import entries_for
 from cellbench.results.replacing import keep_fuller_tables, keep_replaced, write_plan
 from cellbench.results.report_files import FIGURES, REPORT_FILES
 from cellbench.results.store import Json, Store, store_for
@@ -29,7 +26,6 @@ from cellbench.scheduling.perform import (
     perform,
     set_up,
 )
-from cellbench.scheduling.planning import checked_plan
 from cellbench.support.machine_paths import without_machine_paths
 
 
@@ -55,18 +51,6 @@ def run(
     """
     experiment = read_experiment(Path(file) if file else None, keys, cases, is_quick=quick)
     return run_experiment(experiment, Path(out) if out else None, jobs, scheduler, figures)
-
-
-def plan_with_inputs(experiment: Experiment, guest: Guest) -> tuple[Experiment, Plan, Inputs]:
-    """Plans the experiment under the names that its results will have, and reads its files."""
-    before = check_copies(experiment)
-    experiment = with_short_names(experiment)
-    plan = checked_plan(experiment, guest)
-    inputs = gather_inputs(experiment)
-    notes = [*notes_on_copies(experiment, inputs, before)]
-    notes += [INCOMPLETE_NOTE] * any(planned.run.program for planned in plan.runs)
-    plan.notes = dict.fromkeys(notes) | plan.notes  # first, as the report cuts them
-    return experiment, plan, inputs
 
 
 def _own_folders(experiment: Experiment) -> list[Path]:
@@ -95,13 +79,11 @@ def run_experiment(
     experiment: Experiment, out: Path | None, jobs: int | None, scheduler: str | None, figures: bool
 ) -> Results:
     store, guest = store_for(experiment.name, out), default_guest()
-    experiment, plan, inputs = plan_with_inputs(experiment, guest)
-    expectations, experiment = plan_expectations(experiment, plan)
-    objectives = checked_objectives(experiment, plan)
+    experiment, plan, inputs, of_index = prepare(experiment, guest)
     check_scheduling(plan, jobs, scheduler)
     describe_plan(plan)
     set_up(plan, guest)
-    index = index_of(plan, guest) | {"expectations": expectations, "objectives": objectives}
+    index = index_of(plan, guest) | of_index
     index["experiment"] = resolved_toml(experiment, inputs, store.folder)
     store.own_folders = _own_folders(experiment)
     index["notes"] = [without_machine_paths(note, store.own_folders) for note in plan.notes]

@@ -37,9 +37,9 @@ def _refuse_idle_check(check: bool, expectation_count: int) -> None:
 
 
 def _as_json(results: "Results", earlier: list[Path]) -> dict[str, object]:
-    names = ("summary", "cross_check", "failures", "expectations", "recommendations")
-    of_variations = ("robustness", "varied_failures")
-    tables = {name: getattr(results, name) for name in (*names, *of_variations)}
+    names = ["summary", "cross_check", "failures", "expectations"]
+    names += ["recommendations", "settings", "robustness", "varied_failures"]
+    tables = {name: getattr(results, name) for name in names}
     return {"folder": str(results.folder), "earlier": list(map(str, earlier))} | {
         name: json.loads(table.to_json(orient="records", double_precision=15))
         for name, table in tables.items()
@@ -91,9 +91,7 @@ def _dry_run(
     scheduler: str | None,
     as_json: bool,
 ) -> None:
-    from cellbench.analysis.planned_objectives import checked_objectives
-    from cellbench.analysis.selections import plan_expectations
-    from cellbench.api.running import plan_with_inputs
+    from cellbench.api.preparing import prepare
     from cellbench.guest.choose import default_guest
     from cellbench.report.console import describe_plan, list_plan
     from cellbench.results.store import store_for
@@ -101,9 +99,7 @@ def _dry_run(
     from cellbench.scheduling.perform import check_scheduling
 
     store, guest = store_for(experiment.name, out), default_guest()
-    experiment, plan, inputs = plan_with_inputs(experiment, guest)
-    plan_expectations(experiment, plan)
-    checked_objectives(experiment, plan)
+    _, plan, inputs, _ = prepare(experiment, guest)
     check_scheduling(plan, jobs, scheduler)
     describe_plan(plan)
     _say_what_is_kept(plan, inputs, guest, store)

@@ -10,7 +10,6 @@ from typing import Any
 
 from cellbench.experiment.read import Experiment, Given
 from cellbench.support.errors import at
-from cellbench.support.messages import log
 from cellbench.support.own_files import Folder, head_of
 from cellbench.traces import catalog
 from cellbench.traces.library import is_file_name
@@ -121,7 +120,7 @@ def _unclear(chosen: dict[Written, tuple[str, Path]]) -> list[Written]:
 
 
 def _short_names(names: list[Written]) -> dict[Written, tuple[str, Path]]:
-    """For each name, the one that the results will have, and where that starts."""
+    """For each name, the one that the stored experiment will have, and where that starts."""
     choices = {
         (name, folder): (list(_endings(name)) if name.startswith("/") else [])
         or [(name, folder.start(name).folder.resolve())]
@@ -143,20 +142,25 @@ def _short_names(names: list[Written]) -> dict[Written, tuple[str, Path]]:
     return chosen
 
 
+def absolute_traces(experiment: Experiment) -> list[str]:
+    """The traces whose name is an absolute path."""
+    names = (name for name, _ in file_names(experiment))
+    return [name for name in names if name.startswith("/") and not name.endswith(".c")]
+
+
 def with_short_names(experiment: Experiment) -> Experiment:
-    """The experiment with no absolute name of a file, and with no name that means two files.
+    """A planned experiment with no absolute name of a file, and no name that means two files.
 
     An absolute name becomes its shortest ending that tells it from the others.
     """
     short = _short_names(file_names(experiment))
     changed = {key: each for key, each in short.items() if key[0] != each[0]}
-    for (name, folder), (ending, start) in changed.items():
+    files_read = {key: key[1].start(key[0]).files_read for key in short}
+    for (_, folder), (ending, start) in changed.items():
         folder.elsewhere[ending] = start
         folder.starts.pop(ending, None)
-        log.debug(f"{name} is called {ending} in the results.")
-    if traces := [(key[0], each[0]) for key, each in changed.items() if not key[0].endswith(".c")]:
-        others = f" Likewise for {len(traces) - 1} more." * (len(traces) > 1)
-        log.info(f"{traces[0][0]} is called {traces[0][1]} in the results.{others}")
+    for key, (ending, _) in short.items():
+        key[1].start(ending).files_read.update(files_read[key])
 
     def of_selection(name: str, folder: Folder) -> str:
         """An expectation may also name one member of a group."""
