@@ -51,7 +51,9 @@ def states_seen(path: Path, ends_s: Values) -> dict[str, NDArray[np.bool]]:
                 break
             steps = ends_s.searchsorted(batch["time_s"].to_numpy()[is_own])
             for column in STATES:
-                states = batch[column].cast("string").to_numpy(zero_copy_only=False)[is_own]
-                for state in filter(None, dict.fromkeys(states)):
-                    seen.setdefault(state, np.zeros(len(ends_s), bool))[steps[states == state]] = 1
+                states = batch[column].cast("string").dictionary_encode()
+                codes = states.indices.fill_null(-1).to_numpy()[is_own]
+                for code, state in enumerate(states.dictionary.to_pylist()):
+                    if len(at := steps[codes == code]):
+                        seen.setdefault(state, np.zeros(len(ends_s), bool))[at] = True
     return seen

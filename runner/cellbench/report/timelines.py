@@ -9,6 +9,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from numpy.typing import NDArray
 
 from cellbench.analysis.columns import done_under_test, under_test
+from cellbench.analysis.intervals import Values
 from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.analysis.series_file import states_seen
 from cellbench.model.run_files import SERIES
@@ -21,8 +22,11 @@ from cellbench.support.round_robin import round_robin
 SHOWN = ("throughput_mbps", "queue_delay_ms")
 INTERNALS = ["cwnd", "in_flight", "rtt_ms", "pacing_rate_mbps", "bw_mbps", "min_rtt_ms"]
 INTERNALS += ["pacing_gain", "inflight_hi", "inflight_lo"]
-EVENTS = ("drops", "retransmissions", "timeouts")
+EXACT = ("time_s", "drops", "retransmissions", "timeouts")
+READ = [*EXACT, *SHOWN, *INTERNALS]
 TOTALS = ("throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms", "retransmit_pct")
+OF_RUNS = [*PLACE, *TOTALS, "run", "flow", "status", "algorithm", "direction", "caution"]
+OF_RUNS += ["seed", "offset_s", "looped", "warm_up_s"]
 LABELS = {name: label_of(name) for name in (*SHOWN, *INTERNALS, *TOTALS)}
 # PROBE_BW is shown by its phases, and TCP's other states are no sign of congestion.
 HIDDEN_STATES = ("PROBE_BW", "open", "disorder")
@@ -31,17 +35,16 @@ MOST_RUNS = 600  # each is a file to read
 BYTES_PER_POINT = 20  # of one run in all its columns, once packed; a guess that errs high
 
 
-def _text(values: "pd.Series[float]") -> str:
+def _text(values: Values) -> str:
     """The values as a JSON list, in which a missing or infinite one is null."""
-    return values.to_json(orient="records", double_precision=6)
+    return pd.Series(values).to_json(orient="records", double_precision=6)
 
 
-def _rounded(values: "pd.Series[float]") -> str:
+def _rounded(values: Values) -> str:
     """The same with three significant digits, which pack far better."""
-    numbers = values.to_numpy(float)
     with np.errstate(divide="ignore", invalid="ignore"):
-        scale = 10 ** (2 - np.floor(np.log10(np.where(numbers > 0, numbers, 1))))
-        return _text(pd.Series(np.round(numbers * scale) / scale))
+        scale = 10 ** (2 - np.floor(np.log10(np.where(values > 0, values, 1))))
+        return _text(np.round(values * scale) / scale)
 
 
 def _spans(is_seen: NDArray[np.bool]) -> list[int]:
@@ -50,19 +53,23 @@ def _spans(is_seen: NDArray[np.bool]) -> list[int]:
 
 
 def _line(results: Measured, run: dict[Any, Any], series: pd.DataFrame) -> dict[str, Any]:
-    own = under_test(series)
-    ends_s = own["time_s"].to_numpy()
-    states = states_seen(results.run_folder(run["run"]) / SERIES, ends_s)
-    values = {name: _rounded(own[name]) for name in (*SHOWN, *INTERNALS) if own[name].notna().any()}
-    values |= {name: _text(own[name]) for name in EVENTS if name in own and own[name].notna().any()}
-    if len(series) > len(own):
+    is_own = series["flow"].to_numpy() == 0
+    own = {name: series[name].to_numpy()[is_own] for name in series.columns.intersection(READ)}
+    states = states_seen(results.run_folder(run["run"]) / SERIES, own["time_s"])
+    values = {
+        name: _text(each) if name in EXACT else _rounded(each)
+        for name, each in own.items()
+        if not np.isnan(each).all()
+    }
+    if not is_own.all():
         flows = results.runs[results.runs["run"] == run["run"]]
         beside = flows["flow"][(flows["flow"] > 0) & (flows["direction"] == run["direction"])]
         if len(others := series[series["flow"].isin(beside)]):
-            values["others_mbps"] = _rounded(others.groupby("time_s")["throughput_mbps"].sum())
+            total_mbps = others.groupby("time_s")["throughput_mbps"].sum()
+            values["others_mbps"] = _rounded(total_mbps.to_numpy())
     return {
         "algorithm": run["algorithm"],
-        "values": values | {"time_s": _text(own["time_s"])},
+        "values": values,
         "states": {k: _spans(v) for k, v in states.items() if k not in HIDDEN_STATES},
         "totals": [number(run[name]) for name in TOTALS],
         "caution": run["caution"],
@@ -90,8 +97,9 @@ def _scene(results: Measured, runs: pd.DataFrame, points: int) -> tuple[dict[str
         lines.append(_line(results, run, series))
         if series["time_s"].iloc[-1] > longest["time_s"].iloc[-1]:
             longest = under_test(series)
-    link = {"time_s": _text(longest["time_s"]), "capacity_mbps": _rounded(longest["capacity_mbps"])}
-    return {"lines": lines, "link": link}, longest["time_s"].iloc[0]
+    ends_s, capacity_mbps = (longest[name].to_numpy() for name in ("time_s", "capacity_mbps"))
+    link = {"time_s": _text(ends_s), "capacity_mbps": _rounded(capacity_mbps)}
+    return {"lines": lines, "link": link}, ends_s[0]
 
 
 def timelines(
@@ -102,7 +110,7 @@ def timelines(
     Rows in `worst_seeds` show that repeat and are packed first. Then every trace gets a timeline
     before any gets a second.
     """
-    runs_of = dict(iter(under_test(results.runs).groupby(PLACE, sort=False)))
+    runs_of = dict(iter(under_test(results.runs)[OF_RUNS].groupby(PLACE, sort=False)))
     by_trace = defaultdict(list)
     for row in rows:
         by_trace[row.place[0], row.place[3]].append(row)
