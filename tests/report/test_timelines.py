@@ -176,3 +176,10 @@ def test_the_worst_trace_opens_with_its_rival_in_its_worst_repeat(tmp_path, open
     mbps = runs.pivot(index="repeat", columns="algorithm", values="throughput_mbps")
     worst = (mbps["vegas"] - mbps["cubic"]).idxmin()
     assert find("#timeline-note")[0].text.startswith(f"Repeat {worst + 1} of 3, where")
+
+
+def test_an_unfinished_transfer_is_shown_as_a_lower_bound_and_never_as_the_best(tmp_path, opened):
+    keys = {"algorithms": ["cubic", "bbr"], "traces": "6Mbit/s", "size": "20MB", "duration": "2s"}
+    find = opened(ran(tmp_path, **keys, figures=False))
+    assert [cell.text[0] for cell in find(".cell.shade-None")] == ["≥", "≥"]
+    assert find("#plot .ytitle")[0].text == "Mean completion time, at least (s)"

@@ -50,7 +50,9 @@ class TraceMeans:
 
 
 def label_in(answers: list[Answer], column: str) -> str:
-    """A column's label, which says so if the answers add a wired queue's delay to the cell's."""
-    of_both = column.replace("queue", "both_queues")
-    has_wire = any(name.startswith("both_") for each in answers for name in each.table.columns)
-    return label_of(of_both if has_wire and column in MEAN_DELAYS else column)
+    """A column's label, which says if the answers add a wired queue, or have only a lower bound."""
+    tabled = {name for answer in answers for name in answer.table.columns}
+    if column in MEAN_DELAYS and any(name.startswith("both_queues") for name in tabled):
+        return label_of(column.replace("queue", "both_queues"))
+    is_bound = column == "completion_mean_s" and "completion_at_least_s" in tabled
+    return label_of("completion_at_least_s" if is_bound else column)

@@ -39,14 +39,14 @@ class Row:
     number: int  # among the rows of all tables
     place: Key  # its case, setting, group and trace
     trace: str  # as it is shown
-    recommended: str
+    tied: list[str]  # the recommended algorithm, and those that tie with it
     runs: Counter[str]  # by algorithm
     failed: Counter[str]
     cut_short: set[str]  # the algorithms whose completion time is only a lower bound
 
     def for_script(self) -> dict[str, str]:
         title = "; ".join(filter(None, (self.place[0], self.trace, self.place[1])))
-        return {"title": title, "trace": self.trace, "recommended": self.recommended}
+        return {"title": title, "trace": self.trace, "recommended": "".join(self.tied[:1])}
 
 
 @dataclass(frozen=True)
@@ -101,11 +101,12 @@ def _cell(row: Row, name: str, column: str, means: Means, lowest: bool | None) -
     if name not in means:
         has_failed = row.failed[name] == row.runs[name] > 0
         return Cell("failed" if has_failed else "–", None, None)
-    text = "≥ " * (column in MEAN_COMPLETION and name in row.cut_short) + number(means[name])
-    if lowest is None or len(means) < 2:
+    bounded = row.cut_short if column in MEAN_COMPLETION else set()
+    text = "≥ " * (name in bounded) + number(means[name])
+    best = (min if lowest else max)(means, key=means.__getitem__)
+    if lowest is None or len(means) < 2 or best in bounded:  # a lower bound cannot be ahead
         return Cell(text, means[name], None)
-    best = (min if lowest else max)(means.values())
-    return Cell(text, means[name], bisect_right(SHADES, _times_behind(means[name], best)))
+    return Cell(text, means[name], bisect_right(SHADES, _times_behind(means[name], means[best])))
 
 
 def _metrics(
@@ -163,12 +164,12 @@ def trace_tables(
     runs, failed = counts(firsts), counts(firsts[firsts["status"] != "ok"])
     cut_short = counts(results.runs[is_cut_short(results.runs)])
     synthetic = set(firsts["trace"][firsts["synthetic"]])
-    recommended = {each.comparison: each.recommendation.recommended for each in answers}
+    tied = {each.comparison: each.recommendation.tied for each in answers}
     cases = defaultdict(list)
     for position, place in enumerate(_chosen_places(firsts, most_cells)):
         trace = place[3] + " (SYNTHETIC)" * (place[3] in synthetic)
         marks = runs[place], failed[place], set(cut_short[place])
-        cases[place[0]].append(Row(position, place, trace, recommended[place[:3]], *marks))
+        cases[place[0]].append(Row(position, place, trace, tied[place[:3]], *marks))
     tables = []
     for case, rows in cases.items():
         algorithms = list(dict.fromkeys(name for row in rows for name in row.runs))

@@ -178,7 +178,7 @@ async function drawTimeline(range = [0, scene.link.time_s.at(-1)]) {
 function showTotals() {
   byId("totals").replaceChildren();
   const head = add(byId("totals"), "tr");
-  const names = [...data.totals.map((column) => data.labels[column]), "Drops", "Timeouts"];
+  const names = [...data.totals.map((column) => data.labels[column]), "All drops", "All timeouts"];
   add(head, "th", { textContent: "In this repeat" });
   for (const textContent of names) add(head, "th", { textContent, className: "number" });
   for (const { algorithm, totals, values } of scene.lines) {
