@@ -37,6 +37,8 @@ def test_a_recommendation_in_full():
         "Ruled out: compared with CUBIC, c has 50% less throughput (95% interval −52% to −47%).",
         "Taking each metric by itself, CUBIC has the most throughput, though not clearly; b has "
         "the least queuing delay.",
+        "b is furthest behind on t0: compared with CUBIC, it has 3.0% less throughput (9.70 Mbit/s "
+        "against 10.0 Mbit/s).",
         "Intervals are paired, over 3 recordings. A percentage without two numbers beside it "
         "comes from the normalised columns, in which each recording counts alike.",
     ]
@@ -116,7 +118,7 @@ def test_none_is_recommended_if_the_link_is_hardly_used(columns, is_recommended)
 
 def test_a_narrow_miss_is_not_rounded_onto_the_limit():
     answer = answer_to({"a": [10] * 3, "b": [9.297, 9.497, 9.697]}, {"a": [50] * 3, "b": [5] * 3})
-    assert answer.certainty == "Not clear: b misses the conditions by under 1%, and could win."
+    assert "b misses the condition on throughput by under 1%, and could win" in answer.certainty
     assert "Ruled out: compared with a, b has 5.03% less throughput" in str(answer)
 
 
@@ -142,7 +144,7 @@ def test_a_tie_is_said():
         ([10, 10, 10], [5, 60, 20], "b", "the lead over a in queuing delay varies too much."),
         ([10, 10, 10], [5, 49, 20], "b", "varies too much, though it is there every time."),
         ([10, 9, 9.9], [10, 10, 10], "b", "b may miss the condition on throughput."),
-        ([9.9, 1, 9], [10, 10, 10], "a", "b may meet the conditions, and could then win."),
+        ([9.9, 1, 9], [10, 10, 10], "a", "meet the condition on throughput, and could then win."),
     ],
 )
 def test_what_makes_a_choice_unclear_is_said(mbps, ms, recommended, doubt):
@@ -180,6 +182,12 @@ def test_the_worst_trace_is_named():
         "b is furthest behind on t1: compared with a, it has 15% less throughput (8.50 "
         "Mbit/s against 10.0 Mbit/s)."
     )
+
+
+def test_one_with_the_most_throughput_everywhere_is_worst_where_its_delay_is():
+    answer = answer_to({"a": [10, 10], "b": [5, 5]}, {"a": [20, 90], "b": [10, 10]})
+    assert (answer.worst.trace, answer.worst.column) == ("t1", "queue_delay_mean_ms")
+    assert "9.0 times the queuing delay (90.0 ms against 10.0 ms)" in answer.worst.sentence
 
 
 def test_what_failed_stands_beside_the_headline():

@@ -90,8 +90,9 @@ def _answer(
     words = RecommendationWords(choice, scope, found, compared)
     writer = Writer(choice, scope, found, compared, summary_row)
     caveats = [*words.reversals(), *writer.caveats()] if found else []
+    has_whole_delays = WIRED_DELAY not in found and not scope.understated_repeats
     # An unfinished transfer may hide the worst trace.
-    worst = None if scope.cut_short else worst_trace(choice, trace_rows)
+    worst = None if scope.cut_short else worst_trace(choice, trace_rows, has_whole_delays)
     of_worst = [worst.sentence] if worst else []
     leaders = [leaders_sentence(rankings)] if choice.recommended and scope.flows == 1 else []
     tabled = {column: found[column] for column in shown if column in found}

@@ -157,6 +157,9 @@ class RecommendationWords:
         )
         for column in dict.fromkeys(may_fail):
             yield f"{self.title} may miss the condition on {noun_of(column)}"
+        conditions = choice.objective.conditions
+        is_one = len(conditions) == 1
+        bar = f"the condition on {noun_of(conditions[0].column)}" if is_one else "the conditions"
         narrow = [
             name
             for name in choice.may_qualify
@@ -164,9 +167,9 @@ class RecommendationWords:
         ]
         if narrow:
             misses = "misses" if len(narrow) == 1 else "miss"
-            yield f"{titles(narrow)} {misses} the conditions by under {TIE_PCT:g}%, and could win"
+            yield f"{titles(narrow)} {misses} {bar} by under {TIE_PCT:g}%, and could win"
         if others := [name for name in choice.may_qualify if name not in narrow]:
-            them = "them too" if narrow else "the conditions, and could then win"
+            them = f"{'it' if is_one else 'them'} too" if narrow else f"{bar}, and could then win"
             yield f"{titles(others, 'or')} may meet {them}"
         if choice.is_one_sample:
             yield "one sample gives no interval"

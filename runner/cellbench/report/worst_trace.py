@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from cellbench.analysis.intervals import Values
+from cellbench.analysis.metrics_of_answer import MEAN_DELAYS
 from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import Evidence
-from cellbench.analysis.ranking import Ranking
+from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.analysis.recommendation import Recommendation
 from cellbench.report.sentences import Difference
 from cellbench.report.words import title_of
 
-LEAST_GAP_PCT = 5  # a trace on which it is closer to the best than this is not worth naming
-# For each kind of traffic, a column of traces.csv, and whether lower is better
+# For each kind of traffic, columns of traces.csv and whether lower is better. The first counts,
+# unless the algorithm is nowhere behind in it.
 _COLUMNS = {
-    Traffic.BULK: ("throughput_mbps", False),
-    Traffic.TRANSFERS: ("completion_mean_s", True),
-    Traffic.VIDEO: ("video_mbps", False),
+    Traffic.BULK: {"throughput_mbps": False, "queue_delay_mean_ms": True},
+    Traffic.TRANSFERS: {"completion_mean_s": True},
+    Traffic.VIDEO: {"video_mbps": False},
 }
 
 
@@ -32,9 +33,9 @@ class WorstTrace:
     sentence: str
 
 
-def worst_trace(choice: Recommendation, rows: list[dict[Any, Any]]) -> WorstTrace | None:
-    """The trace on which the algorithm is well behind, if any, from rows of `Results.traces`."""
-    name, (column, lowest) = choice.recommended, _COLUMNS.get(choice.traffic, ("", False))
+def _worst_in(
+    column: str, lowest: bool, name: str, rows: list[dict[Any, Any]]
+) -> WorstTrace | None:
     values: dict[str, dict[str, Values]] = defaultdict(dict)
     for row in rows:
         values[row["trace"]][row["algorithm"]] = np.array([row.get(column, np.nan)], float)
@@ -46,7 +47,7 @@ def worst_trace(choice: Recommendation, rows: list[dict[Any, Any]]) -> WorstTrac
         if not np.isnan(list(own.values())).any()
     }
     gaps_pct = {trace: -each.lead_pct(name, each.leader) for trace, each in rankings.items()}
-    if max(gaps_pct.values(), default=0) <= LEAST_GAP_PCT:
+    if max(gaps_pct.values(), default=0) < TIE_PCT:
         return None
     trace = max(gaps_pct, key=gaps_pct.__getitem__)
     rival = rankings[trace].leader
@@ -56,3 +57,18 @@ def worst_trace(choice: Recommendation, rows: list[dict[Any, Any]]) -> WorstTrac
         f"{difference}."
     )
     return WorstTrace(trace, rival, column, lowest, sentence)
+
+
+def worst_trace(
+    choice: Recommendation, rows: list[dict[Any, Any]], has_whole_delays: bool
+) -> WorstTrace | None:
+    """The trace on which the algorithm is furthest behind, from rows of `Results.traces`.
+
+    `has_whole_delays` says that their delays leave out no waiting, as in a wired queue.
+    """
+    found = (
+        _worst_in(column, lowest, choice.recommended, rows)
+        for column, lowest in _COLUMNS.get(choice.traffic, {}).items()
+        if has_whole_delays or column not in MEAN_DELAYS
+    )
+    return next(filter(None, found), None)
