@@ -8,6 +8,7 @@ import pandas as pd
 
 import cellbench
 from cellbench.analysis.variants import with_variant_columns
+from cellbench.results.columns import MEASURED
 
 STORED = cellbench.load(Path(__file__).parent / "fixtures/format-1")
 USUAL = STORED.runs.iloc[0].to_dict() | {"group": "g", "queue_wait_at_end_ms": 0.0}
@@ -31,7 +32,19 @@ def runs(mbps=10, ms=50, algorithm="cubic", unit="trace", swept=None, **columns)
         about |= {"run": f"{algorithm} {setting} {index}", "setting": setting}
         about |= {f"swept_{key}": value for key, value in (swept or {}).items()}
         about["status"] = "failed" if math.isnan(own["throughput_mbps"]) else "ok"
-        rows.append(USUAL | about | own)
+        unmeasured = dict.fromkeys(MEASURED, math.nan) if about["status"] == "failed" else {}
+        rows.append(USUAL | about | own | unmeasured)
+    return rows
+
+
+def rows_of(mbps, ms, unit="trace", **columns):
+    """Several algorithms' runs. A dict has a value, or a list of them, for each algorithm."""
+    rows = []
+    for name in mbps:
+        own = {key: each[name] if isinstance(each, dict) else each for key, each in columns.items()}
+        label = {"algorithm": own.pop("algorithm", name)}  # a rival flow's is another
+        made = runs(mbps[name], ms[name], name, unit, goodput_mbps=mbps[name], **own)
+        rows += [row | label for row in made]
     return rows
 
 

@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from made_up_results import results_of, rows_of
+from made_up import results_of, rows_of
 
 from cellbench.report.answer import lead_counts
 
@@ -12,7 +12,7 @@ SAME = {"a": [5], "b": [5]}
 
 
 def answer_to(mbps, ms, unit="trace", objective=None, **columns):
-    [answer] = results_of(*rows_of(mbps, ms, unit, **columns), objective=objective).answers
+    [answer] = results_of(rows_of(mbps, ms, unit, **columns), objective=objective).answers
     return answer
 
 
@@ -46,7 +46,7 @@ def test_a_recommendation_in_full():
 
 def test_the_table_of_recommendations():
     rows = rows_of({"a": [10, 20], "b": [9.9, 19.8]}, {"a": [50, 51], "b": [10, 10]})
-    [row] = results_of(*rows).recommendations.to_dict("records")
+    [row] = results_of(rows).recommendations.to_dict("records")
     assert list(row.items())[:6] == [
         ("group", "g"),
         ("setting", ""),
@@ -216,7 +216,7 @@ def test_beside_another_flow_the_greediest_is_not_the_choice():
     delays = {"a": [5], "b": [10]}
     ours = rows_of({"a": [9], "b": [4.6]}, delays, capacity_mbps=10, against="cubic")
     rivals = rows_of({"a": [1], "b": [4.6]}, delays, flow=1, flow_name="against", algorithm="cubic")
-    [answer] = results_of(*ours, *rivals).answers
+    [answer] = results_of(ours, rivals).answers
     assert answer.headline.startswith("Going by one sample, use b when competing with CUBIC. ")
     assert answer.sentences[0] == (
         "Compared with a (the runner-up), b has a Jain's index of 1.00 against 0.610 and a "
@@ -229,7 +229,7 @@ def test_beside_another_flow_the_greediest_is_not_the_choice():
 def test_flows_that_share_an_idle_link_equally_are_not_the_choice():
     ours = rows_of({"a": [6], "b": [2]}, SAME, capacity_mbps=10)
     others = rows_of({"a": [4], "b": [2]}, SAME, flow=1)
-    [answer] = results_of(*ours, *others).answers
+    [answer] = results_of(ours, others).answers
     assert answer.recommendation.recommended == "a"
     assert "throughput" not in str(answer), "the share of the first of identical flows is random"
 
@@ -287,6 +287,6 @@ def test_recommendations_are_counted_over_a_sweep():
         for setting, (a, b) in enumerate([(10, 5), (10, 6), (10, 10), (0.1, 0.1)])
         for row in rows_of({"a": [a], "b": [b]}, {"a": [2], "b": [1]}, setting=str(setting))
     ]
-    assert lead_counts(results_of(*rows).answers) == [
+    assert lead_counts(results_of(rows).answers) == [
         "Use a in 2 of 4 settings, b in 1 and none in 1. The choice is clear in none."
     ]

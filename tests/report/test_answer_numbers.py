@@ -9,7 +9,7 @@ import re
 
 import numpy as np
 import pytest
-from made_up_results import results_of, rows_of
+from made_up import results_of, rows_of
 
 NUMBER = r"[+−]?\d[\d,]*(?:\.\d+)?"
 UNIT = r"(?: Mbit/s| ms| s|%)?"
@@ -77,12 +77,12 @@ def random_results(seed):
         columns |= {"video_mbps": metric(3, 0.5), "video_stall_s": metric(0.3, 1)}
     if count > 1 and draw.random() < 0.2:
         mbps[draw.choice(names)][0] = math.nan
-    rows = list(rows_of(mbps, ms, unit, **columns))
+    rows = rows_of(mbps, ms, unit, **columns)
     if traffic == "competing":
         rival = {k: list(np.multiply(v, draw.uniform(0.2, 1, count))) for k, v in mbps.items()}
         seconds = rows_of(rival, ms, unit, flow=1, flow_name="against", **columns)
         rows = [row for pair in zip(rows, seconds, strict=True) for row in pair]
-    return results_of(*rows, objective=OBJECTIVES[draw.integers(len(OBJECTIVES))])
+    return results_of(rows, objective=OBJECTIVES[draw.integers(len(OBJECTIVES))])
 
 
 def table_of(results):
@@ -239,6 +239,6 @@ def test_noise_alone_seldom_gives_a_clear_choice():
             setting=str(setting),
         )
     ]
-    recommendations = results_of(*rows).recommendations
+    recommendations = results_of(rows).recommendations
     assert (recommendations["recommended"] != "").all()
     assert recommendations["is_clear"].mean() < 0.05

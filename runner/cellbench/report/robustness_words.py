@@ -45,7 +45,8 @@ def _opening(found: Robustness) -> str:
         with_winner = sum(bool(cell.winner) for cell in found.counted)
         opening = f"There is a recommendation in {with_winner} of {variations}"
     if not found.control or not found.control_disagrees:
-        return opening
+        traces, of_traces = found.sample.traces, found.sample.of_traces
+        return opening + f", run on {traces} of the {of_traces} traces" * (traces < of_traces)
     winner = found.control.winner
     outcome = f"{title_of(winner)} leads" if winner else "none can be recommended"
     sample = sample_words(found.sample)
