@@ -18,7 +18,8 @@ def test_it_has_a_flag_for_each_key_but_those_of_traffic_and_sweeps():
     commands = typer.main.get_command(app).commands
     of_run, of_shell = ({each.name for each in commands[name].params} for name in ("run", "shell"))
     of_experiments = {"file", "jobs", "scheduler", "case", "quick", "dry_run", "check"}
-    of_experiments |= {"no_figures", "as_json", "quiet", *keys_with(Role.TRAFFIC, Role.PLAN)}
+    of_experiments |= {"no_figures", "as_json", "quiet"}
+    of_experiments |= set(keys_with(Role.TRAFFIC, Role.PLAN, Role.ANSWER))
     assert of_run - of_shell == of_experiments
     assert {"queue", "jitter", "link_log", "policer"} < of_shell
 
