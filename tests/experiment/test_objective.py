@@ -4,7 +4,7 @@ import pytest
 
 import cellbench
 from cellbench.experiment.objective import parse_objective
-from cellbench.report.objective_words import objective_sentence
+from cellbench.report.wording.objective import objective_sentence
 from cellbench.support.errors import BadInput
 
 

@@ -10,7 +10,7 @@ from cellbench import BadInput
 from cellbench.experiment.variations import REAL_UPLINK, VARIATIONS
 from cellbench.model.identity import describe
 from cellbench.model.run import RecordingOptions
-from cellbench.report.robustness_words import planned_lines
+from cellbench.report.wording.robustness import planned_lines
 
 STEPS = "6Mbit/s:4s 12Mbit/s:7s"
 BY_HAND = {

@@ -14,9 +14,9 @@ import cellbench
 from cellbench.analysis.recommendation import recommend
 from cellbench.analysis.robustness import robustness, robustness_table
 from cellbench.experiment.variations import VARIATIONS
-from cellbench.report.assumptions import assumptions
 from cellbench.report.robustness_grid import CONTROL_NOTE, robustness_grid
-from cellbench.report.robustness_words import holds_sentence
+from cellbench.report.wording.assumptions import assumptions
+from cellbench.report.wording.robustness import holds_sentence
 
 STORED = cellbench.load(Path(__file__).parents[1] / "fixtures/format-1")
 USUAL = STORED.runs.iloc[0].to_dict() | {"group": "g", "capacity_mbps": 10.0}

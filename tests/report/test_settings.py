@@ -8,7 +8,7 @@ from made_up import agrees, check_numbers, results_of, runs, transfers
 from cellbench.analysis.intervals import ratio_interval
 from cellbench.analysis.recommendation import recommend
 from cellbench.analysis.settings import compare_settings
-from cellbench.report.setting_words import MOST_SENTENCES, setting_sentences
+from cellbench.report.wording.settings import MOST_SENTENCES, setting_sentences
 
 
 def compared(results):
@@ -64,7 +64,7 @@ def test_a_tie_and_noise_are_no_difference():
         runs([10.05, 20.1, 30.15], [20, 10, 36], swept=window(32)),
     )
     assert sentence.startswith(
-        "With CUBIC, between 32p and 10p there is no clear difference in queuing delay (+10%; "
+        "With CUBIC, from 10p to 32p there is no clear difference in queuing delay (+10%; "
     )
     assert sentence.endswith(" or in throughput (under 1%).")
 

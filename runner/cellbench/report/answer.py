@@ -13,15 +13,15 @@ from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, recommend
 from cellbench.analysis.robustness import Robustness, robustness
 from cellbench.report.answer_table import compared_columns, named_means, shown_columns
-from cellbench.report.answer_writer import READ_COLUMNS, Writer
-from cellbench.report.objective_words import objective_sentence
 from cellbench.report.rankings import leaders_sentence, rankings_of
-from cellbench.report.recommendation_words import RecommendationWords
-from cellbench.report.robustness_words import holds_sentence
 from cellbench.report.scope import Scope, key_of, scopes
-from cellbench.report.sentences import Measure
+from cellbench.report.wording.answer_writer import READ_COLUMNS, Writer
+from cellbench.report.wording.objective import objective_sentence
+from cellbench.report.wording.recommendation import RecommendationWords
+from cellbench.report.wording.robustness import holds_sentence
+from cellbench.report.wording.sentences import Measure
+from cellbench.report.wording.worst_trace import WorstTrace, worst_trace
 from cellbench.report.words import counted, listed, title_of
-from cellbench.report.worst_trace import WorstTrace, worst_trace
 
 
 @dataclass(frozen=True)

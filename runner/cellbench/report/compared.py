@@ -21,9 +21,9 @@ from cellbench.analysis.regressions import (
     is_clearly_worse,
     worse_pct,
 )
-from cellbench.report import change_words
-from cellbench.report.change_words import Framing, Row
-from cellbench.report.sentences import noun_of
+from cellbench.report.wording import changes as change_words
+from cellbench.report.wording.changes import Framing, Row
+from cellbench.report.wording.sentences import noun_of
 from cellbench.report.words import counted, label_of, listed, scope_of, title_of
 from cellbench.support.terminal import print_table, results_console
 

@@ -18,8 +18,8 @@ from cellbench.report.expectations import show_expectations
 from cellbench.report.overviews import fairness_means, with_cautions
 from cellbench.report.presented import Results
 from cellbench.report.robustness_grid import robustness_grid
-from cellbench.report.robustness_words import planned_lines
 from cellbench.report.scope import key_of
+from cellbench.report.wording.robustness import planned_lines
 from cellbench.report.words import counted, name_and_unit, number
 from cellbench.results.report_files import ANSWER
 from cellbench.support.messages import log

@@ -16,18 +16,18 @@ from cellbench.analysis.columns import under_test
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import Key
 from cellbench.declarations.column import Column
-from cellbench.report import page_tables
 from cellbench.report.answer import Answer, lead_counts, robustness_of
 from cellbench.report.overviews import with_cautions
-from cellbench.report.packing import packed_json, plotly
-from cellbench.report.page_figure import FigureData
+from cellbench.report.page_parts import tables as page_tables
+from cellbench.report.page_parts.figure import FigureData
+from cellbench.report.page_parts.packing import packed_json, plotly
+from cellbench.report.page_parts.timelines import INTERNALS, LABELS, TOTALS, timelines
+from cellbench.report.page_parts.trace_means import TraceMeans
+from cellbench.report.page_parts.trace_table import LEGEND, trace_tables
 from cellbench.report.presented import Results
 from cellbench.report.robustness_grid import robustness_grid
 from cellbench.report.saved_figures import HEADLINE, Saved
 from cellbench.report.styles import styles_of
-from cellbench.report.timelines import INTERNALS, LABELS, TOTALS, timelines
-from cellbench.report.trace_means import TraceMeans
-from cellbench.report.trace_table import LEGEND, trace_tables
 from cellbench.report.words import counted, listed, title_of
 from cellbench.results.columns import STAGE_SETTINGS
 from cellbench.support.round_robin import round_robin

@@ -15,8 +15,8 @@ from cellbench.report.answer import (
     recommendations_table,
     robustness_of,
 )
-from cellbench.report.assumptions import assumptions
-from cellbench.report.setting_words import SettingAnswer, setting_sentences
+from cellbench.report.wording.assumptions import assumptions
+from cellbench.report.wording.settings import SettingAnswer, setting_sentences
 
 if TYPE_CHECKING:
     from cellbench.report.plots import Plots

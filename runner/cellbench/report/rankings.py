@@ -6,7 +6,7 @@ from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, is_too_short
 from cellbench.report.answer_table import NORMALISED_OF
 from cellbench.report.scope import Scope
-from cellbench.report.sentences import (
+from cellbench.report.wording.sentences import (
     COMPLETION,
     DELAY,
     FAIRNESS,

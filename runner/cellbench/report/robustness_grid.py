@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cellbench.analysis.metrics_of_answer import Key
 from cellbench.analysis.robustness import Cell, Robustness
-from cellbench.report.robustness_words import sample_words
+from cellbench.report.wording.robustness import sample_words
 from cellbench.report.words import counted, title_of
 
 COLUMNS_IN_A_TABLE = 4  # as many as a phone shows

@@ -13,9 +13,9 @@ from cellbench.analysis.intervals import Values
 from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.analysis.series_file import states_seen
 from cellbench.model.run_files import SERIES
-from cellbench.report.packing import packed_json
-from cellbench.report.trace_means import PLACE
-from cellbench.report.trace_table import Row
+from cellbench.report.page_parts.packing import packed_json
+from cellbench.report.page_parts.trace_means import PLACE
+from cellbench.report.page_parts.trace_table import Row
 from cellbench.report.words import label_of, number
 from cellbench.support.round_robin import round_robin
 

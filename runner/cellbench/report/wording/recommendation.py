@@ -12,9 +12,16 @@ from cellbench.analysis.paired import SEEDS, Evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.analysis.recommendation import LEAST_LINK_USE, Obstacle, Recommendation
 from cellbench.report.answer_table import NORMALISED_OF
-from cellbench.report.objective_words import full_noun
 from cellbench.report.scope import Scope
-from cellbench.report.sentences import COMPLETION, Difference, noun_of, titles, told_apart, unit_of
+from cellbench.report.wording.objective import full_noun
+from cellbench.report.wording.sentences import (
+    COMPLETION,
+    Difference,
+    noun_of,
+    titles,
+    told_apart,
+    unit_of,
+)
 from cellbench.report.words import listed, title_of
 from cellbench.results.columns import MEASURED
 

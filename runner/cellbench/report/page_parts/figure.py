@@ -7,8 +7,8 @@ from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import AnswerMetrics, Key
 from cellbench.analysis.objectives import Traffic
 from cellbench.report.answer import Answer
-from cellbench.report.trace_means import PLACE, Means, TraceMeans, label_in
-from cellbench.report.trace_table import is_lower_better
+from cellbench.report.page_parts.trace_means import PLACE, Means, TraceMeans, label_in
+from cellbench.report.page_parts.trace_table import is_lower_better
 from cellbench.report.words import listed, number
 
 MOST_PANELS = 4

@@ -1,7 +1,7 @@
 """An objective in plain words."""
 
 from cellbench.experiment.objective import Condition, Objective
-from cellbench.report.sentences import adjectives_of, noun_of, unit_of
+from cellbench.report.wording.sentences import adjectives_of, noun_of, unit_of
 from cellbench.report.words import listed
 
 _BOUNDS = {"<": "under", "<=": "at most", ">": "over", ">=": "at least"}

@@ -8,7 +8,7 @@ import pandas as pd
 from cellbench.analysis.changes import Verdict
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.settings import ABOUT, RENAMED
-from cellbench.report.change_words import Framing, Row, notes, number_cells, sentence
+from cellbench.report.wording.changes import Framing, Row, notes, number_cells, sentence
 from cellbench.report.words import label_of, listed, scope_of, title_of
 from cellbench.support.round_robin import round_robin
 
@@ -44,7 +44,7 @@ def _framing(row: Row, is_only_key: bool) -> Framing:
     is_bare = is_bare and not (row["value"].isdigit() or row["baseline"].isdigit())
     value, baseline = (f"{key}=" * (not is_bare) + row[name] for name in ("value", "baseline"))
     context = f"With {algorithm}{f' at {held}' * bool(held)},"
-    between = f"{context} between {value} and {baseline}"
+    between = f"{context} from {baseline} to {value}"
     if row["is_choice"]:
         return Framing(f"{context} {value}", f"than {baseline}", between)
     subject = f"With {held}, " * bool(held) + algorithm
@@ -70,7 +70,7 @@ def _worth_saying(contrasts: list[list[Row]]) -> list[list[Row]]:
 
 
 def _note_on_picking(count: int) -> list[str]:
-    words = f"These are {MOST_SENTENCES} of {count:,} comparisons, picked for their large changes."
+    words = f"These are {MOST_SENTENCES} of {count:,} comparisons, and not typical ones."
     return [f"{words} All are in settings.csv."] * (count > MOST_SENTENCES)
 
 

@@ -13,7 +13,7 @@ from cellbench.analysis.lower_bounds import COMPLETION_TIMES, DELAYS, is_cut_sho
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import Key
 from cellbench.report.answer import Answer
-from cellbench.report.trace_means import PLACE, Means, TraceMeans, label_in
+from cellbench.report.page_parts.trace_means import PLACE, Means, TraceMeans, label_in
 from cellbench.report.words import number, title_of
 from cellbench.support.round_robin import round_robin
 

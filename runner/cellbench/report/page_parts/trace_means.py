@@ -6,8 +6,8 @@ from cellbench.analysis.metrics_of_answer import MEAN_DELAYS, Key, measured_for_
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.analysis.paired import evidence
 from cellbench.report.answer import Answer
+from cellbench.report.wording.worst_trace import WorstTrace
 from cellbench.report.words import label_of
-from cellbench.report.worst_trace import WorstTrace
 
 PLACE = [*COMPARISON, "trace"]
 Means = dict[str, float]  # by algorithm

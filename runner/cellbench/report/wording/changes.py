@@ -10,7 +10,7 @@ import pandas as pd
 from cellbench.analysis.changes import MEAN_DELAY, OF_BULK, OF_COMPLETION, Verdict
 from cellbench.analysis.metrics_of_answer import WIRED_DELAY
 from cellbench.analysis.paired import SEEDS
-from cellbench.report.sentences import (
+from cellbench.report.wording.sentences import (
     MOST_DIGITS,
     adjectives_of,
     noun_of,
@@ -29,7 +29,7 @@ class Framing:
 
     subject: str  # "With CUBIC, 32p"
     against: str  # "than 10p"
-    between: str  # "With CUBIC, between 32p and 10p"
+    between: str  # "With CUBIC, from 10p to 32p"
 
 
 def signed(pct: float) -> str:

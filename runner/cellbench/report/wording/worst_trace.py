@@ -12,7 +12,7 @@ from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import Evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.analysis.recommendation import Recommendation
-from cellbench.report.sentences import Difference
+from cellbench.report.wording.sentences import Difference
 from cellbench.report.words import title_of
 
 # For each kind of traffic, columns of traces.csv and whether lower is better. The first counts,

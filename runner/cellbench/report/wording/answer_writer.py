@@ -7,9 +7,16 @@ from cellbench.analysis.metrics_of_answer import LINK_USE, MEAN_DELAYS, WIRED_DE
 from cellbench.analysis.paired import SEEDS, Evidence
 from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Obstacle, Recommendation
-from cellbench.report.limits import fairness_times, lower_bounds
 from cellbench.report.scope import Scope
-from cellbench.report.sentences import COMPLETION, DELAY, THROUGHPUT, noun_of, titles, unit_of
+from cellbench.report.wording.limits import fairness_times, lower_bounds
+from cellbench.report.wording.sentences import (
+    COMPLETION,
+    DELAY,
+    THROUGHPUT,
+    noun_of,
+    titles,
+    unit_of,
+)
 from cellbench.report.words import counted, listed, name_and_unit, number, title_of
 
 # Besides the compared columns

@@ -193,6 +193,8 @@ class Difference:
     def in_full(self) -> str:
         """The difference with its 95% interval, and the two means unless they are normalised."""
         if not self._is_ratio:
+            if self.is_slight:
+                return self.brief()
             _, low, high = self.ranking.difference(self.name, self.other)
             ends = " to ".join(f"{'+' * (end > 0)}{with_digits(end, 2)}" for end in (low, high))
             interval = f" (95% interval of the difference {ends})" * (not math.isnan(low))

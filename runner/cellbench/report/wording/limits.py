@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cellbench.analysis.fairness import JAIN_SPAN, SHARE_SPAN
 from cellbench.report.scope import Scope
-from cellbench.report.sentences import titles
+from cellbench.report.wording.sentences import titles
 from cellbench.report.words import counted, number
 
 

@@ -1,0 +1,1 @@
+"""The tables, figure and timelines of report.html, as data for its templates."""
