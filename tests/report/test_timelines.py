@@ -12,7 +12,7 @@ from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 import cellbench
-from cellbench.report import timelines
+from cellbench.report.page_parts import timelines
 from cellbench.report.write import write_report
 
 pytestmark = pytest.mark.guest
