@@ -55,5 +55,5 @@ def test_the_newest_results_that_suit_are_opened(run, here):
     for number, cell in enumerate(cells):
         cell.id = str(number)
     pages = shown(executed(nbformat.v4.new_notebook(cells=cells), here), "text/html")
-    assert "Only Reno has results" in pages[0]
+    assert "only Reno has results" in pages[0]
     assert not (here / "results/notebooks").exists()
