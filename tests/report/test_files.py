@@ -29,7 +29,7 @@ def test_names_stay_text_in_spreadsheets_and_on_the_console(awkward, capsys):
     assert not any(cell.startswith("=") for cell in cells)
     show_results(awkward)
     shown = capsys.readouterr().out
-    assert "All flows together: buffer=20KB loss=0%" in shown
+    assert f"All flows together: {TRACE}; buffer=20KB loss=0%" in shown
     assert re.search(rf"(?m)^{re.escape(VARIANT)} +[01]\.\d{{3}} ", shown)
 
 

@@ -58,6 +58,7 @@ def whole_state(folder):
     ],
     ids=["another experiment", "another interval", "a program", "another file"],
 )
+@pytest.mark.timeout(1200)  # a run is killed at each of its writes in turn
 def test_a_rerun(here, first, second, is_damaged):
     for name, text in (("old", "1\n"), ("new", "1\n1\n")):
         Path(name).mkdir()

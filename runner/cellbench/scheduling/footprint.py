@@ -25,7 +25,7 @@ LOG_LINE_BYTES = 9  # beside the digits of its time
 GUEST_FILES_BYTES = {"fast": 1_200_000, "mahimahi": 2_100_000}  # init, modules and shells
 CHUNKS_TRIED = 8  # of a stage's series, to see how well it packs
 # The page and the figures: those of one run, more for each further one, and the most.
-REPORT_FILE_BYTES, REPORT_FILE_RUN_BYTES, MOST_REPORT_FILE_BYTES = 300_000, 70_000, 3_500_000
+REPORT_FILE_BYTES, REPORT_FILE_RUN_BYTES, MOST_REPORT_FILE_BYTES = 2_400_000, 70_000, 8_500_000
 # Memory: the runner with its libraries, and what the report then adds to that.
 RUNNER_BYTES, REPORT_BYTES, REPORT_FLOW_BYTES = 160_000_000, 240_000_000, 10_000
 REPORT_INTERVAL_BYTES = 16  # it holds the times of one series, twice for a moment
