@@ -6,6 +6,7 @@ import pytest
 from made_up import results_of, rows_of
 
 from cellbench.report.answer import lead_counts
+from cellbench.report.wording.sentences import signed_percent
 
 NAN = math.nan
 SAME = {"a": [5], "b": [5]}
@@ -290,3 +291,18 @@ def test_recommendations_are_counted_over_a_sweep():
     assert lead_counts(results_of(rows).answers) == [
         "Use a in 2 of 4 settings, b in 1 and none in 1. The choice is clear in none."
     ]
+
+
+@pytest.mark.parametrize(
+    ("ratio", "text"),
+    [
+        (0.0001, "−100%"),
+        (0.86, "−14%"),
+        (0.9999, "0.0%"),
+        (1.032, "+3.2%"),
+        (1.9998, "+100%"),
+        (102, "over +10,000%"),
+    ],
+)
+def test_the_end_of_an_interval_is_one_signed_percentage(ratio, text):
+    assert signed_percent(ratio) == text

@@ -12,13 +12,14 @@ import pandas as pd
 from cellbench.analysis.columns import under_test
 from cellbench.analysis.intervals import mean_interval, ratio_interval
 from cellbench.analysis.lower_bounds import (
-    COMPLETION_TIMES,
     DELAYS,
+    OF_COMPLETION,
     is_cut_short,
     understates_delay,
 )
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import WIRED_DELAY, measured_for_answer
+from cellbench.analysis.normalised import absolute
 from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import Evidence, evidence
 from cellbench.analysis.ranking import TIE_PCT
@@ -26,21 +27,14 @@ from cellbench.experiment.objective import Objective
 
 THROUGHPUT, MEAN_DELAY = "throughput_mbps", "queue_delay_mean_ms"
 OF_BULK = {THROUGHPUT: False, MEAN_DELAY: True}  # whether lower is better
-OF_COMPLETION = [*COMPLETION_TIMES, "completion_at_least_s"]
-_ABSOLUTE = {"throughput_norm": THROUGHPUT, "queue_delay_mean_norm": MEAN_DELAY}
-_ABSOLUTE |= {"queue_delay_p95_norm": "queue_delay_p95_ms"}
 _OF_UNITS = ["trace", "seed", "recording", "offset_s", "repeat", "trace_varies"]
-
-
-def absolute(column: str) -> str:
-    """The column itself, or the one that it normalises: two sets of runs share no best."""
-    return _ABSOLUTE.get(column, column)
 
 
 def compared_columns(objective: Objective, traffic: Traffic) -> dict[str, bool]:
     """The columns to compare, and whether lower is better in each.
 
-    Those of a bulk flow include throughput and delay, since either alone misleads.
+    None is normalised, since two sets of runs share no best. Those of a bulk flow include
+    throughput and delay, since either alone misleads.
     """
     of_conditions = {absolute(each.column): each.lowest for each in objective.conditions}
     own = {absolute(objective.column): objective.lowest}

@@ -1,5 +1,7 @@
 """Each metric as an answer takes it, which is not always as runs.csv holds it."""
 
+from collections.abc import Iterator, Sequence
+
 import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, OF_TRANSFERS, OF_VIDEO
@@ -50,6 +52,18 @@ def measured_for_answer(results: Measured, column: str) -> tuple[pd.DataFrame, F
     return results.table_with(column, flow), flow
 
 
+def evidence_for_answer(
+    results: Measured, column: str, by: Sequence[str] = ()
+) -> Iterator[tuple[Key, Evidence]]:
+    """The evidence on a column in each comparison, split further by these columns."""
+    is_derived = column in (*NORMALISED, LINK_USE, COMPLETION_DOUBLED)
+    if not (is_derived or column in results.runs or column in results.fairness):
+        return  # such as the share of a flow whose runs all failed
+    table, flow = measured_for_answer(results, column)
+    for each in evidence(table, column, by, flow):
+        yield tuple(each.about[name] for name in COMPARISON), each
+
+
 class AnswerMetrics:
     """The evidence on any column in any comparison. Each column is gathered once."""
 
@@ -57,18 +71,9 @@ class AnswerMetrics:
         self._results = results
         self._gathered: dict[str, dict[Key, Evidence]] = {}
 
-    def _gather(self, column: str) -> dict[Key, Evidence]:
-        results = self._results
-        is_derived = column in (*NORMALISED, LINK_USE, COMPLETION_DOUBLED)
-        if not (is_derived or column in results.runs or column in results.fairness):
-            return {}  # such as the share of a flow whose runs all failed
-        table, flow = measured_for_answer(results, column)
-        found = evidence(table, column, flow=flow)
-        return {tuple(each.about[name] for name in COMPARISON): each for each in found}
-
     def of(self, comparison: Key, *columns: str) -> dict[str, Evidence]:
         """The evidence on those of the columns that have any."""
         for column in set(columns) - self._gathered.keys():
-            self._gathered[column] = self._gather(column)
+            self._gathered[column] = dict(evidence_for_answer(self._results, column))
         found = {column: self._gathered[column].get(comparison) for column in columns}
         return {column: each for column, each in found.items() if each}

@@ -20,12 +20,23 @@ from cellbench.declarations.column import Scope
 from cellbench.results.columns import names_of
 
 NORMALISED = names_of(Scope.NORMALISED)
+NORMALISED_OF = {
+    "throughput_mbps": "throughput_norm",
+    "queue_delay_mean_ms": "queue_delay_mean_norm",
+}
+_ABSOLUTE_OF = {normalised: column for column, normalised in NORMALISED_OF.items()}
+_ABSOLUTE_OF["queue_delay_p95_norm"] = "queue_delay_p95_ms"
 ABSOLUTE = ["capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mean_ms"]
 ABSOLUTE += ["queue_delay_p95_ms", "signal_delay_p95_ms", "rtt_mean_ms", "retransmit_pct"]
 ABSOLUTE += ["window_s"]
 WORKLOAD = OF_TRANSFERS + OF_VIDEO
 SETTINGS = ["engine", "against", "rtt_ms", "buffer_bytes", "loss_pct", "duration_s"]
 ABOUT_TRACE = ["recording", "resolution", "synthetic"]
+
+
+def absolute(column: str) -> str:
+    """The column that this one normalises, or else the column itself."""
+    return _ABSOLUTE_OF.get(column, column)
 
 
 def _metrics(table: pd.DataFrame) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.conditions import Check
-from cellbench.analysis.lower_bounds import COMPLETION_TIMES, is_cut_short
+from cellbench.analysis.lower_bounds import OF_COMPLETION, is_cut_short
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import COMPLETION_DOUBLED, LINK_USE, AnswerMetrics, Key
 from cellbench.analysis.objectives import Traffic, default_objective, traffic_of
@@ -20,7 +20,6 @@ LEAST_LINK_USE = 0.1  # below this, something other than the link limits every a
 # If the leader never began a larger fraction of its transfers, the run was too short.
 MOST_NOT_BEGUN = 0.1
 _DELAY = "queue_delay_mean_ms"
-_OF_COMPLETION = {*COMPLETION_TIMES, "completion_at_least_s"}
 
 
 class Obstacle(Enum):
@@ -147,13 +146,13 @@ def _rests_on_unfinished(
 ) -> bool:
     objective = chosen.objective
     of_conditions = {each.column for each in objective.conditions}
-    by_mean = objective.lowest and objective.column in _OF_COMPLETION - {"completion_p95_s"}
+    by_mean = objective.lowest and objective.column in set(OF_COMPLETION) - {"completion_p95_s"}
     times = chosen.ranking(chosen.eligible) if by_mean and chosen.eligible else None
     if times and is_too_short(times, metrics, comparison):
         return True
     # Only in the least mean can a lower bound show that an algorithm is behind.
     others = of_conditions if by_mean else objective.columns
-    return bool(_OF_COMPLETION.intersection(others)) and bool(is_cut_short(runs).any())
+    return any(each in OF_COMPLETION for each in others) and bool(is_cut_short(runs).any())
 
 
 def _is_link_hardly_used(start: Recommendation, metrics: AnswerMetrics, comparison: Key) -> bool:

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from cellbench.analysis.before_after import ENTRY, BeforeAfter, Place
-from cellbench.analysis.changes import MEAN_DELAY, OF_COMPLETION, Change, Verdict, absolute
+from cellbench.analysis.changes import MEAN_DELAY, Change, Verdict
 from cellbench.analysis.combine import with_suffix
 from cellbench.analysis.conditions import Check
+from cellbench.analysis.lower_bounds import OF_COMPLETION
 from cellbench.analysis.metrics_of_answer import AnswerMetrics
+from cellbench.analysis.normalised import absolute
 from cellbench.experiment.objective import Condition
 from cellbench.support.errors import BadInput
 

@@ -1,16 +1,13 @@
 """The metrics that a comparison's traffic and objective call for."""
 
 from cellbench.analysis.metrics_of_answer import MEAN_DELAYS
+from cellbench.analysis.normalised import NORMALISED_OF
 from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import Evidence
 from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation
 from cellbench.report.scope import Scope
 
-NORMALISED_OF = {
-    "throughput_mbps": "throughput_norm",
-    "queue_delay_mean_ms": "queue_delay_mean_norm",
-}
 # What is gained or lost by a choice, the weightiest first
 _COMPARED = {
     Traffic.BULK: ["throughput_mbps", "queue_delay_mean_ms"],

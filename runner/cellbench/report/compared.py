@@ -10,9 +10,10 @@ from rich import box
 from rich.table import Table
 
 from cellbench.analysis.before_after import BeforeAfter, Place
-from cellbench.analysis.changes import Change, Verdict, absolute
+from cellbench.analysis.changes import Change, Verdict
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.metrics_of_answer import Key
+from cellbench.analysis.normalised import absolute
 from cellbench.analysis.regressions import (
     LARGE_PCT,
     Finding,

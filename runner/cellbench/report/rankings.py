@@ -1,10 +1,10 @@
 """The algorithms in order of each metric: `Answer.rankings` and ranking.csv."""
 
 from cellbench.analysis.metrics_of_answer import AnswerMetrics, Key
+from cellbench.analysis.normalised import NORMALISED_OF
 from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, is_too_short
-from cellbench.report.answer_table import NORMALISED_OF
 from cellbench.report.scope import Scope
 from cellbench.report.wording.sentences import (
     COMPLETION,

@@ -5,6 +5,7 @@ from typing import Any
 
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import AnswerMetrics, Key
+from cellbench.analysis.normalised import NORMALISED_OF, absolute
 from cellbench.analysis.objectives import Traffic
 from cellbench.report.answer import Answer
 from cellbench.report.page_parts.trace_means import PLACE, Means, TraceMeans, label_in
@@ -13,7 +14,6 @@ from cellbench.report.words import listed, number
 
 MOST_PANELS = 4
 DELAY, THROUGHPUT = "queue_delay_mean_norm", "throughput_norm"
-ABSOLUTE_OF = {DELAY: "queue_delay_mean_ms", THROUGHPUT: "throughput_mbps"}
 
 
 def _points(xs: Means, ys: Means, row: int | None) -> list[dict[str, Any]]:
@@ -42,7 +42,7 @@ class FigureData:
     def _panel(self, answer: Answer, y: str) -> dict[str, Any]:
         key, x, rows = answer.comparison, DELAY, self._rows[answer.comparison]
         if len(rows) == 1:
-            x, y = ABSOLUTE_OF[x], ABSOLUTE_OF.get(y, y)
+            x, y = absolute(x), absolute(y)
         means = {
             column: {name: float(values.mean()) for name, values in each.values.items()}
             for column, each in self._metrics.of(key, x, y).items()
@@ -80,7 +80,7 @@ class FigureData:
                 some = listed([each.traces for each in own]) * (len(groups) > MOST_PANELS)
                 chosen, heights = own[0].recommendation, [THROUGHPUT]
                 column = chosen.objective.column
-                is_drawn = column in (*ABSOLUTE_OF, *ABSOLUTE_OF.values())
+                is_drawn = absolute(column) in NORMALISED_OF
                 if chosen.traffic is not Traffic.BULK and not is_drawn:
                     heights.insert(0, column)
                 views.append(

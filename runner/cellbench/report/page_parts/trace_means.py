@@ -2,8 +2,12 @@
 
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.measured import Measured
-from cellbench.analysis.metrics_of_answer import MEAN_DELAYS, Key, measured_for_answer
-from cellbench.analysis.normalised import NORMALISED
+from cellbench.analysis.metrics_of_answer import (
+    MEAN_DELAYS,
+    Key,
+    evidence_for_answer,
+    measured_for_answer,
+)
 from cellbench.analysis.paired import evidence
 from cellbench.report.answer import Answer
 from cellbench.report.wording.worst_trace import WorstTrace
@@ -21,13 +25,9 @@ class TraceMeans:
         self._gathered: dict[str, dict[Key, dict[str, Means]]] = {}
 
     def _gather(self, column: str) -> dict[Key, dict[str, Means]]:
-        results = self._results
-        if not (column in NORMALISED or column in results.runs or column in results.fairness):
-            return {}
-        table, flow = measured_for_answer(results, column)
         found: dict[Key, dict[str, Means]] = {}
-        for each in evidence(table, column, ["trace"], flow):
-            traces = found.setdefault(tuple(each.about[name] for name in COMPARISON), {})
+        for comparison, each in evidence_for_answer(self._results, column, ["trace"]):
+            traces = found.setdefault(comparison, {})
             traces[each.about["trace"]] = {k: float(v.mean()) for k, v in each.values.items()}
         return found
 

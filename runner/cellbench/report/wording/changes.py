@@ -7,14 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from cellbench.analysis.changes import MEAN_DELAY, OF_BULK, OF_COMPLETION, Verdict
+from cellbench.analysis.changes import MEAN_DELAY, OF_BULK, Verdict
+from cellbench.analysis.lower_bounds import OF_COMPLETION
 from cellbench.analysis.metrics_of_answer import WIRED_DELAY
 from cellbench.analysis.paired import SEEDS
 from cellbench.report.wording.sentences import (
     MOST_DIGITS,
     adjectives_of,
+    as_shown,
     noun_of,
     percent,
+    signed_percent,
     unit_of,
     with_digits,
 )
@@ -35,12 +38,7 @@ class Framing:
 def signed(pct: float) -> str:
     if math.isnan(pct):
         return "–"
-    if math.isinf(pct):
-        return "from 0"
-    if pct > 10_000:
-        return "over +10,000%"
-    size = percent(1 + pct / 100).replace("over 99.9", "100")
-    return "0.0%" if size == "0.0%" else "−+"[pct > 0] + size
+    return "from 0" if math.isinf(pct) else signed_percent(1 + pct / 100)
 
 
 def _interval(row: Row) -> str:
@@ -157,13 +155,12 @@ def notes(rows: Sequence[Row], runs: pd.DataFrame) -> list[str]:
 def _shown_means(row: Row) -> list[str]:
     """The two means, with the digits that it takes for them to give the change."""
     for digits in range(3, MOST_DIGITS + 1):
-        shown = [with_digits(row[side], digits) for side in ("before", "after")]
         if not math.isfinite(row["change_pct"]) or not row["before"]:
             break
-        before, after = (float(each.replace("−", "-")) for each in shown)
+        before, after = (as_shown(row[side], digits) for side in ("before", "after"))
         if signed(100 * (after - before) / abs(before)) == signed(row["change_pct"]):
             break
-    return shown
+    return [with_digits(row[side], digits) for side in ("before", "after")]
 
 
 def number_cells(row: Row) -> list[str]:

@@ -7,11 +7,11 @@ from itertools import product
 from cellbench.analysis.columns import OF_TRANSFERS, OF_VIDEO
 from cellbench.analysis.conditions import Check
 from cellbench.analysis.metrics_of_answer import LINK_USE, MEAN_DELAYS
+from cellbench.analysis.normalised import NORMALISED_OF
 from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import SEEDS, Evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.analysis.recommendation import LEAST_LINK_USE, Obstacle, Recommendation
-from cellbench.report.answer_table import NORMALISED_OF
 from cellbench.report.scope import Scope
 from cellbench.report.wording.objective import full_noun
 from cellbench.report.wording.sentences import (

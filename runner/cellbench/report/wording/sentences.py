@@ -79,7 +79,7 @@ def with_digits(value: float, digits: int) -> str:
     return f"{value:.{max(0, digits - 1 - size)}f}".replace("-", "−")
 
 
-def _as_shown(value: float, digits: int) -> float:
+def as_shown(value: float, digits: int) -> float:
     return float(with_digits(value, digits).replace("−", "-"))
 
 
@@ -97,16 +97,18 @@ def _times(ratio: float) -> str:
     return "infinite" if math.isinf(ratio) else with_digits(ratio, 2)
 
 
-def _signed(ratio: float) -> str:
+def signed_percent(ratio: float) -> str:
+    """How far a ratio is from 1, and which way."""
     if ratio > 101:
         return "over +10,000%"
-    return "−100%" if ratio < 0.0005 else "−+"[ratio >= 1] + percent(ratio)
+    size = percent(ratio).replace("over 99.9", "100")
+    return size if size == "0.0%" else "−+"[ratio > 1] + size
 
 
 def _of_ratio(ratio: Interval) -> str:
     if ratio.estimate >= LEAST_TIMES:
         return f"{_times(ratio.low)} to {_times(ratio.high)} times"
-    return f"{_signed(ratio.low)} to {_signed(ratio.high)}"
+    return f"{signed_percent(ratio.low)} to {signed_percent(ratio.high)}"
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ class Difference:
         return words
 
     def _is_told_by(self, digits: int) -> bool:
-        shown = [_as_shown(each, digits) for each in self._means]
+        shown = [as_shown(each, digits) for each in self._means]
         return not self._is_ratio or self._in_words(*shown) == self._in_words(*self._means)
 
     def _both(self) -> str:
@@ -207,5 +209,5 @@ class Difference:
 
 def told_apart(value: float, limit: float) -> str:
     """Formats a value with the digits that it takes to tell it from a limit."""
-    enough = (n for n in range(3, MOST_DIGITS) if _as_shown(value, n) != _as_shown(limit, n))
+    enough = (n for n in range(3, MOST_DIGITS) if as_shown(value, n) != as_shown(limit, n))
     return with_digits(value, next(enough, 3))
