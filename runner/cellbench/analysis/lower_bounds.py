@@ -7,6 +7,7 @@ UNDERSTATED_BY, UNDERSTATED_BY_MS = 0.25, 1
 DELAYS = ["queue_delay_mean_ms", "queue_delay_p95_ms", "signal_delay_p95_ms", "rtt_mean_ms"]
 DELAYS += ["queue_delay_mean_norm", "queue_delay_p95_norm"]
 COMPLETION_TIMES = ["completion_mean_s", "completion_p95_s"]
+MEAN_COMPLETION = ["completion_mean_s", "completion_at_least_s"]
 OF_COMPLETION = [*COMPLETION_TIMES, "completion_at_least_s"]
 LONG_WAIT_MS = 1000
 

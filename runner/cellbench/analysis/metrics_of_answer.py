@@ -5,7 +5,12 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON, OF_TRANSFERS, OF_VIDEO
-from cellbench.analysis.lower_bounds import COMPLETION_TIMES, DELAYS, with_completion_bounds
+from cellbench.analysis.lower_bounds import (
+    COMPLETION_TIMES,
+    DELAYS,
+    MEAN_COMPLETION,
+    with_completion_bounds,
+)
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.analysis.paired import Evidence, Flow, evidence
@@ -41,7 +46,7 @@ def measured_for_answer(results: Measured, column: str) -> tuple[pd.DataFrame, F
     """
     if column == LINK_USE:
         return _with_link_use(results.runs), 0
-    if column in ("completion_mean_s", "completion_at_least_s", COMPLETION_DOUBLED):
+    if column in (*MEAN_COMPLETION, COMPLETION_DOUBLED):
         runs = with_completion_bounds(results.runs)
         return runs.assign(completion_mean_s=runs["completion_at_least_s"]), None
     if column in DELAYS or column in COMPLETION_TIMES:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.conditions import Check
-from cellbench.analysis.lower_bounds import OF_COMPLETION, is_cut_short
+from cellbench.analysis.lower_bounds import MEAN_COMPLETION, OF_COMPLETION, is_cut_short
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import COMPLETION_DOUBLED, LINK_USE, AnswerMetrics, Key
 from cellbench.analysis.objectives import Traffic, default_objective, traffic_of
@@ -146,7 +146,7 @@ def _rests_on_unfinished(
 ) -> bool:
     objective = chosen.objective
     of_conditions = {each.column for each in objective.conditions}
-    by_mean = objective.lowest and objective.column in set(OF_COMPLETION) - {"completion_p95_s"}
+    by_mean = objective.lowest and objective.column in MEAN_COMPLETION
     times = chosen.ranking(chosen.eligible) if by_mean and chosen.eligible else None
     if times and is_too_short(times, metrics, comparison):
         return True

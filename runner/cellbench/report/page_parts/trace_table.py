@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from cellbench.analysis.columns import under_test
-from cellbench.analysis.lower_bounds import COMPLETION_TIMES, DELAYS, is_cut_short
+from cellbench.analysis.lower_bounds import COMPLETION_TIMES, DELAYS, MEAN_COMPLETION, is_cut_short
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import Key
 from cellbench.report.answer import Answer
@@ -18,7 +18,6 @@ from cellbench.report.words import number, title_of
 from cellbench.support.round_robin import round_robin
 
 ALWAYS_OFFERED = ["throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms", "retransmit_pct"]
-MEAN_COMPLETION = ("completion_mean_s", "completion_at_least_s")
 LOWER_IS_BETTER = {*DELAYS, *COMPLETION_TIMES, *MEAN_COMPLETION, "retransmit_pct"}
 LOWER_IS_BETTER |= {"transfers_unfinished", "video_stall_s", "video_stalls", "video_startup_s"}
 HIGHER_IS_BETTER = {"throughput_mbps", "throughput_norm", "goodput_mbps", "total_goodput_mbps"}

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from cellbench.analysis.changes import MEAN_DELAY, OF_BULK, Verdict
-from cellbench.analysis.lower_bounds import OF_COMPLETION
+from cellbench.analysis.lower_bounds import MEAN_COMPLETION, OF_COMPLETION
 from cellbench.analysis.metrics_of_answer import WIRED_DELAY
 from cellbench.analysis.paired import SEEDS
 from cellbench.report.wording.sentences import (
@@ -87,7 +87,7 @@ def phrase(row: Row) -> str:
     is_higher, column = bool(row["after"] > row["before"]), row["column"]
     size = "at least " * _is_bound(row) + f"{percent(1 + row['change_pct'] / 100)} "
     size *= _has_percent(row)
-    if column in ("completion_mean_s", "completion_at_least_s"):
+    if column in MEAN_COMPLETION:
         return f"completes {size}{('sooner', 'later')[is_higher]}"
     return f"has {size}{adjectives_of(column)[not is_higher]} {noun_of(column)}"
 
