@@ -16,6 +16,16 @@ CASES: dict[str, tuple[Keys, int, str]] = {
     "500 Mbit/s, 100ms, 2% loss, bbr, 60 s": ({"traces": "500Mbit/s", **LOSSY}, 15, "3s"),
 }
 
+# About 10,000 open-loop transfers in one run at 12 Mbit/s. The target is 50×.
+WEB: Keys = {"arrivals": "20/s", "size": "6KB", "size_sigma": 1.9, "duration": "500s"}
+SMALL: Keys = {"arrivals": "100/s", "size": "10KB", "duration": "100s"}
+ARRIVALS: dict[str, Keys] = {
+    "20/s of web objects, 500 s": WEB,
+    "100/s of 10 KB, 100 s": SMALL,
+    "the same on 16 persistent connections": SMALL | {"connections": 16},
+    "100/s of 100 KB, 100 s: 7 times the capacity": SMALL | {"size": "100KB"},
+}
+
 
 def system_calls_per_s() -> float:
     calls, start_s = 2_000_000, time.monotonic()
@@ -37,6 +47,10 @@ def main() -> None:
         shells = measure(keys | {"engine": "mahimahi", "duration": shells_duration, "repeats": 1})
         cells = _cell(fast) + " MISSED" * (fast.speed < target), _cell(stock), _cell(shells)
         print_row(name, f"{target}×", *cells, round(fast.guest_mb), round(fast.runner_mb))
+    print_header("10,000 transfers at 12 Mbit/s", "fast", "Guest MB", "Runner MB")
+    for name, keys in ARRIVALS.items():
+        fast = measure(keys | {"traces": "12Mbit/s"})
+        print_row(name, _cell(fast), round(fast.guest_mb), round(fast.runner_mb))
 
 
 if __name__ == "__main__":

@@ -35,6 +35,27 @@ MORE: list[Keys] = [
     {"initial_window": ["10p", "32p"]},
     {"traces": TRACES[2:7:2]},
 ]
+OF_ARRIVALS: dict[str, list[object]] = {
+    "arrivals": ["0.1/s", "5/s", "80/s", ["2/s", "40/s"]],
+    "size": ["1KB", "30KB", "500KB"],
+    "size_sigma": [0.5, 1.9],
+    "connections": ["new", 2],
+    "traces": [*TRACES, "12Mbit/s:3s 0Mbit/s:2s"],
+    "objective": [
+        "min completion_p95_s",
+        "min completion_p99_s",
+        "min completion_mean_s if completion_p50_s <= 1.1 * best",
+        "min retransmit_pct if completion_p95_s < 1",
+        "max completion_p50_doubled_s",
+    ],
+}
+
+
+def experiment_of_arrivals(seed: int) -> Keys:
+    draw = random.Random(seed)
+    keys = {name: draw.choice(values) for name, values in OF_ARRIVALS.items()}
+    keys["algorithms"] = draw.sample(["cubic", "bbr", "vegas"], draw.choice([1, 2, 2, 3]))
+    return keys | {"duration": "5s"} | draw.choice(MORE)
 
 
 def compared_experiment(seed: int) -> Keys:
@@ -64,7 +85,7 @@ def main(count: int, first_seed: int = 0) -> None:
     log.setLevel("ERROR")
     outcomes = Counter[str]()
     for seed in range(first_seed, first_seed + count):
-        keys = compared_experiment(seed)
+        keys = compared_experiment(seed) if seed % 4 else experiment_of_arrivals(seed)
         try:
             with tempfile.TemporaryDirectory() as folder:
                 outcomes[outcome(keys, Path(folder, "out"))] += 1

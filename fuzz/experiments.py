@@ -46,7 +46,15 @@ OF_PATH: list[dict[str, list[object]]] = [
     {"policer": ["50kbit/s", "3Mbit/s"], "policer_burst": ["1500B", "100KB"]},
     {"pacing": ["fq"]},
     {"initial_window": ["1p", "40p"]},
-    {"socket_buffers": ["auto", "linux", "64KB"]},
+    {"socket_buffers": ["auto", "linux", "android-lte", "android-5g", "64KB"]},
+    {
+        "sysctl": [
+            {"net.ipv4.tcp_slow_start_after_idle": 0, "net.ipv4.tcp_notsent_lowat": 16384},
+            {"net.ipv4.tcp_wmem": "4096 16384 262144", "net.ipv4.tcp_timestamps": 0},
+            {"net.ipv4.tcp_sack": 0, "net.ipv4.tcp_mtu_probing": 2},
+            {"net.ipv4.tcp_window_scaling": 0, "net.ipv4.tcp_rto_min_us": 5000},
+        ]
+    },
     {"warm_up": ["1ms", "100ms"]},
     {"offset": ["-1s", "77s"]},
     {"interval": ["1ms", "7ms", "1h", "off"]},
@@ -62,6 +70,7 @@ OF_STAGES: list[dict[str, list[object]]] = [
     },
     {"promotion": ["1ms", "400ms", "2s"], "promotion_idle": ["1ms", "100ms", "10s"]},
     {"uplink_grant": ["1ms", "10ms", "80ms"], "uplink_grant_delay": ["0ms", "8ms", "300ms"]},
+    {"gro": [True], "gro_flush": ["off", "off", "1ms", "4ms", "100ms"]},
 ]
 OF_FLOW: list[dict[str, list[object]]] = [
     {"rtt": ["3ms", "150ms"]},
@@ -73,6 +82,12 @@ OF_FLOW: list[dict[str, list[object]]] = [
 LOADS: list[dict[str, list[object]]] = [
     {"pacing_cap": ["off", "off", "100kbit/s", "5Mbit/s"]},
     {"size": ["1B", "30KB", "3MB"], "transfers": [1, 3, "endless"]},
+    {
+        "arrivals": ["1/s", "30/s", "500/s"],
+        "size": ["1B", "6KB", "3MB"],
+        "size_sigma": [0, 1.9],
+        "connections": ["new", "new", 1, 6],
+    },
     {
         "video": ["100kbit/s 1Mbit/s 9Mbit/s"],
         "video_segment": ["100ms", "1s"],
@@ -89,7 +104,8 @@ def _some(entries: list[dict[str, list[object]]], share: float, draw: random.Ran
 def _flow(draw: random.Random) -> Keys:
     keys = _some(OF_FLOW, 0.2, draw)
     if draw.random() < 0.15:
-        return keys | {"udp": draw.choice(["10kbit/s", "5Mbit/s"]), "count": 1}
+        kind = draw.choice(["udp", "call"])
+        return keys | {kind: draw.choice(["10kbit/s", "5Mbit/s"]), "count": 1}
     return keys | _some([draw.choice(LOADS)], 1, draw) | {"algorithm": draw.choice([*catalog()])}
 
 

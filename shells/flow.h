@@ -16,9 +16,12 @@ struct flow {
 	bool is_upward, autotunes, is_smooth;
 	uint64_t start_ms, stop_ms, cap_bytes_per_s;
 	uint64_t bytes, transfers, pause_ms;
+	uint64_t has_arrivals, pool_size;
+	uint64_t unsent_bytes; /* the sender's tcp_notsent_lowat; 0: it has none */
 	char *ladder; /* of a video: the bytes of a segment at each quality, between colons */
 	uint64_t segment_ms, most_buffered_ms;
 	uint64_t udp_bps, datagram_bytes; /* both with the IP header */
+	uint64_t is_call;
 	char *schedule; /* in place of a rate: a file with a time in ms and an IP length on each line */
 
 	int server_fd, client_fd;
@@ -32,8 +35,15 @@ static inline uint64_t flow_time_ns(const struct flow *flow, uint64_t trace_ms)
 	return flow->zero_ns + trace_ms * NS_PER_MS;
 }
 
+/* traffic.c */
+void start_thread(void *(*work)(void *), void *argument);
+
+/* call.c */
+void start_call(const struct flow *flow, bool has_nat);
+
 /* stream.c */
 void prepare_stream(const struct flow *flow, int fd, bool is_server);
+void start_arrivals(const struct flow *flow);
 void *serve_streams(void *flow);
 void *open_streams(void *flow);
 

@@ -23,6 +23,7 @@ struct job {
 	struct list modules;	 /* NAME [PARAMETER=VALUE ...], loaded from NAME.ko */
 	struct list flows;	 /* KEY=VALUE ..., for the fields of struct flow */
 	struct list qdiscs;	 /* SIDE HANDLE PARENT KIND OPTIONS-IN-HEX, attached after the paths */
+	struct list server_sysctls, client_sysctls; /* NAME VALUE; they replace our own */
 	char *program;		 /* the algorithm of a user's program, which then is flow 0 */
 	bool has_server, has_terminal;
 	char *down, *up;	 /* the two paths between server and client */
@@ -60,13 +61,17 @@ void load_modules_for_program(int rival_count);
 /* network.c; a namespace is an open file descriptor */
 void enter_namespace(int namespace);
 void connect_server_and_client(int *server, int *client, uint32_t mtu_bytes);
-void tune_tcp(int namespace, const struct job *job);
+void tune_tcp(int namespace, const struct job *job, const struct list *sysctls);
 void attach_path(int namespace, const char *device_prefix, const char *options);
 void attach_qdisc(int server, int client, const char *line);
 void set_initial_window(int namespace, const char *peer, uint32_t packets);
 void lengthen_device_queues(int namespace);
 void route_only_to_server(int namespace, char *device);
 void save_counters(int namespace, const char *name);
+
+/* sysctls.c */
+void set_sysctls(const struct list *items);
+void check_sysctls(int namespace, const struct list *items);
 
 /* mahimahi.c */
 struct shells {
@@ -92,6 +97,9 @@ pid_t start_as_user(const char *arguments_path, int namespace, const int streams
 /* terminal.c */
 void open_terminal(int streams[3]);
 void fit_terminal(void);
+
+/* call.c */
+void end_calls(void);
 
 /* traffic.c */
 void start_flows(const struct job *job, int server, int client, uint64_t zero_ns);

@@ -48,7 +48,7 @@ static void prepare_path(const struct job *job, int server, int client)
 		set_initial_window(server, CLIENT_ADDRESS, job->initial_window);
 		set_initial_window(client, SERVER_ADDRESS, job->initial_window);
 	}
-	tune_tcp(server, job);
+	tune_tcp(server, job, &job->server_sysctls);
 }
 
 /* Runs a program's client, closes the window when it ends, and lets the link settle. */
@@ -91,7 +91,7 @@ static void run(const struct job *job)
 	}
 	if (!job->program)
 		prepare_path(job, server, client);
-	tune_tcp(receivers, job);
+	tune_tcp(receivers, job, &job->client_sysctls);
 
 	rewind_randomness(); /* again, so that an algorithm draws alike on both engines */
 	start_flows(job, server, receivers, start_ns + FLOW_LAG_NS);
@@ -105,6 +105,10 @@ static void run(const struct job *job)
 	else
 		sleep_until(end_ns);
 
+	end_calls();
+	/* Only now, so that a value is caught whatever replaced it. */
+	check_sysctls(server, &job->server_sysctls);
+	check_sysctls(receivers, &job->client_sysctls);
 	save_counters(server, "server");
 	save_counters(client, "client");
 	if (job->shells) {

@@ -20,6 +20,10 @@ static void take(struct job *job, const char *key, char *text)
 		append(&job->flows, text);
 	else if (!strcmp(key, "qdisc"))
 		append(&job->qdiscs, text);
+	else if (!strcmp(key, "server_sysctl"))
+		append(&job->server_sysctls, text);
+	else if (!strcmp(key, "client_sysctl"))
+		append(&job->client_sysctls, text);
 	else if (!strcmp(key, "program"))
 		job->program = text;
 	else if (!strcmp(key, "has_server"))

@@ -107,7 +107,7 @@ static void size_buffers(const char *setting, unsigned int usual_first, unsigned
 	write_text(setting, sizes);
 }
 
-void tune_tcp(int namespace, const struct job *job)
+void tune_tcp(int namespace, const struct job *job, const struct list *sysctls)
 {
 	enter_namespace(namespace);
 	size_buffers("/proc/sys/net/ipv4/tcp_rmem", 131072, job->receive_buffer_bytes);
@@ -119,6 +119,7 @@ void tune_tcp(int namespace, const struct job *job)
 	write_text("/proc/sys/net/ipv4/tcp_syn_retries", "127");
 	write_text("/proc/sys/net/ipv4/tcp_synack_retries", "127");
 	write_text("/proc/sys/net/ipv4/tcp_retries2", "255");
+	set_sysctls(sysctls);
 }
 
 static unsigned int find_device(const char *prefix)

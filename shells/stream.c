@@ -2,6 +2,7 @@
 /* A TCP flow: one endless transfer, or transfers of a size, each on a connection of its own. */
 #include <netinet/tcp.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "flow.h"
@@ -24,12 +25,22 @@ void prepare_stream(const struct flow *flow, int fd, bool is_server)
 
 	if (setsockopt(fd, SOL_TCP, TCP_CONGESTION, flow->algorithm, strlen(flow->algorithm)))
 		fail("no congestion control %s is registered", flow->algorithm);
-	set_option(fd, SOL_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES);
+	set_option(fd, SOL_TCP, TCP_NOTSENT_LOWAT, MIN(flow->unsent_bytes ?: UNSENT_BYTES, UNSENT_BYTES));
 	/* Or the end of a transfer would wait for an ACK. */
-	set_option(fd, SOL_TCP, TCP_NODELAY, flow->bytes != ENDLESS || flow->ladder);
+	set_option(fd, SOL_TCP, TCP_NODELAY, flow->bytes != ENDLESS || flow->ladder || flow->has_arrivals);
 	if (*cap)
 		must(setsockopt(fd, SOL_SOCKET, SO_MAX_PACING_RATE, cap, sizeof(*cap)), "cap the rate");
 	watch(flow, fd, is_server);
+}
+
+/* Hands the flow to the link module, whose connections take after its two sockets. */
+void start_arrivals(const struct flow *flow)
+{
+	tell_link(&(struct command){
+		.kind = COMMAND_START_ARRIVALS,
+		.arrivals = { flow->zero_ns, flow->index, flow->pool_size, flow->autotunes,
+			      flow->server_fd, flow->client_fd },
+	});
 }
 
 /* Serves a flow's connections. The link keeps each socket open, so closing one sends nothing. */

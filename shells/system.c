@@ -36,6 +36,8 @@ void fail(const char *format, ...)
 
 long must(long result, const char *action)
 {
+	if (result < 0 && errno == ETIMEDOUT)
+		fail("a connection gave up, as it may where a sysctl allows fewer retries (%s)", action);
 	if (result < 0)
 		fail("%s: %s", action, strerror(errno));
 	return result;

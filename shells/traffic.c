@@ -13,9 +13,10 @@ static void take(struct flow *flow, const char *key, char *text)
 {
 #define NUMBER(field) { #field, &flow->field }
 	const struct { const char *key; uint64_t *value; } numbers[] = {
+		NUMBER(unsent_bytes),
 		NUMBER(start_ms), NUMBER(stop_ms), NUMBER(cap_bytes_per_s), NUMBER(bytes),
 		NUMBER(transfers), NUMBER(pause_ms), NUMBER(segment_ms), NUMBER(most_buffered_ms),
-		NUMBER(udp_bps),
+		NUMBER(udp_bps), NUMBER(is_call), NUMBER(has_arrivals), NUMBER(pool_size),
 	};
 #undef NUMBER
 
@@ -39,14 +40,14 @@ static void take(struct flow *flow, const char *key, char *text)
 		fail("job: a flow has no %s", key);
 }
 
-static void start_thread(void *(*work)(void *), struct flow *flow)
+void start_thread(void *(*work)(void *), void *argument)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
 
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	if (pthread_create(&thread, &attributes, work, flow))
+	if (pthread_create(&thread, &attributes, work, argument))
 		fail("cannot start a thread");
 }
 
@@ -86,10 +87,18 @@ void start_flows(const struct job *job, int server, int client, uint64_t zero_ns
 		flow->server_fd = socket_in(server, flow);
 		flow->client_fd = socket_in(client, flow); /* last: the client's thread makes more */
 		must(bind(flow->server_fd, &flow->address, sizeof(flow->address)), "bind");
+		if (flow->is_call) {
+			start_call(flow, job->shells);
+			continue;
+		}
 		if (flow->algorithm) {
 			prepare_stream(flow, flow->server_fd, true);
 			prepare_stream(flow, flow->client_fd, false);
 			must(listen(flow->server_fd, 1), "listen");
+		}
+		if (flow->has_arrivals) {
+			start_arrivals(flow);
+			continue;
 		}
 		start_thread(flow->algorithm ? serve_streams : serve_datagrams, flow);
 		start_thread(flow->algorithm ? open_streams : open_datagrams, flow);

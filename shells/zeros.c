@@ -8,12 +8,6 @@
 
 /* Every system call is a trip through ptrace, so each moves a great deal. */
 #define BYTES_PER_CALL (1 << 30)
-/*
- * These two make the receiver acknowledge every second segment, at once. It would
- * acknowledge each one while its window grew, and wait for a reader that lagged.
- */
-#define WINDOW_BYTES 900000000
-#define UNREAD_BYTES (1 << 20)
 
 void set_option(int fd, int level, int name, int value)
 {

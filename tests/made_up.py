@@ -4,6 +4,7 @@ import math
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import cellbench
@@ -53,6 +54,22 @@ def transfers(seconds, finished=True, **more):
     times = {"completion_mean_s" if finished else "transfer_cut_off_s": seconds}
     counts = {"transfers_done": float(finished), "transfers_unfinished": float(not finished)}
     return runs(kind="transfer", completion_at_least_s=seconds, **times, **counts, **more)
+
+
+def arrivals(algorithm, p95_s, doubling=1, unfinished=0, count=500, **more):
+    """Runs of open-loop transfers, whose times grow by a factor if the unfinished are doubled.
+
+    The median is a quarter of the p95, the mean is half of it, and the p99 is twice it.
+    """
+    has_p99 = np.where(np.array(count) >= 200, 1, math.nan)
+    columns = {"transfers_done": np.subtract(count, unfinished), "transfers_unfinished": unfinished}
+    for name, part in {"p50": 0.25, "mean": 0.5, "p95": 1, "p99": 2 * has_p99}.items():
+        columns[f"completion_{name}_s"] = times_s = np.multiply(p95_s, part)
+        columns[f"completion_{name}_doubled_s"] = times_s * np.array(doubling)
+    columns["completion_at_least_s"] = columns["completion_mean_s"]
+    columns = {name: np.array(each, float).tolist() for name, each in columns.items()}
+    usual = {"kind": "arrivals", "endless": True, "offered_mbps": 0.1}
+    return runs(algorithm=algorithm, **usual | columns | more)
 
 
 def results_of(*parts, objective=None):

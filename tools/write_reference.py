@@ -12,7 +12,8 @@ from cellbench.results.columns import RUN_COLUMNS
 NOTICE = "<!-- `make reference` writes this page from the declarations in the code. -->"
 KEYS_OPENING = """\
 Each key of an [experiment](experiments.md) is also a flag, as in `--ack-loss 1%`, and an argument
-of `cellbench.run`. A list sweeps any key of the first four tables, and any key of a flow."""
+of `cellbench.run`. A list sweeps any key of the first four tables, any key of a flow, and
+any of [the sender's sysctls](sysctl.md)."""
 FLOW_OPENING = "These stand in a [`[flow.NAME]`](flows.md#flows). So can {}, for that flow alone."
 COLUMNS_OPENING = """\
 The link counts a packet as its IP length plus 4, as Mahimahi does. So a trace of `12Mbit/s` has a

@@ -15,6 +15,8 @@
 #define FULL_PACKET_BYTES 1504 /* as the link counts it: the IP length plus 4 */
 #define CELLREPLAY_OPPORTUNITY_BYTES 1400
 #define CERTAIN_PPB 1000000000 /* a probability of 1 */
+#define REQUEST_BYTES 328      /* for an open-loop transfer */
+#define MOST_OPEN_CONNECTIONS 14000
 #define HEARTBEAT_MS 20	       /* link.heartbeat grows by a byte this often, in virtual time */
 
 /* The path is a qdisc with this handle. Its classes take the bottleneck's queue and the pacer. */
@@ -34,6 +36,16 @@ struct flow_plan {
 	__u32 is_upward;
 	__u32 stop_ms;
 	__u32 own_down_delay_ms, own_up_delay_ms; /* beyond the path's */
+};
+
+/* flowN.arrivals: one for each open-loop transfer, in order of time, and then one of zeros. */
+struct arrival_record {
+	__u64 time_ns, bytes;
+};
+
+/* flowN.completions: one for each of those that finishes. They are numbered from 0. */
+struct completion_record {
+	__u64 time_ns, number;
 };
 
 /*
@@ -102,6 +114,12 @@ struct stage_counters {
 struct entry_counters {
 	__u64 entered, entered_with_data;
 	__u64 withheld; /* segments that the pacer holds, or that were sent after the flow's stop */
+};
+
+/* PATH.gro: for each flow, what a receiver with GRO gave to its stack. */
+struct gro_counters {
+	__u64 received;			   /* in packets on the wire */
+	__u64 data_segments, data_packets; /* of TCP, after the warm-up: before and after merging */
 };
 
 /* flows.checkpoints: rising times in ms, each a __u32, and then a 0. */

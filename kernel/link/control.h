@@ -11,6 +11,13 @@
 /* Flow n uses this port plus n on the server's side. NAT leaves that side alone. */
 #define FIRST_FLOW_PORT 61000 /* above the ephemeral ports, and those that programs choose */
 
+/*
+ * These two make a receiver acknowledge every second segment, at once. It would
+ * acknowledge each one while its window grew, and wait for a reader that lagged.
+ */
+#define WINDOW_BYTES 900000000
+#define UNREAD_BYTES (1 << 20)
+
 /* In the order of enum stream_index */
 #define STREAM_NAMES { "host-input", "host-output", "host-errors", "host-server-log", "host-signals" }
 
@@ -21,6 +28,7 @@ enum command_kind {
 	COMMAND_WATCH_PROGRAM, /* flow 0 is a program, whose server is in the caller's namespace */
 	COMMAND_WATCH_SHELLS,  /* the caller's namespace is the one inside mm-link */
 	COMMAND_SEND,	       /* returns once TCP has taken that many zeros */
+	COMMAND_START_ARRIVALS,
 	COMMAND_FINISH,	       /* the window ends with the next tick, if not before */
 };
 
@@ -40,6 +48,11 @@ struct command {
 			__u64 bytes;
 			__s32 fd;
 		} send;
+		struct start_arrivals {
+			__u64 zero_ns; /* from which the flow's times count */
+			__u32 flow, pool_size, autotunes;
+			__s32 server_fd, client_fd;
+		} arrivals;
 	};
 };
 

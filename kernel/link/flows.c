@@ -5,19 +5,25 @@
 
 #include "module.h"
 
-/* A flow of transfers has a connection for each. The earlier ones stay, to be counted. */
+/* One socket of a flow, which has several if it is made of transfers */
 struct watched {
 	struct sock *sk;
-	struct watched *earlier;
+	struct flow *flow;
+	bool is_sender;
+	struct list_head node;
+};
+
+struct sums {
+	struct socket_counters counters;
+	u32 retransmitted, timeouts;
 };
 
 struct flow {
-	struct watched *sender, *receiver;
-	u64 received_earlier_bytes;
-	u32 retransmitted_earlier, receiver_limited_earlier_ms;
+	struct list_head senders, receivers; /* the oldest first */
+	struct sums retired;		     /* of the sockets that are no longer in those */
+	bool overlaps;			     /* several transfers may be under way at once */
 	u64 srtt_sum_us;
 	u32 srtt_count;
-	u16 timeouts_earlier;
 };
 
 struct flow_plan flow_plans[MAX_FLOWS];
@@ -32,8 +38,11 @@ void flows_init(void)
 	struct host_file *plans = host_file_open("flows", "plans");
 
 	host_file_read(plans, &flow_count, sizeof(flow_count));
-	for (u32 i = 0; i < flow_count; i++)
+	for (u32 i = 0; i < flow_count; i++) {
 		host_file_read(plans, &flow_plans[i], sizeof(flow_plans[i]));
+		INIT_LIST_HEAD(&flows[i].senders);
+		INIT_LIST_HEAD(&flows[i].receivers);
+	}
 	checkpoints = host_file_open("flows", "checkpoints");
 	host_file_read(checkpoints, &next_checkpoint_ms, sizeof(next_checkpoint_ms));
 	samples = host_file_create("flows", "samples");
@@ -56,12 +65,69 @@ static u32 time_spent_ms(const struct tcp_sock *tp, enum tcp_chrono state)
 	return jiffies_to_msecs(ticks);
 }
 
-/* Adds a socket to a flow. The server's first is its listener, which has counted nothing. */
+static void add_socket_to(struct sums *sums, const struct watched *watched)
+{
+	struct socket_counters *counters = &sums->counters;
+	const struct tcp_sock *tp = tcp_sk(watched->sk);
+
+	if (!watched->is_sender) {
+		/* TCP counts a FIN as a byte. */
+		counters->received_bytes += tp->bytes_received - sock_flag(watched->sk, SOCK_DONE);
+		return;
+	}
+	counters->data_segments += tp->data_segs_out;
+	counters->sent_bytes += tp->bytes_sent;
+	counters->retransmitted_bytes += tp->bytes_retrans;
+	counters->ce_marks += tp->delivered_ce;
+	counters->receiver_limited_ms += time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED);
+	counters->sender_limited_ms += time_spent_ms(tp, TCP_CHRONO_SNDBUF_LIMITED);
+	sums->retransmitted += tp->total_retrans;
+	sums->timeouts += tp->total_rto;
+}
+
+static struct sums sums_of(const struct flow *flow)
+{
+	struct sums sums = flow->retired;
+	const struct watched *each;
+
+	list_for_each_entry(each, &flow->senders, node)
+		add_socket_to(&sums, each);
+	list_for_each_entry(each, &flow->receivers, node)
+		add_socket_to(&sums, each);
+	return sums;
+}
+
+void flows_expect_overlap(u32 index)
+{
+	flows[index].overlaps = true;
+}
+
+/* Counts a socket for a flow. The caller keeps it until flows_retire(). */
+struct watched *flows_add_socket(u32 index, struct sock *sk, bool is_sender)
+{
+	struct watched *watched = kmalloc(sizeof(*watched), GFP_KERNEL | __GFP_NOFAIL);
+	struct flow *flow = &flows[index];
+
+	*watched = (struct watched){ sk, flow, is_sender };
+	scoped_guard(irqsave) /* the clock reads the lists */
+		list_add_tail(&watched->node, is_sender ? &flow->senders : &flow->receivers);
+	return watched;
+}
+
+/* Keeps only the counts of a socket that will send and receive no more data. */
+void flows_retire(struct watched *watched)
+{
+	guard(irqsave)();
+	add_socket_to(&watched->flow->retired, watched);
+	list_del(&watched->node);
+	kfree(watched);
+}
+
+/* Adds one of init's sockets, which follows the others. The server's first is its listener. */
 int flows_watch(u32 index, int fd, bool is_sender)
 {
-	struct watched **end, *watched;
+	struct watched *added, *each, *next;
 	struct socket *socket;
-	struct flow *flow;
 	int error;
 
 	if (index >= flow_count)
@@ -69,20 +135,30 @@ int flows_watch(u32 index, int fd, bool is_sender)
 	socket = sockfd_lookup(fd, &error); /* the reference is kept for good */
 	if (!socket)
 		return error;
-	watched = kmalloc(sizeof(*watched), GFP_KERNEL | __GFP_NOFAIL);
-	flow = &flows[index];
-	end = is_sender ? &flow->sender : &flow->receiver;
-	if (*end && is_sender) {
-		flow->retransmitted_earlier += tcp_sk((*end)->sk)->total_retrans;
-		flow->timeouts_earlier += tcp_sk((*end)->sk)->total_rto;
-		flow->receiver_limited_earlier_ms +=
-			time_spent_ms(tcp_sk((*end)->sk), TCP_CHRONO_RWND_LIMITED);
-	} else if (*end) {
-		flow->received_earlier_bytes += tcp_sk((*end)->sk)->bytes_received;
-	}
-	*watched = (struct watched){ socket->sk, *end };
-	*end = watched;
+	added = flows_add_socket(index, socket->sk, is_sender);
+	list_for_each_entry_safe(each, next,
+				 is_sender ? &flows[index].senders : &flows[index].receivers, node)
+		if (each != added && (!is_sender || tcp_rtx_and_write_queues_empty(each->sk)))
+			flows_retire(each);
 	return 0;
+}
+
+static struct sock *newest(const struct list_head *sockets)
+{
+	return list_last_entry(sockets, struct watched, node)->sk;
+}
+
+/* The socket whose state stands for the flow's: the oldest with data to deliver, or the newest. */
+static struct sock *shown_sender(const struct flow *flow)
+{
+	const struct watched *each;
+
+	if (flow->overlaps)
+		list_for_each_entry(each, &flow->senders, node)
+			if (each->sk->sk_state == TCP_ESTABLISHED &&
+			    !tcp_rtx_and_write_queues_empty(each->sk))
+				return each->sk;
+	return list_empty(&flow->senders) ? NULL : newest(&flow->senders);
 }
 
 void flows_watch_program(void)
@@ -98,11 +174,6 @@ bool flows_have_program(void)
 void flows_shorten(u32 by_ms)
 {
 	end_ms -= by_ms;
-}
-
-static u64 received_bytes(const struct flow *flow)
-{
-	return flow->received_earlier_bytes + tcp_sk(flow->receiver->sk)->bytes_received;
 }
 
 static_assert(offsetof(struct sample, bw) + sizeof(struct tcp_bbr2_info) == sizeof(struct sample));
@@ -132,19 +203,15 @@ static void sample_sender(struct sample *sample, struct sock *sk)
 static void write_sample(u32 index, u32 time_ms)
 {
 	struct sample sample = { .time_ms = time_ms, .flow = index };
-	const struct flow *flow = &flows[index];
+	struct sock *sk = shown_sender(&flows[index]);
+	struct sums sums = sums_of(&flows[index]);
 
-	if (flow->sender) {
-		const struct tcp_sock *tp = tcp_sk(flow->sender->sk);
-
-		sample.received_bytes = received_bytes(flow);
-		sample.retransmitted = flow->retransmitted_earlier + tp->total_retrans;
-		sample.timeouts = flow->timeouts_earlier + tp->total_rto;
-		sample.receiver_limited_ms = flow->receiver_limited_earlier_ms +
-					     time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED);
-		if (flow->sender->sk->sk_state == TCP_ESTABLISHED && time_ms <= flow_plans[index].stop_ms)
-			sample_sender(&sample, flow->sender->sk);
-	}
+	sample.received_bytes = sums.counters.received_bytes;
+	sample.retransmitted = sums.retransmitted;
+	sample.timeouts = sums.timeouts;
+	sample.receiver_limited_ms = sums.counters.receiver_limited_ms;
+	if (sk && sk->sk_state == TCP_ESTABLISHED && time_ms <= flow_plans[index].stop_ms)
+		sample_sender(&sample, sk);
 	host_file_write(samples, &sample, sizeof(sample));
 }
 
@@ -154,32 +221,28 @@ static bool has_failed(const struct sock *sk)
 	return sk->sk_state == TCP_CLOSE && sk->sk_shutdown;
 }
 
-static void count_sockets(struct socket_counters *counters, const struct flow *flow)
+static void describe_sockets(struct socket_counters *counters, const struct flow *flow)
 {
+	struct sock *sender = newest(&flow->senders);
+
 	counters->has_sockets = true;
-	counters->socket_closed = has_failed(flow->sender->sk) || has_failed(flow->receiver->sk);
-	counters->received_bytes = received_bytes(flow);
+	/* Those that overlap are closed on purpose, and connections.c sees any that fails. */
+	counters->socket_closed = !flow->overlaps &&
+				  (has_failed(sender) || has_failed(newest(&flow->receivers)));
 	counters->srtt_sum_us = flow->srtt_sum_us;
 	counters->srtt_count = flow->srtt_count;
-	strscpy(counters->algorithm, inet_csk(flow->sender->sk)->icsk_ca_ops->name);
-	for (const struct watched *each = flow->sender; each; each = each->earlier) {
-		const struct tcp_sock *tp = tcp_sk(each->sk);
-
-		counters->data_segments += tp->data_segs_out;
-		counters->sent_bytes += tp->bytes_sent;
-		counters->retransmitted_bytes += tp->bytes_retrans;
-		counters->ce_marks += tp->delivered_ce;
-		counters->receiver_limited_ms += time_spent_ms(tp, TCP_CHRONO_RWND_LIMITED);
-		counters->sender_limited_ms += time_spent_ms(tp, TCP_CHRONO_SNDBUF_LIMITED);
-	}
+	strscpy(counters->algorithm, inet_csk(sender)->icsk_ca_ops->name);
 }
 
 static void write_totals(enum moment moment, u32 index, u32 time_ms)
 {
-	struct socket_counters counters = { .moment = moment, .time_ms = time_ms, .flow = index };
+	struct socket_counters counters = sums_of(&flows[index]).counters;
 
-	if (flows[index].sender)
-		count_sockets(&counters, &flows[index]);
+	counters.moment = moment;
+	counters.time_ms = time_ms;
+	counters.flow = index;
+	if (!list_empty(&flows[index].senders))
+		describe_sockets(&counters, &flows[index]);
 	else if (program_net && !index)
 		strscpy(counters.algorithm,
 			rcu_dereference_raw(program_net->ipv4.tcp_congestion_control)->name);
@@ -196,7 +259,7 @@ void flows_record(u32 finished_ms)
 		return;
 	for (u32 i = 0; i < flow_count; i++) {
 		struct flow *flow = &flows[i];
-		struct sock *sk = flow->sender ? flow->sender->sk : NULL;
+		struct sock *sk = shown_sender(flow);
 
 		/* A connection with nothing to send has only an old RTT. */
 		if (sk && tcp_sk(sk)->srtt_us && !tcp_rtx_and_write_queues_empty(sk)) {

@@ -71,6 +71,8 @@ static ssize_t write_handler(struct file *file, const char __user *data, size_t 
 				   command.kind == COMMAND_WATCH_SENDER) ?: bytes;
 	case COMMAND_SEND:
 		return send_zeros(command.send.fd, command.send.bytes) ?: bytes;
+	case COMMAND_START_ARRIVALS:
+		return arrivals_start(&command.arrivals) ?: bytes;
 	case COMMAND_WATCH_PROGRAM:
 		flows_watch_program();
 		return bytes;

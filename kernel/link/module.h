@@ -29,6 +29,9 @@ extern u32 flow_count;
 void flows_init(void);
 void flows_start(const struct start *start);
 int flows_watch(u32 flow, int fd, bool is_sender);
+void flows_expect_overlap(u32 flow);
+struct watched *flows_add_socket(u32 flow, struct sock *sk, bool is_sender);
+void flows_retire(struct watched *watched);
 void flows_record(u32 finished_ms);
 void flows_watch_program(void);
 bool flows_have_program(void);
@@ -36,7 +39,11 @@ void flows_shorten(u32 by_ms);
 
 /* sender.c */
 int sender_init(void);
+int send_some_zeros(struct socket *socket, u64 most_bytes, unsigned int flags);
 int send_zeros(int fd, u64 bytes);
+
+/* arrivals.c */
+int arrivals_start(const struct start_arrivals *start);
 
 /* streams.c */
 int streams_init(void);

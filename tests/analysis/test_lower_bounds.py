@@ -7,7 +7,8 @@ from pytest import approx
 
 import cellbench
 from cellbench import BadInput, analysis
-from cellbench.measure.transfers import Completions, Transfer, completions
+from cellbench.measure.completions import Completions, Times, back_to_back
+from cellbench.measure.transfers import Transfer
 
 DEAD = "12Mbit/s:1s 0Mbit/s:59s"
 NAN = math.nan
@@ -16,20 +17,20 @@ NAN = math.nan
 @pytest.mark.parametrize(
     ("count", "until_s", "expected"),
     [
-        (None, 5, Completions(2, 1, 1, False, 2, 2, 3)),  # 1 s says nothing beside a mean of 2 s
-        (None, 9, Completions(2, 1, 5, False, 3, 3, 5)),
-        (None, 12, Completions(2, 1, 8, True, 4, 4, 8)),
-        (5, 12, Completions(2, 3, 8, True, 4)),
+        (None, 5, Completions(2, 1, 1, 0, 2, Times(2, 3, 3))),  # 1 s says nothing beside 2 s
+        (None, 9, Completions(2, 1, 5, 0, 3, Times(3, 3, 5))),
+        (None, 12, Completions(2, 1, 8, 1, 4, Times(4, 3, 8))),
+        (5, 12, Completions(2, 3, 8, 1, 4, Times())),
     ],
 )
 def test_a_cut_off_transfer_counts_once_it_is_above_the_mean(count, until_s, expected):
     own = [Transfer(0, start_s, end_s, 1, NAN) for start_s, end_s in ((0, 1), (1, 4), (4, NAN))]
-    assert completions(own, count, 0, until_s) == expected
+    assert back_to_back(own, count, 0, until_s) == expected
 
 
 def test_a_transfer_that_hangs_from_within_the_warm_up_counts():
     own = [Transfer(0, 0, 1, 1, NAN), Transfer(0, 1, NAN, 1, NAN)]
-    assert completions(own, None, 5, 10) == Completions(0, 1, 9, True, 9)
+    assert back_to_back(own, None, 5, 10) == Completions(0, 1, 9, 1, 9, Times())
 
 
 def test_an_algorithm_whose_last_transfer_hangs_does_not_win(run):

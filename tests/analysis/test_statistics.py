@@ -23,12 +23,19 @@ def runs_of(names, *rows, **columns):
     runs = pd.DataFrame(
         [usual | columns | dict(zip(names.split(), row, strict=True)) for row in rows]
     )
-    absent = dict.fromkeys({column.name for column in RUN_COLUMNS} - {"tested"} - set(runs), NAN)
-    return runs.assign(**absent | {"recording": runs["trace"].str[0]})
+    absent = {column.name for column in RUN_COLUMNS} - {"tested"} - set(runs)
+    return runs.reindex(columns=[*runs, *absent]).assign(recording=runs["trace"].str[0])
 
 
 def goodputs(*rows):
     return runs_of("trace seed algorithm goodput_mbps", *rows)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_table_from_read_csv_draws_no_warning_for_its_many_columns(tmp_path):
+    goodputs(("x", 1, "cubic", 5.0)).assign(tested="cubic").to_csv(tmp_path / "runs.csv")
+    runs = pd.read_csv(tmp_path / "runs.csv").assign(case="", setting="", trace_note="")
+    assert (len(analysis.normalise(runs)), len(analysis.shares(runs))) == (1, 0)
 
 
 def test_a_few_units_get_students_interval():

@@ -35,7 +35,7 @@ def test_init_writes_an_experiment_whose_every_comment_is_valid_too(command, her
     assert command("init").returncode == 2
     assert file.read_text() == text
 
-    file.write_text(re.sub(r"(?m)^# (?=\w+ = |\[)", "", text))
+    file.write_text(re.sub(r'(?m)^# (?=[\w".]+ = |\[)', "", text))
     assert faults(text) == faults(file.read_text()) == []
     experiment = read_experiment(file, {})
     assert (list(experiment.cases), list(experiment.variants)) == (["lossy"], ["tolerant"])

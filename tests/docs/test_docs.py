@@ -45,6 +45,7 @@ def lay_out_a_users_files(page, folder):
     for name in ("my.down", "drive.down", "drive.up"):
         (folder / name).write_text("1\n")
     save(find_traces("drive.down", Lookup(folder))[0], folder / "drive.json")
+    (folder / "sizes.txt").write_text("6KB\n40KB\n")
     (folder / "large").write_bytes(bytes(10**6))
     if "cellbench init" not in page.read_text():
         (folder / "my.toml").write_text("".join(blocks(page, "toml")[:1]))
@@ -61,8 +62,10 @@ def test_each_command_works(page, here):
         if NEEDS_MORE.search(line):
             line += " --help"
         elif words[1] == "run" and not {"--duration", "--check", "--dry-run"} & set(words):
-            # In full, they would take minutes. A paper has too many runs even when short.
-            line += " --dry-run" if "papers/" in line else " --duration 1s --repeats 1"
+            # In full, they would take minutes. A paper or cdn has too many runs even when short.
+            line += (
+                " --dry-run" if re.search("papers/|run cdn", line) else " --duration 1s --repeats 1"
+            )
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
         finished = subprocess.run(line, shell=True, env=environment, **options)
         assert finished.returncode == 0, f"{line}\n{finished.stdout}{finished.stderr}"

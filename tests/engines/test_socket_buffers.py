@@ -21,3 +21,22 @@ def test_a_stock_limit_holds_on_both_engines(run, each_engine):
 def test_a_wrong_word_is_answered_with_the_right_ones(plan):
     with pytest.raises(BadInput, match=r'"auto".*"linux"'):
         plan(socket_buffers="stock")
+
+
+def test_a_window_that_slots_keep_small_is_said_beside_the_answer(run):
+    """57 packets in each round trip of 42 ms are 16 Mbit/s."""
+    keys = {"algorithms": ["cubic", "reno"], "socket_buffers": "linux", "duration": "1s"}
+    results = run(traces=["600Mbit/s", "700Mbit/s"], service=["slots", "smooth"], **keys)
+    is_noted = results.runs["trace_note"].str.contains("far too low")
+    assert is_noted.tolist() == (results.runs["throughput_mbps"] < 17).tolist()
+    assert is_noted.sum() == 2
+    assert "far too low" in (results.folder / "answer.txt").read_text()
+
+
+def test_a_workload_is_warned_of_it_too_and_robustness_leaves_it_out(plan):
+    workload = plan('[workload.w]\nclient = "true"', traces="1Gbit/s")
+    assert any("far too low" in note for note in workload.notes)
+    varied = plan(traces="1Gbit/s", algorithms="cubic", robustness=True)
+    assert not any("far too low" in note for note in varied.notes)
+    [stock] = [each for each in varied.variations if each["variation"] == "stock_sockets"]
+    assert "from growing" in stock["reason"]

@@ -42,11 +42,16 @@ SWEEPS = {
     "handover_failure": (None, {"handover": "50ms"}),
     "promotion_idle": (["1s", "2s"], {"promotion": "400ms"}),
     "uplink_grant_delay": (["4ms", "8ms"], {"uplink_grant": "10ms"}),
+    "gro_flush": (None, {"gro": True}),
     "flows": ([1, 2], {}),
     "initial_window": (["10p", "20p"], {}),
     "direction": (None, {"uplink": "1Mbit/s"}),
     "transfers": (None, {"size": "1MB"}),
     "pause": (["0s", "1s"], {"size": "1MB", "transfers": 2}),
+    "arrivals": (None, {"size": "1MB"}),
+    "size_sigma": (None, {"size": "1MB", "arrivals": "5/s"}),
+    "size_file": (["small.txt", "large.txt"], {"arrivals": "5/s"}),
+    "connections": (None, {"size": "1MB", "arrivals": "5/s"}),
     "video": (["off", "1Mbit/s"], {}),
     "video_segment": (["1s", "2s"], {"video": "1Mbit/s"}),
     "video_buffer": (["10s", "20s"], {"video": "1Mbit/s"}),
@@ -56,7 +61,9 @@ SWEEPS = {
 @pytest.mark.parametrize(
     "name", [name for name, key in KEYS.items() if key.takes_list and key.role != Role.COMPARED]
 )
-def test_each_key_that_can_be_swept_changes_the_run(name):
+def test_each_key_that_can_be_swept_changes_the_run(name, here):
+    (here / "small.txt").write_text("1KB")
+    (here / "large.txt").write_text("1MB")
     values, needed = SWEEPS.get(name, (None, {}))
     values = values or [*KEYS[name].suggestions, "off"][:2]
     plan = plan_of(**USUAL, **needed, **{name: values})
@@ -119,3 +126,16 @@ def test_a_setting_names_its_keys_in_the_released_order():
     interface = json.loads((Path(__file__).parents[1] / "released/interface.json").read_text())
     released = [name for name in interface["keys"]["top"] if KEYS[name].takes_list]
     assert [name for name in KEYS if name in released] == released
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize(("own", "is_run"), [("", False), ("flow.program = {}", True)])
+def test_a_workload_that_no_flow_takes_is_not_left_out_in_silence(plan, own, is_run):
+    planned = plan(f'{own}\nflow.talk.call = "1Mbit/s"\nworkload.web.client = "true"')
+    assert bool(planned.runs[0].run.program) == is_run
+    assert any("no workload is run" in note for note in planned.notes) != is_run
+
+
+@pytest.mark.guest
+def test_a_shells_sysctl_needs_a_server(refusal):
+    assert "add --server" in refusal("shell", "--sysctl", "net.ipv4.tcp_sack=0", "true")

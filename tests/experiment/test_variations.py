@@ -96,6 +96,7 @@ def test_the_experiments_own_runs_and_notes_stay_as_they_were(robust):
         ({"jitter": "5ms", "reorder": True}, "reordering", "reordered already"),
         ({"jitter": "5ms", "jitter_spread": "0ms"}, "reordering", "no packet overtakes"),
         ({"socket_buffers": "linux"}, "stock_sockets", "Linux's limits already"),
+        ({"sysctl": {"net.ipv4.tcp_wmem": "4096 16384 65536"}}, "stock_sockets", "sets net.ipv4"),
         (BY_HAND["radio_stages"], "radio_stages", "on already"),
         ({"service": "smooth", "burst": "1MB"}, "radio_stages", "handover: the tokens"),
         ({"engine": "mahimahi"}, "radio_stages", "The mahimahi engine cannot"),

@@ -12,17 +12,21 @@ from cellbench.guest import abi
 from cellbench.link.bottleneck import MAHIMAHI_QUEUES
 from cellbench.link.loss import CERTAIN_PPB
 from cellbench.link.sizes import PACKET_BYTES
+from cellbench.model.arrivals import MOST_OPEN_CONNECTIONS, REQUEST_BYTES
 from cellbench.support.paths import data_folder
 from cellbench.traces import light
 
 HEADER = data_folder("kernel") / "link/abi.h"
 STRUCTS = {
     "flow_plan": abi.FLOW_PLAN,
+    "arrival_record": abi.ARRIVAL,
+    "completion_record": abi.COMPLETION,
     "series_block": abi.SERIES_BLOCK,
     "packet_record": abi.PACKET,
     "sample": abi.SAMPLE,
     "path_counters": abi.layout_of(abi.PathCounters),
     "stage_counters": abi.layout_of(abi.StageCounters),
+    "gro_counters": abi.layout_of(abi.GroCounters),
     "entry_counters": abi.layout_of(abi.EntryCounters),
     "socket_counters": abi.layout_of(abi.SocketCounters),
 }
@@ -33,6 +37,8 @@ CONSTANTS = {
     "MAX_QUALITIES": MAX_QUALITIES,
     "FULL_PACKET_BYTES": PACKET_BYTES,
     "CELLREPLAY_OPPORTUNITY_BYTES": light.OPPORTUNITY_BYTES,
+    "REQUEST_BYTES": REQUEST_BYTES,
+    "MOST_OPEN_CONNECTIONS": MOST_OPEN_CONNECTIONS,
     "CERTAIN_PPB": CERTAIN_PPB,
     **{f"FATE_{each.name}": each.value for each in abi.Fate},
     **{f"MOMENT_{each.name}": each.value for each in abi.Moment},

@@ -111,6 +111,6 @@ def test_linux_socket_buffers_have_stock_limits_at_both_ends(seen):
 
 def test_the_manual_lists_all_that_init_sets_in_runs_without_a_program_too():
     code = "".join(file.read_text() for file in ROOT.glob("shells/*.c"))
-    names = {path.replace("/", ".") for path in re.findall(r'"/proc/sys/([^"]+)"', code)}
+    names = {path.replace("/", ".") for path in re.findall(r'"/proc/sys/([^"%]+)"', code)}
     patterns = dict(rows(DIFFERENT))
     assert names and [n for n in names if not any(fnmatchcase(n, p) for p in patterns)] == []

@@ -187,3 +187,13 @@ def test_each_stage_of_the_cell_has_counters_that_are_checked():
         (root / "up.1.packets").write_bytes(b"")
         with pytest.raises(RunFailed, match=r"out of up's uplink_grant.*with a known wait: 0"):
             read_stage_waits(run, read_counters(job, root), root)
+
+
+def test_a_packet_that_gro_loses_is_missed():
+    run = only_run(traces="96Mbit/s", gro=True, gro_flush="2ms", duration="1s")
+    with guest_root() as root:
+        GUEST.run(job := job_of(run, root), root)
+        check_falsified((run, job, root), "")
+        for path, end in (("down", "client"), ("up", "server")):
+            with pytest.raises(RunFailed, match=f"into the {end}.*out of its GRO"):
+                check_falsified((run, job, root), f"{path}.gro[0].received -= 1")

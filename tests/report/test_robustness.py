@@ -175,6 +175,19 @@ def test_the_sentence_and_the_choice_follow_from_the_table(seed):
         assert delays[winners["algorithm"][name]] < 1.0102 * delays.min()  # a tie is 1%
 
 
+@pytest.mark.parametrize(
+    ("limits", "sysctl", "sentence"),
+    [
+        ("auto", "net.ipv4.tcp_wmem=1 2 3", "The receiver's socket buffer can grow far beyond"),
+        ("android-lte", "", "The client has Android's receive buffer."),
+    ],
+)
+def test_the_assumption_about_sockets_names_the_end_that_it_is_true_of(limits, sysctl, sentence):
+    results = STORED.with_runs(STORED.runs.assign(socket_buffers=limits, sysctl=sysctl))
+    [said] = [each for each in assumptions(results) if "socket" in each or "Android" in each]
+    assert said.startswith(sentence)
+
+
 def test_each_assumption_is_true_of_the_groups_that_it_names():
     ideal = USUAL | {"uplink": "generated", "loss_pct": 0.0, "random_drops": 0, "against": ""}
     ideal |= {"rtt_ms": 40.0, "buffer_bytes": 1.5e6, "queue": "droptail", "reorder": False}

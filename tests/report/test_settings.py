@@ -84,6 +84,15 @@ def test_an_unfinished_transfer_can_put_a_value_behind_but_not_ahead(baseline, v
     assert words in sentence
 
 
+def test_what_cannot_be_compared_is_not_said_to_lack_an_interval():
+    sides = (transfers(4, False, swept=window(packets)) for packets in (10, 32))
+    answer = compared(results_of(*sides))[1]
+    assert answer.sentences[0].startswith(
+        "With CUBIC, from 10p to 32p, mean completion time cannot"
+    )
+    assert answer.notes == []
+
+
 def test_an_understated_delay_makes_no_claim_and_spoils_no_other_algorithms():
     cut_off = {"queue_delay_with_queued_ms": 900.0, "queue_wait_at_end_ms": 5000.0}
     assert said(

@@ -31,13 +31,13 @@ def test_declaring_a_metric_is_all_that_it_takes(run, monkeypatch):
 
 def test_a_run_fills_exactly_the_declared_columns(run):
     stages = {"policer": "1Mbit/s", "wired": "2Mbit/s", "harq": "10%", "handover": "50ms"}
-    stages |= {"promotion": "100ms", "uplink_grant": "10ms"}
-    runs = run(algorithms="cubic", duration="1s", size="1KB", **stages).runs
+    stages |= {"promotion": "100ms", "uplink_grant": "10ms", "gro": True}
+    flows = {"web": {"arrivals": "300/s", "size": "100B"}, "talk": {"call": "100kbit/s"}}
+    runs = run(algorithms="cubic", duration="2s", flow=flows, **stages).runs
     assert list(runs) == [column.name for column in RUN_COLUMNS]
     empty = {name for name in runs if runs[name].isna().all() and not name.startswith("video")}
-    of_several_flows = {name for name in runs if "competing" in name}
-    not_set = {"goodput_alone_mbps", "ce_threshold_ms", "cellreplay_idle_ms"}
-    assert empty == not_set | of_several_flows
+    of_other_runs = {name for name in runs if "competing" in name or "alone" in name}
+    assert empty == {"ce_threshold_ms", "cellreplay_idle_ms", "idle_pct"} | of_other_runs
 
 
 @pytest.mark.parametrize("values", [{}, {"policer_drops": 1, "policer_bytes": 2}])

@@ -73,16 +73,25 @@ class BeforeAfter:
             side.index.get("objectives", {}).get(key[0]) for side in (self.before, self.after)
         )
         # The default for one kind of traffic is written in two ways, by the number of traces.
-        if first.objective != second.objective and (is_set or first.traffic != second.traffic):
+        is_alike = (first.traffic, first.has_call) == (second.traffic, second.has_call)
+        if is_set and self.lacks_objective(key):
+            raise BadInput("Only one of the folders has an objective. Give one with --objective.")
+        if first.objective != second.objective and (is_set or not is_alike):
             raise BadInput(
                 f'{self.before.folder} has the objective "{first.objective}", and '
                 f'{self.after.folder} has "{second.objective}". Choose one with --objective.'
             )
         return first.objective
 
-    def columns(self, key: Key) -> dict[str, bool]:
-        """The columns that are compared here, and whether lower is better in each."""
-        return compared_columns(self.objectives[key], self.recommendations[0][key].traffic)
+    def columns(self, key: Key) -> dict[str, bool | None]:
+        """The columns that are compared here, and whether lower is better in each, if known."""
+        choices = [each[key] for each in self.recommendations]
+        sides = [each for each in choices if each.lacks_objective] or choices[:1]
+        return dict(pair for each in sides for pair in compared_columns(each).items())
+
+    def lacks_objective(self, key: Key) -> bool:
+        """Whether a workload has no objective to say which change is for the better."""
+        return any(each[key].lacks_objective for each in self.recommendations)
 
     def sides(self, column: str) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The column's values before and after, with a row for each of `pairs`."""

@@ -1,7 +1,7 @@
 """How one algorithm's metric changes from one set of runs to another, paired by trace and seed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cellbench.analysis.calls import FRAME_DELAY, FRAME_DELAYS, has_stuck_frames
 from cellbench.analysis.columns import under_test
 from cellbench.analysis.intervals import mean_interval, ratio_interval
 from cellbench.analysis.lower_bounds import (
@@ -20,25 +21,38 @@ from cellbench.analysis.lower_bounds import (
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import WIRED_DELAY, measured_for_answer
 from cellbench.analysis.normalised import absolute
-from cellbench.analysis.objectives import Traffic
+from cellbench.analysis.objectives import COSTS_OF_CALL, Traffic
 from cellbench.analysis.paired import Evidence, evidence
 from cellbench.analysis.ranking import TIE_PCT
-from cellbench.experiment.objective import Objective
+from cellbench.analysis.recommendation import Recommendation
+from cellbench.analysis.tails import (
+    DOUBLED_OF,
+    is_beside_open_loop,
+    is_material,
+    is_open_loop_bound,
+)
 
 THROUGHPUT, MEAN_DELAY = "throughput_mbps", "queue_delay_mean_ms"
 OF_BULK = {THROUGHPUT: False, MEAN_DELAY: True}  # whether lower is better
 _OF_UNITS = ["trace", "seed", "recording", "offset_s", "repeat", "trace_varies"]
 
 
-def compared_columns(objective: Objective, traffic: Traffic) -> dict[str, bool]:
-    """The columns to compare, and whether lower is better in each.
+def compared_columns(choice: Recommendation) -> dict[str, bool | None]:
+    """The columns to compare, and whether lower is better in each, if that is known.
 
-    None is normalised, since two sets of runs share no best. Those of a bulk flow include
-    throughput and delay, since either alone misleads.
+    No column is normalised, since two sets of runs share no best. Those of a bulk flow include
+    throughput and delay, since either alone misleads. Beside a call, they include what the other
+    traffic gets.
     """
+    if choice.lacks_objective:
+        return dict.fromkeys([*sorted(choice.workload.columns), *OF_BULK])
+    objective = choice.objective
     of_conditions = {absolute(each.column): each.lowest for each in objective.conditions}
     own = {absolute(objective.column): objective.lowest}
-    return own | (OF_BULK if traffic is Traffic.BULK else {}) | of_conditions | own
+    usual = OF_BULK if choice.traffic is Traffic.BULK else {}
+    if choice.has_call:
+        usual = dict([(FRAME_DELAY, True), COSTS_OF_CALL[choice.traffic]])
+    return {**own, **usual, **of_conditions, **own}
 
 
 class RunValues:
@@ -66,8 +80,12 @@ class RunValues:
     def _bounds(self, column: str, values: "pd.Series[float]") -> "pd.Series[float]":
         runs, firsts = self._apart.runs, self.firsts
         if column in OF_COMPLETION:
+            runs = runs[~is_beside_open_loop(runs)]
+            is_bound = is_cut_short(runs) | is_open_loop_bound(runs, column)
             as_measured = runs[column].groupby(self._run).mean()
-            return values.fillna(as_measured).where(is_cut_short(runs).groupby(self._run).any())
+            return values.fillna(as_measured).where(is_bound.groupby(self._run).any())
+        if column in FRAME_DELAYS:
+            return values.where(has_stuck_frames(runs).groupby(self._run).any())
         if column not in DELAYS:
             return values * np.nan
         at_least = firsts[column]
@@ -77,11 +95,15 @@ class RunValues:
         return at_least.where(understates_delay(firsts))
 
     def of(self, column: str) -> pd.DataFrame:
-        """Each run's `value`, if an answer uses it, and its lower `bound`, if no more is known."""
+        """Each run's `value`, if an answer uses it, and its lower `bound`, if no more is known.
+
+        A time of open-loop transfers also has its `doubled` twin.
+        """
         if column not in self._gathered:
             values = self._values(column).reindex(self.firsts.index)
             own = self.firsts[_OF_UNITS].assign(value=values, bound=self._bounds(column, values))
-            self._gathered[column] = own
+            doubled = self._values(DOUBLED_OF[column]) if column in DOUBLED_OF else np.nan
+            self._gathered[column] = own.assign(doubled=doubled)
         return self._gathered[column]
 
     @cached_property
@@ -105,6 +127,8 @@ class Change:
     is_before_bound: bool = False  # its mean is only a lower bound
     is_after_bound: bool = False
     gap_with_left_out: float = math.nan  # after − before, with left-out values at their bounds
+    # The means before and after, if each unfinished open-loop transfer takes as long again
+    doubled: tuple[float, float] | None = None
 
     def _mean(self, side: str) -> float:
         return float(self.evidence.values[side].mean()) if self.evidence else math.nan
@@ -156,8 +180,10 @@ class Change:
         if abs(self.pct) < TIE_PCT:
             return Verdict.UNKNOWN if self.is_before_bound or self.is_after_bound else Verdict.TIE
         is_higher = self.pct > 0
-        is_lower_a_bound = self.is_before_bound if is_higher else self.is_after_bound
-        if is_lower_a_bound or self.gap_with_left_out * self.pct < 0:
+        could_catch_up = self.is_before_bound if is_higher else self.is_after_bound
+        if self.doubled:
+            could_catch_up = self.doubled[not is_higher] >= max(self.before, self.after)
+        if could_catch_up or self.gap_with_left_out * self.pct < 0:
             return Verdict.UNKNOWN
         if self.may_be_noise:
             return Verdict.UNCLEAR
@@ -191,6 +217,22 @@ def at_bounds(values: pd.DataFrame) -> pd.DataFrame:
     return values.assign(value=values["value"].fillna(values["bound"]))
 
 
+def _with_doubled(change: Change, doubled: Evidence | None) -> Change:
+    """Judges open-loop transfers by their means, since one run's lower bound may weigh little."""
+    if not doubled:
+        return change
+    before, after = (float(doubled.values[side].mean()) for side in ("before", "after"))
+    return replace(
+        change,
+        is_before_bound=change.is_before_bound or is_material(change.before, before),
+        is_after_bound=change.is_after_bound or is_material(change.after, after),
+        doubled=(
+            math.inf if change.is_before_bound else before,
+            math.inf if change.is_after_bound else after,
+        ),
+    )
+
+
 def changes(before: pd.DataFrame, after: pd.DataFrame, ids: "pd.Series[int]") -> dict[int, Change]:
     """The change in each set of pairs that share an id.
 
@@ -201,17 +243,29 @@ def changes(before: pd.DataFrame, after: pd.DataFrame, ids: "pd.Series[int]") ->
     is_kept = before["value"].notna() & after["value"].notna()
     pairs = before[_OF_UNITS].assign(case=ids, setting="", group="")
     both = pd.concat(
-        pairs.assign(algorithm=name, value=side["value"])[is_kept]
+        pairs.assign(algorithm=name, value=side["value"], doubled=side["doubled"])[is_kept]
         for name, side in (("before", before), ("after", after))
+    ).reset_index(drop=True)
+    has_twin = both["doubled"].notna().groupby(both["case"]).transform("any")
+    both["doubled"] = both["doubled"].fillna(both["value"]).where(has_twin)
+    found, doubled = (
+        {each.about["case"]: each for each in evidence(both, column)}
+        for column in ("value", "doubled")
     )
-    found = {each.about["case"]: each for each in evidence(both.reset_index(drop=True), "value")}
+
+    def has_open_bound(side: pd.DataFrame) -> "pd.Series[bool]":
+        return (is_kept & side["bound"].notna() & side["doubled"].isna()).groupby(ids).any()
+
     gaps = at_bounds(after)["value"] - at_bounds(before)["value"]
     facts = pd.DataFrame(
         {
             "left_out": (~is_kept).groupby(ids).sum(),
-            "is_before_bound": (is_kept & before["bound"].notna()).groupby(ids).any(),
-            "is_after_bound": (is_kept & after["bound"].notna()).groupby(ids).any(),
+            "is_before_bound": has_open_bound(before),
+            "is_after_bound": has_open_bound(after),
             "gap": gaps.groupby(ids).mean().where((gaps.notna() & ~is_kept).groupby(ids).any()),
         }
     )
-    return {number: Change(found.get(number), *own) for number, *own in facts.itertuples()}
+    return {
+        number: _with_doubled(Change(found.get(number), *own), doubled.get(number))
+        for number, *own in facts.itertuples()
+    }

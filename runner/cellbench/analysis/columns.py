@@ -16,6 +16,8 @@ from cellbench.support.units import BPS_PER, BYTES_PER, MS_PER, split_quantity
 # Algorithms are compared only among rows that agree in these.
 COMPARISON = ["case", "setting", "group"]
 OF_TRANSFERS, OF_VIDEO = names_of(Scope.TRANSFERS), names_of(Scope.VIDEO)
+OF_CALLS = names_of(Scope.CALL)
+UDP_KINDS = ("udp", "call")
 OF_COMPETITION = [name for name in MEASURED if "competing" in name]
 OF_COMPETITION += ["goodput_alone_mbps", "transfers_unfinished", "window_s"]
 
@@ -72,6 +74,7 @@ def with_flow_columns(runs: pd.DataFrame) -> pd.DataFrame:
 
     It also adds the columns of a variant's swept parameters.
     """
+    runs = runs.copy()  # joins the columns, which read_csv leaves apart
     is_first = runs["flow"] == 0
     usual: dict[str, Any] = {
         "tested": runs["algorithm"].where(is_first).ffill(),

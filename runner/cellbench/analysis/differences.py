@@ -43,6 +43,12 @@ def _paths(before: Measured, after: Measured, pairs: pd.DataFrame) -> Iterator[s
         new = after.runs[column][pairs["row_after"]].astype(float).fillna(-1).to_numpy()
         if count := int((abs(old - new) > 1e-6).sum()):
             yield f"{column} differs in {count} of {len(pairs)} runs."
+    old_mbps, new_mbps = (
+        side.runs.groupby("run")["offered_mbps"].sum(min_count=1)[pairs[run]].to_numpy()
+        for side, run in ((before, "run_before"), (after, "run_after"))
+    )
+    if count := int((abs(old_mbps - new_mbps) > 1e-9).sum()):
+        yield f"The load differs in {count} of {len(pairs)} runs, as from an edited size_file."
 
 
 def _parameters(before: Measured, after: Measured) -> dict[str, str]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 
+from cellbench.analysis.columns import OF_CALLS
 from cellbench.analysis.normalised import NORMALISED
 from cellbench.analysis.verdicts import OF_ALL_FLOWS, OF_NAMED_FLOWS
 from cellbench.declarations.column import Scope
 from cellbench.experiment.expectation import Expectation, Metric
 from cellbench.experiment.plan import Planned
 from cellbench.model.columns import OF_SOLO_RUNS
+from cellbench.model.flow import Call
+from cellbench.model.user_columns import is_user_column
 from cellbench.results.columns import MEASURED, names_of
 from cellbench.support.errors import BadInput, suggest
 
@@ -20,6 +23,8 @@ def refuse_unknown_columns(expectation: Expectation, place_of: Callable[[str], s
     for key, metric in (("column", expectation.metric), ("over", expectation.over_metric)):
         if not metric or metric.column in (known := OF_SERIES if metric.during else OF_RUNS):
             continue
+        if is_user_column(metric.column) and not metric.during:
+            continue  # only the runs can tell
         hint = suggest(metric.column, known)
         if metric.column in OF_SERIES:
             hint = 'For that of the time series, add a line like: during = "10s.."'
@@ -38,6 +43,15 @@ def refuse_unmeasurable(metric: Metric, planned: Planned, repeats: int) -> None:
         raise BadInput(f"{column} is not measured for each flow. Remove `flow`.")
     if column in (*OF_ALL_FLOWS, *OF_NAMED_FLOWS) and len(run.flows) < 2:
         raise BadInput(f"{column} needs several flows. Set `against` or `flows`.")
+    if is_user_column(column) and not run.program:
+        raise BadInput(f"{column} needs a [workload.NAME] that writes it. Select only its runs.")
+    if is_user_column(column) and metric.flow not in ("", None, run.flows[0].name or "tested"):
+        raise BadInput(f"{column} belongs to the workload. Remove `flow`.")
+    calls = {flow.name for flow in run.flows if isinstance(flow.load, Call)}
+    if column in OF_CALLS and not calls:
+        raise BadInput(f'{column} needs a call, such as flow.talk.call = "1.5Mbit/s".')
+    if column in OF_CALLS and metric.flow and metric.flow not in calls:
+        raise BadInput(f"{metric.flow} is no call, so it has no {column}. Remove `flow`.")
     if column in NEED_SOLO_RUNS and not planned.solos:
         raise BadInput(f"{column} needs solo runs. Set harm = true.")
     if metric.statistic == "variation" and repeats < 2:

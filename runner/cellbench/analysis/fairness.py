@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api.typing import DataFrameGroupBy
 
-from cellbench.analysis.columns import COMPARISON, swept_columns, with_flow_columns
+from cellbench.analysis.columns import COMPARISON, UDP_KINDS, swept_columns, with_flow_columns
 
 # One run can belong to two cases, so its id alone does not tell its rows apart.
 RUN = [*COMPARISON, "trace", "recording", "seed", "run", "tested"]
@@ -139,7 +139,7 @@ def fairness(runs: pd.DataFrame) -> pd.DataFrame:
     each = flows.groupby(RUN, sort=False)
     table = each[[*swept_columns(runs), "algorithm"]].first()
     starts = each[list(flows.columns.intersection(OF_START))].first()
-    tcp_flows = flows[flows["kind"] != "udp"]
+    tcp_flows = flows[~flows["kind"].isin(UDP_KINDS)]
     tcp = _in_competition(tcp_flows, "tcp_competing_", "goodput_mbps").groupby(RUN)
     table["tcp_flows"] = tcp.size().reindex(table.index, fill_value=0)
 

@@ -2,14 +2,20 @@
 
 import pandas as pd
 
+from cellbench.analysis.calls import call_cautions
+from cellbench.analysis.tails import P50, P95, PERCENTILES, is_open_loop, is_open_loop_bound
+
 # A mean queuing delay is understated if the packets still queued would raise it by both of these.
 UNDERSTATED_BY, UNDERSTATED_BY_MS = 0.25, 1
 DELAYS = ["queue_delay_mean_ms", "queue_delay_p95_ms", "signal_delay_p95_ms", "rtt_mean_ms"]
-DELAYS += ["queue_delay_mean_norm", "queue_delay_p95_norm"]
-COMPLETION_TIMES = ["completion_mean_s", "completion_p95_s"]
+DELAYS += ["queue_delay_p99_ms", "queue_delay_mean_norm", "queue_delay_p95_norm"]
+COMPLETION_TIMES = ["completion_mean_s", *PERCENTILES]
 MEAN_COMPLETION = ["completion_mean_s", "completion_at_least_s"]
 OF_COMPLETION = [*COMPLETION_TIMES, "completion_at_least_s"]
 LONG_WAIT_MS = 1000
+# A run of open-loop transfers gets a caution if the unfinished could add this much to one of these.
+CAUTION_PCT = 25
+_CAUTIONED = {"completion_mean_s": "mean", P50: "median", P95: "p95"}
 
 
 def _metric(runs: pd.DataFrame, name: str) -> "pd.Series[float]":
@@ -30,19 +36,20 @@ def understates_delay(runs: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def is_overdue(runs: pd.DataFrame) -> "pd.Series[bool]":
-    return _metric(runs, "transfers_overdue") > 0
+    """Whether each flow of back-to-back transfers ended with one that had taken unusually long."""
+    return (_metric(runs, "transfers_overdue") > 0) & ~is_open_loop(runs)
 
 
 def is_cut_short(runs: pd.DataFrame) -> "pd.Series[bool]":
-    """Whether all that is known of each flow's mean completion time is a lower bound."""
+    """Whether all that is known of back-to-back transfers' mean time is a lower bound."""
     has_only_bound = runs["completion_at_least_s"].notna() & runs["completion_mean_s"].isna()
-    return has_only_bound | is_overdue(runs)
+    return (has_only_bound & ~is_open_loop(runs)) | is_overdue(runs)
 
 
 def without_lower_bounds(runs: pd.DataFrame) -> pd.DataFrame:
-    """The table without understated delays, and without completion times beside an overdue one."""
+    """The table without understated delays, and without completion times that are cut short."""
     doubts = dict.fromkeys(DELAYS, understates_delay(runs))
-    doubts |= dict.fromkeys(COMPLETION_TIMES, is_overdue(runs))
+    doubts |= {name: is_overdue(runs) | is_open_loop_bound(runs, name) for name in COMPLETION_TIMES}
     return runs.assign(**{name: runs[name].mask(doubts[name]) for name in doubts if name in runs})
 
 
@@ -80,4 +87,12 @@ def with_lower_bound_cautions(runs: pd.DataFrame) -> pd.DataFrame:
             f"a transfer was still unfinished after {cut_off_s:.1f} s, so the completion times are "
             "lower bounds",
         )
+    bounds = pd.DataFrame(
+        {noun: is_open_loop_bound(runs, name, CAUTION_PCT) for name, noun in _CAUTIONED.items()}
+    )
+    for row, is_bound in bounds[bounds.any(axis=1)].iterrows():
+        nouns = ", ".join(bounds.columns[is_bound])
+        add(row, f"unfinished transfers leave only a lower bound on the completion time ({nouns})")
+    for row, caution in call_cautions(runs):
+        add(row, caution)
     return runs.assign(caution=cautions)

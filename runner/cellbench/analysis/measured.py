@@ -8,8 +8,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from cellbench.analysis.calls import with_calls_on_flow_0
 from cellbench.analysis.columns import (
     COMPARISON,
+    OF_CALLS,
     algorithms_of,
     column_of,
     done_under_test,
@@ -27,9 +29,12 @@ from cellbench.analysis.older import corrected
 from cellbench.analysis.over_time import without_warm_up
 from cellbench.analysis.paired import Flow, means, ratios
 from cellbench.analysis.series_file import read_coarsely
+from cellbench.analysis.tails import ARRIVALS, has_no_arrivals
 from cellbench.analysis.verdicts import verdicts
+from cellbench.analysis.workloads import whole_or_empty, written_columns
 from cellbench.experiment.objective import parse_objective
 from cellbench.model.run_files import SERIES, TRANSFERS
+from cellbench.model.user_columns import is_user_column, never_written, user_columns
 from cellbench.results.index_format import varied_entries
 from cellbench.results.store import INDEX, Store
 from cellbench.results.tables import runs_table
@@ -89,7 +94,11 @@ class Measured:
         """The same results with another objective, like "max throughput_norm", in every case."""
         with at("objective"):
             parsed = parse_objective(objective)
-            refuse_unknown_columns(parsed, set(self.runs["flow_name"]))
+            written = written_columns(self.runs)
+            refuse_unknown_columns(parsed, set(self.runs["flow_name"]), bool(written))
+            for column in user_columns(parsed.columns):
+                if column not in written:
+                    raise BadInput(never_written(column, written))
         other = self.with_runs(self.runs)
         other.index = self.index | {"objectives": dict.fromkeys(self.runs["case"], str(parsed))}
         return other
@@ -200,8 +209,10 @@ class Measured:
         """The table of single runs in which a metric such as "jain" is found."""
         if flow == 0 and column in NORMALISED + ABSOLUTE:
             return self._normalised_runs
+        if flow == 0 and column in OF_CALLS:
+            return with_calls_on_flow_0(self.runs)
         if column in self.runs:
-            return self.runs
+            return whole_or_empty(self.runs, column) if is_user_column(column) else self.runs
         if column not in self.fairness:
             known = [*NORMALISED, *self.runs.select_dtypes("number"), *self.fairness]
             raise BadInput(f'There is no column "{column}". {suggest(column, map(str, known))}')
@@ -267,18 +278,24 @@ class Measured:
         }
         return self._labelled(parts, flows)
 
+    def transfers_of(self, run: str) -> pd.DataFrame:
+        """One run's transfers and video segments as they are stored, with those of the warm-up."""
+        return self._read(run, TRANSFERS)
+
     def transfers(self) -> pd.DataFrame:
         """A row for each transfer or video segment that began after the warm-up.
 
         The completion time of an unfinished one is infinite.
         """
         flows = self.runs[
-            (self.runs["status"] == "ok") & self.runs["kind"].isin(["transfer", "video"])
+            (self.runs["status"] == "ok")
+            & ~has_no_arrivals(self.runs)
+            & self.runs["kind"].isin(["transfer", ARRIVALS, "video"])
         ]
         if flows.empty:
             return pd.DataFrame(columns=[*COMPARISON, "kind", "algorithm", "end_s", "completion_s"])
         table = self._labelled(
-            {run: self._read(run, TRANSFERS) for run in flows["run"].unique()}, flows
+            {run: self.transfers_of(run) for run in flows["run"].unique()}, flows
         )
         table = table[table["start_s"] >= table["warm_up_s"]]
         return table.assign(completion_s=(table["end_s"] - table["start_s"]).fillna(np.inf))

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
+from cellbench.analysis.calls import with_calls_on_flow_0
 from cellbench.analysis.columns import (
     COMPARISON,
+    OF_CALLS,
     OF_TRANSFERS,
     OF_VIDEO,
     done_under_test,
@@ -16,7 +18,9 @@ from cellbench.analysis.columns import (
 )
 from cellbench.analysis.lower_bounds import understates_delay
 from cellbench.analysis.variants import variant_columns
+from cellbench.analysis.workloads import IDLE
 from cellbench.declarations.column import Scope
+from cellbench.model.user_columns import user_columns
 from cellbench.results.columns import names_of
 
 NORMALISED = names_of(Scope.NORMALISED)
@@ -28,8 +32,8 @@ _ABSOLUTE_OF = {normalised: column for column, normalised in NORMALISED_OF.items
 _ABSOLUTE_OF["queue_delay_p95_norm"] = "queue_delay_p95_ms"
 ABSOLUTE = ["capacity_mbps", "throughput_mbps", "goodput_mbps", "queue_delay_mean_ms"]
 ABSOLUTE += ["queue_delay_p95_ms", "signal_delay_p95_ms", "rtt_mean_ms", "retransmit_pct"]
-ABSOLUTE += ["window_s"]
-WORKLOAD = OF_TRANSFERS + OF_VIDEO
+ABSOLUTE += ["window_s", "queue_delay_p99_ms"]
+WORKLOAD = [IDLE, *OF_TRANSFERS, *OF_VIDEO, *OF_CALLS]
 SETTINGS = ["engine", "against", "rtt_ms", "buffer_bytes", "loss_pct", "duration_s"]
 ABOUT_TRACE = ["recording", "resolution", "synthetic"]
 
@@ -39,16 +43,19 @@ def absolute(column: str) -> str:
     return _ABSOLUTE_OF.get(column, column)
 
 
+def _of_workload(table: pd.DataFrame) -> list[str]:
+    return [name for name in WORKLOAD if name in table] + user_columns(table)
+
+
 def _metrics(table: pd.DataFrame) -> list[str]:
-    workload = [name for name in WORKLOAD if name in table]
-    return NORMALISED + ABSOLUTE + workload
+    return NORMALISED + [name for name in ABSOLUTE if name in table] + _of_workload(table)
 
 
 def _means(rows: "DataFrameGroupBy[Any, Any]", table: pd.DataFrame) -> pd.DataFrame:
     """The mean of each metric. A workload's needs a value in every row, or it would flatter."""
     metrics = rows[_metrics(table)]
     is_whole = metrics.count().eq(rows.size(), axis=0)
-    return metrics.mean().where(is_whole | ~is_whole.columns.isin(WORKLOAD))
+    return metrics.mean().where(is_whole | ~is_whole.columns.isin(_of_workload(table)))
 
 
 def _trace_notes(table: pd.DataFrame) -> "pd.Series[str]":
@@ -65,7 +72,7 @@ def _joined_notes(notes: "pd.Series[str]") -> str:
     )
 
 
-def _paired(runs: pd.DataFrame) -> pd.DataFrame:
+def paired_runs(runs: pd.DataFrame) -> pd.DataFrame:
     """The flows under test, in the repeats that every algorithm completed.
 
     An algorithm with no result at all in a comparison drops out, rather than taking all with it.
@@ -73,18 +80,25 @@ def _paired(runs: pd.DataFrame) -> pd.DataFrame:
     done = done_under_test(runs)
     entrants = done.groupby(COMPARISON)["algorithm"].transform("nunique")
     finishers = done.groupby([*COMPARISON, "trace", "seed"])["algorithm"].transform("nunique")
-    return done[finishers == entrants]
+    return done[finishers == entrants].copy()  # joins the columns, which read_csv leaves apart
 
 
 def normalise_runs(runs: pd.DataFrame) -> pd.DataFrame:
     """Flow 0 of each run that counts, relative to the best mean of any algorithm on its trace."""
-    paired = _paired(runs)
+    paired = paired_runs(runs)
     trace = [*COMPARISON, "trace"]
     # Where one algorithm delivered nothing it has no delay, and so none can be compared.
     repeats = paired.groupby([*trace, "seed"])["queue_delay_mean_ms"]
     is_timed = repeats.transform("count") == repeats.transform("size")
-    delays = ["queue_delay_mean_ms", "queue_delay_p95_ms", "signal_delay_p95_ms"]
-    paired = paired.assign(**{name: paired[name].where(is_timed) for name in delays})
+    delays = [
+        "queue_delay_mean_ms",
+        "queue_delay_p95_ms",
+        "queue_delay_p99_ms",
+        "signal_delay_p95_ms",
+    ]
+    paired = paired.assign(
+        **{name: paired[name].where(is_timed) for name in delays if name in paired}
+    )
 
     def best(column: str, which: Literal["min", "max"]) -> "pd.Series[float]":
         own = paired.groupby([*trace, "algorithm"])[column].transform("mean")
@@ -100,10 +114,8 @@ def normalise_runs(runs: pd.DataFrame) -> pd.DataFrame:
 
 def normalise(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each trace, setting and algorithm: repeats averaged, and normalised."""
-    each = normalise_runs(runs)
-    each = each.drop(
-        columns=[name for name in WORKLOAD if name in each and each[name].isna().all()]
-    )
+    each = normalise_runs(with_calls_on_flow_0(runs))
+    each = each.drop(columns=[name for name in _of_workload(each) if each[name].isna().all()])
     each = each.assign(
         is_silent=each["queue_delay_mean_ms"].isna(),
         is_understated=understates_delay(each),

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cellbench.analysis.fairness import RUN, competition
-from cellbench.measure.transfers import Transfer, completions
+from cellbench.measure.completions import back_to_back
+from cellbench.measure.transfers import Transfer
 from cellbench.model.run_files import SERIES, TRANSFERS
 from cellbench.support.errors import BadInput
 
@@ -21,16 +22,16 @@ def _count_cut_off_transfers(flows: pd.DataFrame, read: Reader) -> pd.DataFrame:
     transfers, corrected = read(flows["run"].iloc[0], TRANSFERS), {}
     for row, flow in flows[flows["kind"] == "transfer"].to_dict("index").items():
         own = transfers[transfers["flow"] == flow["flow"]].itertuples(index=False)
-        times = completions(
+        summed = back_to_back(
             [Transfer(*each) for each in own], None, flow["warm_up_s"], flow["stop_s"]
         )
         has_times = pd.notna(flow["completion_mean_s"])
         corrected[row] = {
-            "completion_mean_s": times.mean_s if has_times else np.nan,
-            "completion_p95_s": times.p95_s if has_times else np.nan,
-            "completion_at_least_s": times.mean_at_least_s,
-            "transfer_cut_off_s": times.cut_off_s,
-            "transfers_overdue": float(times.is_overdue),
+            "completion_mean_s": summed.times.mean_s if has_times else np.nan,
+            "completion_p95_s": summed.times.p95_s if has_times else np.nan,
+            "completion_at_least_s": summed.mean_at_least_s,
+            "transfer_cut_off_s": summed.cut_off_s,
+            "transfers_overdue": float(summed.overdue),
         }
     return pd.DataFrame.from_dict(corrected, orient="index")
 

@@ -1,20 +1,28 @@
 """Applies an objective to each comparison: which algorithm to use, and whether that is clear."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import partial
 
 import pandas as pd
 
+from cellbench.analysis.calls import is_call
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.conditions import Check
+from cellbench.analysis.doubling import with_some_doubled
 from cellbench.analysis.lower_bounds import MEAN_COMPLETION, OF_COMPLETION, is_cut_short
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import COMPLETION_DOUBLED, LINK_USE, AnswerMetrics, Key
 from cellbench.analysis.objectives import Traffic, default_objective, traffic_of
+from cellbench.analysis.open_loop_load import load_of
 from cellbench.analysis.paired import Evidence
+from cellbench.analysis.pooled import PCT_OF, least_for
 from cellbench.analysis.ranking import Ranking
+from cellbench.analysis.tails import DOUBLED_OF, MATERIAL_PCT, is_open_loop
+from cellbench.analysis.workloads import Workload, workload_of
 from cellbench.experiment.objective import Objective, parse_objective
+from cellbench.model.user_columns import user_columns
 
 LEAST_LINK_USE = 0.1  # below this, something other than the link limits every algorithm
 # If the leader never began a larger fraction of its transfers, the run was too short.
@@ -27,6 +35,7 @@ class Obstacle(Enum):
 
     NO_RESULTS = auto()
     ONE_ALGORITHM = auto()
+    NEEDS_OBJECTIVE = auto()
     LINK_HARDLY_USED = auto()
     UNFINISHED_TRANSFERS = auto()
     NOT_MEASURED = auto()
@@ -46,6 +55,17 @@ class Recommendation:
     close: list[str] = field(default_factory=list)  # eligible, and not tied or clearly behind
     may_qualify: list[str] = field(default_factory=list)  # could meet the conditions, and then win
     may_fail: list[Check] = field(default_factory=list)  # that the recommended one could miss
+    hangs_on_unfinished: bool = False  # open-loop transfers, which leave the choice in doubt
+    has_few_transfers: bool = False  # in some run, for the times that the objective names
+    has_call: bool = False  # beside that traffic
+    workload: Workload = field(default_factory=Workload)
+    is_default: bool = False  # the user gave no objective
+    # No default suits the workload, so `objective` is not applied, and must not be shown.
+    lacks_objective: bool = False
+
+    @property
+    def objective_text(self) -> str:
+        return "" if self.lacks_objective else str(self.objective)
 
     @property
     def recommended(self) -> str:
@@ -57,8 +77,13 @@ class Recommendation:
 
     @property
     def is_clear(self) -> bool:
-        has_doubts = self.is_one_sample or self.close or self.may_qualify or self.may_fail
-        return len(self.tied) == 1 and not has_doubts
+        return len(self.tied) == 1 and not (self.is_one_sample or self.has_doubts)
+
+    @property
+    def has_doubts(self) -> bool:
+        """Whether the evidence leaves room for another choice."""
+        of_transfers = self.hangs_on_unfinished or self.has_few_transfers
+        return bool(self.close or self.may_qualify or self.may_fail or of_transfers)
 
     def checks(self, among: Collection[str] = ()) -> list[Check]:
         """The conditions that can be checked, as if only these algorithms, or all, had run."""
@@ -155,8 +180,49 @@ def _rests_on_unfinished(
     return any(each in OF_COMPLETION for each in others) and bool(is_cut_short(runs).any())
 
 
+def _despite_unfinished(
+    start: Recommendation,
+    choose: Callable[[Recommendation], Recommendation],
+    doubled: dict[str, Evidence],
+) -> Recommendation:
+    """The choice that stands whichever algorithms' open-loop transfers take as long again.
+
+    What could add only a little may make a choice unclear, but never prevents one.
+    """
+
+    def outcomes(pct: float) -> list[Recommendation]:
+        varied = with_some_doubled(start.evidence, doubled, pct)
+        return [choose(replace(start, evidence=each)) for each in varied]
+
+    chosen, material = choose(start), outcomes(MATERIAL_PCT)
+    if chosen.obstacle and not any(each.recommended for each in material):
+        return chosen
+    if not (tied := [name for name in chosen.tied if all(name in each.tied for each in material)]):
+        return replace(start, obstacle=Obstacle.UNFINISHED_TRANSFERS)
+    if tied != chosen.tied:
+        eligible = list(dict.fromkeys([*tied, *chosen.eligible]))
+        return replace(
+            chosen, tied=tied, eligible=eligible, runner_up=eligible[1], hangs_on_unfinished=True
+        )
+    hangs = any(
+        chosen.recommended not in each.tied or (chosen.is_clear and not each.is_clear)
+        for each in outcomes(0)
+    )
+    return replace(chosen, hangs_on_unfinished=hangs)
+
+
+def _has_few_transfers(objective: Objective, runs: pd.DataFrame) -> bool:
+    """Whether a run has fewer than the table by size needs. A mean needs as many as a median."""
+    needed = [least_for(PCT_OF.get(each, 50)) for each in objective.columns if each in DOUBLED_OF]
+    return bool((load := load_of(runs)) and load.fewest < max(needed, default=0))
+
+
 def _is_link_hardly_used(start: Recommendation, metrics: AnswerMetrics, comparison: Key) -> bool:
-    if start.traffic in (Traffic.VIDEO, Traffic.TRANSFERS) or start.objective.column == "window_s":
+    if (
+        start.has_call
+        or start.traffic in (Traffic.VIDEO, Traffic.ARRIVALS, Traffic.TRANSFERS)
+        or start.objective.column == "window_s"
+    ):
         return False  # these send only what they need
     use = metrics.of(comparison, LINK_USE).get(LINK_USE)
     return not use or max(Ranking(use).mean.values()) < LEAST_LINK_USE
@@ -168,12 +234,32 @@ def _recommendation(
     if len(start.algorithms) < 2:
         obstacle = Obstacle.ONE_ALGORITHM if start.algorithms else Obstacle.NO_RESULTS
         return replace(start, obstacle=obstacle)
-    if _is_link_hardly_used(start, metrics, key):
+    if start.lacks_objective:
+        return replace(start, obstacle=Obstacle.NEEDS_OBJECTIVE)
+    if not set(user_columns(start.objective.columns)) <= set(start.workload.columns):
+        return replace(start, obstacle=Obstacle.NOT_MEASURED)
+    if not start.workload and _is_link_hardly_used(start, metrics, key):
         return replace(start, obstacle=Obstacle.LINK_HARDLY_USED)
-    chosen = _choose(start, preferred, metrics.of(key, _DELAY).get(_DELAY))
+    choose = partial(_choose, preferred=preferred, delays=metrics.of(key, _DELAY).get(_DELAY))
+    if is_open_loop(runs).any():
+        start = replace(start, has_few_transfers=_has_few_transfers(start.objective, runs))
+        return _despite_unfinished(start, choose, metrics.doubled(key, *start.evidence))
+    chosen = choose(start)
     if _rests_on_unfinished(chosen, runs, metrics, key):
         return replace(start, obstacle=Obstacle.UNFINISHED_TRANSFERS)
     return chosen
+
+
+def _with_workload(
+    start: Recommendation, runs: pd.DataFrame, is_default: bool, earlier: Recommendation | None
+) -> Recommendation:
+    """Withholds the default objective from a workload that has its own numbers or is idle."""
+    workload = workload_of(runs)
+    goes_by_link = start.traffic in (Traffic.BULK, Traffic.COMPETING) and not start.has_call
+    is_default = earlier.is_default if earlier else is_default
+    lacks = is_default and bool(workload.columns or (workload.is_idle and goes_by_link))
+    lacks |= bool(earlier and earlier.lacks_objective)
+    return replace(start, workload=workload, is_default=is_default, lacks_objective=lacks)
 
 
 def recommend(
@@ -190,6 +276,7 @@ def recommend(
     recommendations = {}
     for names, runs in results.runs.groupby(COMPARISON, sort=False):
         key, traffic, summary = tuple(map(str, names)), traffic_of(runs), summaries.get(names)
+        has_call = bool(is_call(runs).any())
         algorithms = [] if summary is None else list(summary["algorithm"])
         if earlier := (like or {}).get(key):
             objective = earlier.objective
@@ -197,8 +284,11 @@ def recommend(
             objective = parse_objective(text)
         else:
             count = runs["trace"].nunique() if summary is None else summary["traces"].iloc[0]
-            objective = default_objective(traffic, count)
+            objective = default_objective(traffic, count, has_call)
         start = Recommendation(objective, traffic, algorithms, metrics.of(key, *objective.columns))
+        start = replace(start, has_call=has_call)
+        is_default = not results.index.get("objectives", {}).get(key[0])
+        start = _with_workload(start, runs, is_default, earlier)
         preferred = earlier.recommended if earlier else ""
         recommendations[key] = _recommendation(start, runs, metrics, key, preferred)
     return recommendations

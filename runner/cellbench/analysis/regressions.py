@@ -63,6 +63,11 @@ def is_clearly_worse(change: Change, lowest: bool, limit_pct: float) -> bool:
 
 class Gate:
     def __init__(self, compared: BeforeAfter, limit_pct: float) -> None:
+        if any(map(compared.lacks_objective, compared.objectives)):
+            raise BadInput(
+                "--fail-on: a workload that writes its own numbers, or leaves the link idle, has "
+                "no default objective. Give one, like --objective 'min user_load_s'."
+            )
         self._compared, self.limit_pct = compared, limit_pct
         self._gaps_of: dict[str, pd.DataFrame] = {}
         self.findings = [each for entry in compared.entries for each in self._findings(entry)]
@@ -109,6 +114,13 @@ class Gate:
         is_bound = after["bound"].notna()
         is_unchecked = is_bound & before["bound"].isna()
         if column in OF_COMPLETION:
+            # Open-loop transfers leave a bound now and then, which matters if the mean could fail.
+            entries = [pairs[name] for name in ENTRY]
+            was_s, now_s = (
+                side["doubled"].groupby(entries).transform("mean") for side in (before, after)
+            )
+            could_fail = is_bound & (now_s > was_s * (1 + self.limit_pct / 100))
+            is_unchecked = is_unchecked.where(was_s.isna() | now_s.isna(), could_fail)
             # Two runs that never finish have the same bound, however much slower one is.
             was_mbps = compared.values[0].total_mbps[pairs["row_before"]].to_numpy()
             now_mbps = compared.values[1].total_mbps[pairs["row_after"]].to_numpy()

@@ -79,8 +79,8 @@ def _columns(contrast: _Contrast, recommendations: Mapping[Key, Recommendation])
         recommendations[tuple(point[name] for name in COMPARISON)]
         for point in (contrast.point, contrast.baseline)
     )
-    columns = list(compared_columns(own.objective, own.traffic))
-    is_shared = columns == list(compared_columns(other.objective, other.traffic))
+    columns = list(compared_columns(own))
+    is_shared = columns == list(compared_columns(other))
     return columns if is_shared else list(OF_BULK)
 
 

@@ -8,12 +8,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, under_test
+from cellbench.analysis.calls import is_call, without_stuck_delays
+from cellbench.analysis.columns import COMPARISON, OF_CALLS, under_test
 from cellbench.analysis.fairness import fairness, shares
 from cellbench.analysis.lower_bounds import without_lower_bounds
 from cellbench.analysis.normalised import NORMALISED, normalise_runs
 from cellbench.analysis.over_time import without_warm_up
+from cellbench.analysis.workloads import written_columns
 from cellbench.declarations.column import Scope
+from cellbench.model.user_columns import never_written, user_columns
 from cellbench.results.columns import names_of
 from cellbench.results.store import Json
 
@@ -45,6 +48,7 @@ def _statistic(rows: pd.DataFrame, column: str, statistic: str) -> float:
 class _Measurer:
     def __init__(self, runs: pd.DataFrame, series_of: SeriesOf) -> None:
         self._runs, self._series_of = runs, series_of
+        self.written = written_columns(runs)
         self._numbers = (runs["flow"] == 0).cumsum() - 1
 
     @cached_property
@@ -72,6 +76,8 @@ class _Measurer:
         column, name = metric["column"], metric["flow"] or runs["flow_name"].iloc[0]
         if metric["during"]:
             return pd.concat(self._samples(runs[runs["flow_name"] == name], metric))
+        if column in OF_CALLS and not metric["flow"]:
+            return runs[is_call(runs)]
         if column in OF_ALL_FLOWS:
             return fairness(runs)
         if column in NORMALISED:
@@ -87,7 +93,7 @@ class _Measurer:
         if runs.empty or not self.is_done(numbers):
             return math.nan
         rows = self._rows(runs, metric)
-        if rows.empty or rows[metric["column"]].isna().any():
+        if rows.empty or metric["column"] not in rows or rows[metric["column"]].isna().any():
             return math.nan
         value = _statistic(rows, metric["column"], metric["statistic"])
         return value if math.isfinite(value) else math.nan
@@ -106,17 +112,31 @@ def _reason(expectation: Json, checks: Sequence[Json], with_bounds: _Measurer) -
         return "the experiment has no such runs"
     if not all(with_bounds.is_done(each["of"] + each["over"]) for each in checks):
         return "a run failed or is not done"
+    metrics = filter(None, (expectation["figure"], expectation["over_figure"]))
+    for column in user_columns(each["column"] for each in metrics):
+        if column not in with_bounds.written:
+            return never_written(column, with_bounds.written)
     if any(math.isnan(with_bounds.measure(expectation, each)) for each in checks):
         return "it is undefined, or a run that it needs is missing"
     return "a run gives only a lower bound; see its caution"
 
 
+def _is_shown_by_lower_bound(expectation: Json) -> bool:
+    """Whether it asks only that a value is high, which a call's stuck frames cannot undo."""
+    is_plain = not expectation["over_figure"] and expectation["figure"]["statistic"] != "variation"
+    return is_plain and expectation["bounds"].keys() <= {"at_least", "above"}
+
+
 def verdicts(expectations: Sequence[Json], runs: pd.DataFrame, series_of: SeriesOf) -> pd.DataFrame:
     """A row for each check of each expectation. `runs` is the folder's whole table, in order."""
-    measurer = _Measurer(without_lower_bounds(runs), series_of)
+    exact = without_lower_bounds(runs)
+    usual, from_below = (
+        _Measurer(each, series_of) for each in (without_stuck_delays(exact), exact)
+    )
     with_bounds, rows = _Measurer(runs, series_of), []
     for expectation in expectations:
         checks = expectation["checks"]
+        measurer = from_below if _is_shown_by_lower_bound(expectation) else usual
         measured = [(each["case"], measurer.measure(expectation, each), [each]) for each in checks]
         if measured and (combine := expectation["combine"]):
             value = float(getattr(np, combine)([value for _, value, _ in measured]))

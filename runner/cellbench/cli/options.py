@@ -38,6 +38,8 @@ Verbose = Annotated[
 
 
 def flag(key_name: str) -> str:
+    if key_name.startswith("sysctl."):
+        return f"--{key_name.replace('.', ' ', 1)}"
     return f"--{key_name.replace('_', '-')}"
 
 

@@ -9,6 +9,7 @@ import typer
 
 from cellbench.cli.key_flags import with_key_flags
 from cellbench.cli.options import AsJson, Quiet, Verbose, flag, print_json, split_list
+from cellbench.cli.sysctl_flag import Sysctls, sysctl_table
 from cellbench.experiment.keys import KEYS
 from cellbench.support.errors import BadInput
 from cellbench.support.messages import log
@@ -134,6 +135,7 @@ def run(
     as_json: AsJson = False,
     quiet: Quiet = False,
     verbose: Verbose = False,
+    sysctl: Sysctls = None,
     **flags: list[str] | None,
 ) -> None:
     """Run an experiment: a file, flags, or a file changed by flags. Commas make a sweep.
@@ -144,11 +146,12 @@ def run(
     """
     from cellbench.experiment.read import read_experiment
 
-    overrides = {
+    overrides: dict[str, object] = {
         name: [item for text in given for item in split_list(text)]
         for name, given in flags.items()
         if given
     }
+    overrides |= {"sysctl": sysctl_table(sysctl)} if sysctl else {}
     cases = [name for text in case or () for name in text.split(",")]
     experiment = read_experiment(file, overrides, cases, flag, quick)
     _refuse_idle_check(check, len(experiment.expectations))
@@ -168,6 +171,10 @@ def run(
 
 def report(
     folder: Annotated[Path, typer.Argument(help="A result folder.")],
+    objective: Annotated[
+        str | None,
+        typer.Option(help="What to go by, like 'min user_load_s'. Default: the folder's own."),
+    ] = None,
     check: Check = False,
     no_figures: NoFigures = False,
     as_json: AsJson = False,
@@ -189,6 +196,7 @@ def report(
     with store.lock("Report on a copy of it, or open it in Python with cellbench.load."):
         repair_index(store)
         results = load(folder)
+        results = results if objective is None else results.with_objective(objective)
         _refuse_idle_check(check, len(results.expectations))
         keep_fuller_tables(store, results.index)
         write_report(results, figures=not no_figures)

@@ -9,6 +9,7 @@ import typer
 
 from cellbench.cli.key_flags import with_key_flags
 from cellbench.cli.options import Verbose, flag, split_list
+from cellbench.cli.sysctl_flag import Sysctls, sysctl_table
 from cellbench.declarations.key import Role
 from cellbench.experiment.keys import COMPUTE_LIMIT, KEYS, keys_with
 from cellbench.support.errors import BadInput, at
@@ -23,7 +24,7 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "offset": {"help": "Where in the trace to start, like 30s."},
     "socket_buffers": {
         "default": "auto",
-        "help": "The socket buffers' limit: auto (2 GB), linux (stock), or a size like 4MB.",
+        "help": "The socket buffers' limit: auto (2 GB), linux, android-lte, android-5g or a size.",
     },
     "interval": {"default": "off", "help": "Write series.parquet, with this step."},
     "pcap": {"help": "Write server.pcap, with the packets' headers."},
@@ -51,6 +52,7 @@ def shell(
         Path, typer.Option(help="The folder for --link-log, --pcap and --interval.")
     ] = Path(),
     verbose: Verbose = False,
+    sysctl: Sysctls = None,
     **flags: list[str] | None,
 ) -> None:
     """Run a command behind an emulated link, with your files and no root.
@@ -78,12 +80,16 @@ def shell(
         as_root=root,
         real_time=real_time or (not command and is_interactive()),
     )
-    given = {key: texts[-1] for key, texts in flags.items() if texts}
-    for key, text in given.items():
-        if len(split_list(text)) > 1:
+    texts = {key: each[-1] for key, each in flags.items() if each}
+    sysctls = sysctl_table(sysctl or ())
+    listed = {key: split_list(text) for key, text in texts.items()}
+    listed |= {f"sysctl.{name}": values for name, values in sysctls.items()}
+    for key, values in listed.items():
+        if len(values) > 1:
             raise BadInput(
                 f"{flag(key)}: a shell takes one value, not a list. "
                 "To sweep, make the command a workload of an experiment."
             )
+    given = {**texts, "sysctl": sysctls}
     guest = default_guest()
     raise typer.Exit(run_shell(plan_shell(given, program, guest, flag), guest, out))

@@ -12,6 +12,7 @@ class Scope(Enum):
     FLOW = auto()
     TRANSFERS = auto()  # a flow of transfers
     VIDEO = auto()  # a flow of video
+    CALL = auto()  # a video call
     NORMALISED = auto()  # the flow under test, relative to the best algorithm
     ALL_FLOWS = auto()  # the flows of a run together
     NAMED_FLOWS = auto()  # the flows of one name together

@@ -1,7 +1,7 @@
 """Parsers for the values of keys. Each takes what was written, or raises BadInput."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -22,6 +22,7 @@ from cellbench.support.units import (
 Parser = Callable[[object], Any]
 MAX_DURATION_MS = 24 * 3_600_000
 MAX_QUALITIES = 32
+LARGEST_TRANSFER_BYTES = 10**13
 PACKET_UNITS = ("p", "pkt", "pkts", "packets")
 
 
@@ -49,13 +50,12 @@ def time_ms(lowest_ms: int, highest_ms: int = MAX_DURATION_MS) -> Callable[[obje
     return parse
 
 
-def time_us(lowest_us: int) -> Parser:
+def time_us(lowest_us: int, highest_ms: int = 10_000) -> Parser:
     def parse(value: object) -> int:
         parsed_us = parse_quantity(value, MS_PER, ("ms", "us")) * 1000
-        if parsed_us.denominator != 1 or not lowest_us <= parsed_us <= 10**7:
-            raise BadInput(
-                f'{value} is not valid. Give whole microseconds, "{lowest_us}us" to "10s".'
-            )
+        if parsed_us.denominator != 1 or not lowest_us <= parsed_us <= highest_ms * 1000:
+            limits = f'"{lowest_us}us" to "{format_ms(highest_ms)}"'
+            raise BadInput(f"{value} is not valid. Give whole microseconds, {limits}.")
         return int(parsed_us)
 
     return parse
@@ -85,14 +85,20 @@ def truth(value: object) -> bool:
     return TRUTHS[str(value).lower()]
 
 
-def or_word(word: str, meaning: object, parse: Parser) -> Parser:
+def or_words(meanings: Mapping[str, object], parse: Parser) -> Parser:
     def either(value: object) -> Any:
+        word = str(value).strip().lower().replace("_", "-")
         try:
-            return meaning if str(value).strip().lower() == word else parse(value)
+            return meanings[word] if word in meanings else parse(value)
         except BadInput as error:
-            raise BadInput(f'{error} Or give "{word}".') from None
+            words = " or ".join(f'"{each}"' for each in meanings)
+            raise BadInput(f"{error} Or give {words}.") from None
 
     return either
+
+
+def or_word(word: str, meaning: object, parse: Parser) -> Parser:
+    return or_words({word: meaning}, parse)
 
 
 def or_off(parse: Parser) -> Parser:
@@ -149,6 +155,24 @@ def rate_bps(value: object) -> int:
     if not 10_000 <= (parsed_bps := parse_bps(value)) <= MAX_RATE_BPS:
         raise BadInput(f'{value} is out of range. Give "10kbit/s" to "40Gbit/s".')
     return parsed_bps
+
+
+def rate_per_s(value: object) -> float:
+    per_s = {f"/{unit}": 1000 / time_ms for unit, time_ms in MS_PER.items()}
+    rate = parse_quantity(re.sub(r"/ +", "/", str(value)), per_s, ("/s", "/min"))
+    if not Fraction(1, 3600) <= rate <= 10_000:
+        raise BadInput(f'{value} is out of range. Give "1/h" to "10000/s".')
+    return float(rate)
+
+
+def plain_number(lowest: int, highest: int) -> Parser:
+    def parse(value: object) -> float:
+        number, unit = split_quantity(value) or (Fraction(0), "?")
+        if unit or not lowest <= number <= highest:
+            raise BadInput(f'"{value}" is not valid. Give a number from {lowest} to {highest}.')
+        return float(number)
+
+    return parse
 
 
 def ladder_bps(value: object) -> tuple[int, ...]:

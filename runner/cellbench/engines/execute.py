@@ -12,9 +12,11 @@ from cellbench.engines.fast import Fast
 from cellbench.engines.interface import Engine
 from cellbench.engines.link_log import write_link_log
 from cellbench.engines.mahimahi import Mahimahi
-from cellbench.engines.workload import run_workload
+from cellbench.engines.workload import run_workload, with_user_metrics
 from cellbench.guest.interface import Guest, guest_root
 from cellbench.link.bottleneck import LINUX_QUEUES
+from cellbench.measure.arrivals import read_arrivals
+from cellbench.measure.call import measure_calls
 from cellbench.measure.conservation import check_conservation
 from cellbench.measure.counters import Counters, read_counters
 from cellbench.measure.flows import Metrics, measure_flows
@@ -68,12 +70,14 @@ def measure(
     for chunk in read_packets(root / "up.packets") if run.has_upward_flows else ():
         packets.add(chunk, is_upward=True)
     check_conservation(run, counters, packets)
+    calls = measure_calls(run, counters, packets, root)
     stage_waits = read_stage_waits(run, counters, root)
 
     transfers = read_transfers(root, [flow.stop_ms or run.duration_ms for flow in run.flows])
+    transfers += read_arrivals(run, counters, root)
     if transfers:
         pd.DataFrame(transfers).to_parquet(out / TRANSFERS, index=False)
-    return measure_flows(run, counters, packets, stage_waits, transfers)
+    return measure_flows(run, counters, packets, stage_waits, transfers, calls)
 
 
 def write_recordings(
@@ -117,6 +121,8 @@ def execute(
         del memory_for_measuring
         measured = measure(run, options, counters, root, out)
         flows: Flows = [{**metrics, "caution": caution} for metrics in measured]
+        if run.program:
+            flows[0] = with_user_metrics(flows[0], outcome, out)
         on_measured(flows)
         write_recordings(run, options, counters, root, out)
         return flows

@@ -14,9 +14,11 @@ from cellbench.link.sizes import PACKET_BYTES
 from cellbench.link.stage import Stage
 from cellbench.link.wired import Wired
 from cellbench.model.algorithm import Algorithm
-from cellbench.model.flow import Datagrams, Flow, Transfers, Video
+from cellbench.model.flow import Arrivals, Call, Datagrams, Flow, Transfers, Video
 from cellbench.model.run import Program, Run
+from cellbench.model.sizes import ListedSizes, LogNormalSizes
 from cellbench.model.socket_limits import SocketLimits
+from cellbench.model.sysctl import Sysctl
 from cellbench.traces.model import Steps
 
 # mm-link reads a whole trace into the guest's memory, and logs each opportunity.
@@ -25,11 +27,13 @@ MAX_OPPORTUNITIES = 5_000_000
 # For each part of a run, the fields that may differ from their defaults.
 SUPPORTED: dict[type, str] = {
     Run: "engine flows down up duration_ms offset_ms seed warm_up_ms paces_by_fq initial_window "
-    "socket_limits program competing_ms tcp_competing_ms",
+    "socket_limits sysctls program competing_ms tcp_competing_ms",
     Flow: "algorithm load start_ms stop_ms own_rtt_ms cap_bps name",
     Transfers: "size_bytes count pause_ms",
+    Arrivals: "rate_per_s sizes pool_size stream",
     Video: "ladder_bps segment_ms buffer_ms",
     Datagrams: "rate_bps",
+    Call: "rate_bps stream",
     Direction: "stages",
     Delay: "delay_ms jitter_us jitter_spread_us reorders",
     Loss: "loss_pct bursts outages",
@@ -42,7 +46,7 @@ SUPPORTED: dict[type, str] = {
     Buffer: "bytes packets",
     Queue: "kind target_ms interval_ms",
 }
-_SAME_ON_ANY_ENGINE = (Algorithm, Program, SocketLimits, Steps)
+_SAME_ON_ANY_ENGINE = (Algorithm, ListedSizes, LogNormalSizes, Program, SocketLimits, Steps, Sysctl)
 _NO_ECN = "mm-link cannot mark ECN (ecn, ce_threshold)"
 _UNSEEN_QUEUE = "needs to know when mm-link's queue is empty, which mm-link does not tell"
 # Only the wording: a field or a stage that is not here is refused by its name.
@@ -54,6 +58,7 @@ _REASONS = {
     "failure_pct": "nothing can empty mm-link's queue, as a failure would (handover_failure)",
     "cellreplay": "mm-link has no light service, which a CellReplay recording needs",
     "harq": "the stage harq would stand behind mm-link, and ours can stand only before it",
+    "gro": "the stage gro would stand behind mm-link, and ours can stand only before it",
     "promotion": f"the stage promotion {_UNSEEN_QUEUE}",
     "uplink_grant": f"the stage uplink_grant {_UNSEEN_QUEUE}",
 }

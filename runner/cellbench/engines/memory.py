@@ -2,11 +2,17 @@
 
 import math
 
-from cellbench.model.flow import Flow, Transfers
+import numpy as np
+
+from cellbench.model.arrivals import MOST_OPEN_CONNECTIONS, draw_arrivals
+from cellbench.model.flow import Arrivals, Flow, Transfers
 from cellbench.model.run import Run
 
 LARGEST_WINDOW_BYTES = 900_000_000
 CONNECTION_BYTES = 16_000  # for both ends of one that is over
+UNSENT_BYTES, UNSENT_OVERHEAD = 8 << 20, 0.05  # what a socket holds, and what its packets take
+UNREAD_BYTES = 1 << 20  # what a receiver holds, and about what its packets take
+CLOSED_BYTES = 1000  # in TIME_WAIT, and in the tables of Mahimahi's NAT
 BASE_MB = {"fast": 48, "mahimahi": 160}
 PROGRAM_MB = 2048  # the host gives only what is touched
 
@@ -36,10 +42,22 @@ def _connections(run: Run, flow: Flow) -> float:
     return float(min(flow.load.count or most, most) + 1)
 
 
+def _open_loop_bytes(run: Run, index: int) -> float:
+    """What a flow's connections take if an outage leaves as many open as there can be."""
+    load = run.flows[index].load
+    assert isinstance(load, Arrivals)
+    sizes_bytes = np.sort(draw_arrivals(run, index)[1]).clip(max=UNSENT_BYTES)
+    largest_bytes = sizes_bytes[-(load.pool_size or MOST_OPEN_CONNECTIONS) :]
+    open_bytes = (CONNECTION_BYTES + UNSENT_OVERHEAD * largest_bytes).sum()
+    open_bytes += min(largest_bytes.clip(max=UNREAD_BYTES).sum(), run.capacity_bytes)
+    return float(open_bytes + (0 if load.pool_size else CLOSED_BYTES * len(sizes_bytes)))
+
+
 def memory_mb(run: Run) -> int:
     """The kernel's own need, plus four times what can be in flight, for loss recovery."""
     packet_bytes = 4 * sum(_in_flight_bytes(run, is_upward) for is_upward in run.data_directions)
     socket_bytes = CONNECTION_BYTES * sum(_connections(run, flow) for flow in run.flows)
+    socket_bytes += sum(_open_loop_bytes(run, index) for index in run.open_loop_flows)
     fixed_mb = BASE_MB[run.engine] + 2 * len(run.flows) + (PROGRAM_MB if run.program else 0)
     links = filter(None, (run.down.cellreplay, run.up.cellreplay))
     train_bytes = 4 * sum(link.train_numbers for link in links)

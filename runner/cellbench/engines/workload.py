@@ -10,6 +10,7 @@ from cellbench.engines.program import Outcome, run_program
 from cellbench.guest.abi import Streams
 from cellbench.guest.interface import Guest
 from cellbench.guest.job import Job, ProgramIO
+from cellbench.measure.user_metrics import read_user_metrics
 from cellbench.model.run import Run
 from cellbench.support.errors import RunFailed
 
@@ -63,3 +64,11 @@ def run_workload(
         "ran (window_s), so other runs were measured on another stretch of the trace"
     )
     return replace(outcome, cautions=[early, *outcome.cautions])
+
+
+def with_user_metrics(
+    flow: dict[str, float | str], outcome: Outcome, out: Path
+) -> dict[str, float | str]:
+    """The program's metrics, with those that it wrote itself and any caution about them."""
+    own = read_user_metrics(out / OWN_FILES, was_cut_off=outcome.client_status is None)
+    return {**flow, **own.values, "caution": "; ".join([*own.cautions, *outcome.cautions])}

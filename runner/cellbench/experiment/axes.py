@@ -6,9 +6,10 @@ from typing import Any
 from cellbench.algorithms.choose import ParametersOf, choose
 from cellbench.declarations.key import Role
 from cellbench.declarations.point import Choice, Point
-from cellbench.experiment.flows import flow_names
+from cellbench.experiment.flows import UDP_KEYS, flow_names
 from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED, declaration_of
 from cellbench.experiment.read import Experiment, Settings
+from cellbench.experiment.size_file import read_sizes, short_name
 from cellbench.experiment.workloads import read_workload
 from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.algorithm import Algorithm
@@ -33,6 +34,7 @@ class Axes:
         self.settings, self._experiment = dict(settings), experiment
         self.all_traces: list[Trace] = []  # uplinks too
         self.programs: dict[str, Program] = {}  # by the label of a workload's algorithm
+        self.skips_workloads = False
         has_tested = self._settle_tested()
         found = [each for text in settings["traces"].values for each in self._find("traces", text)]
         self.traces = list({(trace.name, trace.group): trace for trace in found}.values())
@@ -53,7 +55,7 @@ class Axes:
     def points(self) -> list[Point]:
         places = {name: given.place for name, given in self.settings.items()}
         own_keys = (f"flow.{flow}.{key}" for flow in flow_names(self.settings) for key in FLOW_KEYS)
-        declared = {*filter(_is_of_setting, KEYS), *own_keys}
+        declared = {*filter(_is_of_setting, KEYS), *own_keys, *self.choices}
         return [
             Point(dict(zip(self.choices, combination, strict=True)), places, declared, self.read)
             for combination in product(*self.choices.values())
@@ -65,7 +67,11 @@ class Axes:
         Where every flow names its algorithm, the first one's stands for `algorithms`.
         """
         names, given = flow_names(self.settings), self.settings["algorithms"]
-        keys = [f"flow.{name}.algorithm" for name in names if not self.value(f"flow.{name}.udp")]
+        keys = [
+            f"flow.{name}.algorithm"
+            for name in names
+            if not any(self.value(f"flow.{name}.{key}") for key in UDP_KEYS)
+        ]
         if not names or any(TESTED in self.settings[key].values for key in keys):
             return True
         if not given.is_default:
@@ -73,6 +79,7 @@ class Axes:
                 f"{given.place}: this would be ignored, since no flow takes these algorithms. "
                 "Remove it, or the `algorithm` of the flow under test."
             )
+        self.skips_workloads = bool(self._experiment.workloads)
         if keys:
             self.settings["algorithms"] = self.settings.pop(keys[0])
             self.settings = {keys[0]: given.as_default(TESTED)} | self.settings
@@ -119,6 +126,10 @@ class Axes:
                 choices.append(Choice(TESTED, None))
             elif value and (key == "against" or key.endswith(".algorithm")):
                 choices += [Choice(each.label, each) for each in self._choose(key, value)]
+            elif value and key.rpartition(".")[2] == "size_file":
+                with at(given.place):
+                    sizes = read_sizes(value, given.folder)
+                choices.append(Choice(short_name(value, given.values), sizes))
             elif key == "uplink" and value not in ("generated", "recorded"):
                 choices += [Choice(trace.name, trace) for trace in self._find(key, value)]
             else:

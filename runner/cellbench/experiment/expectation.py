@@ -8,6 +8,7 @@ from typing import Any
 from cellbench.declarations.key import Key, Role, by_name
 from cellbench.declarations.values import OneOf, Parser, text, time_ms
 from cellbench.experiment.keys import FLOW_KEYS, KEYS, keys_with
+from cellbench.experiment.sysctl_keys import PREFIX, SYSCTL, SYSCTL_KEYS, flattened, key_of
 from cellbench.support.errors import BadInput, at, suggest
 from cellbench.support.units import parse_quantity
 
@@ -103,6 +104,10 @@ def selector(name: str) -> Parser:
         return KEYS[name].parse
     if len(parts) == 3 and parts[0] == "flow" and parts[2] in FLOW_KEYS:
         return FLOW_KEYS[parts[2]].parse
+    if name in SYSCTL_KEYS:
+        return SYSCTL_KEYS[name].parse
+    if name.startswith("net"):
+        raise BadInput(f'a sysctl is selected as "{PREFIX}NAME", in quotes.')
     if name in EXPECT_KEYS:
         raise BadInput('it belongs beside `where`. A key of a flow takes quotes: "flow.NAME.rtt".')
     known = [*LABELS, *KEYS.keys() - NOT_SELECTABLE]
@@ -150,7 +155,15 @@ def read_expectation(
         if key in table and not (isinstance(table[key], dict) and table[key]):
             example = f'{key} = {{ algorithm = "bbr" }}'
             raise BadInput(f"{place_of(f'expect.{name}.{key}')}: give a table, like {example}.")
-        return dict(table.get(key, {}))
+        found = {}
+        for written, entry in table.get(key, {}).items():
+            if written.partition(".")[0] != SYSCTL:
+                found[written] = entry
+                continue
+            for sysctl, value in flattened({written: entry}):
+                with at(place_of(f"expect.{name}.{key}.{sysctl}")):
+                    found[key_of(sysctl.removeprefix(PREFIX))] = value
+        return found
 
     given, where, changes, over = {}, {}, {}, {}
     for key in (key for key in table if key not in ("where", "over")):

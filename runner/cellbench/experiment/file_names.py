@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cellbench.experiment.keys import KEYS
 from cellbench.experiment.read import Experiment, Given
 from cellbench.support.errors import at
 from cellbench.support.own_files import Folder, head_of
@@ -36,6 +37,8 @@ def _renamed_value(key: str, value: Any, folder: Folder, rename: Rename) -> Any:
         return value
     if key in ALGORITHM_KEYS and value.endswith(".c"):
         return rename(value, folder)
+    if key == "size_file" and KEYS[key].parse(value):
+        return rename(value.strip(), folder)
     if key not in TRACE_KEYS or (key == "uplink" and value in UPLINK_WORDS):
         return value
     with at(value):
@@ -69,7 +72,7 @@ def _renamed(experiment: Experiment, rename: Rename) -> Experiment:
 
 
 def file_names(experiment: Experiment) -> list[Written]:
-    """Each name of a C file, or of the user's traces, once."""
+    """Each name of a C file, of the user's traces, or of a file of sizes, once."""
     found: dict[Written, None] = {}
 
     def collect(name: str, folder: Folder) -> str:
@@ -144,7 +147,9 @@ def _short_names(names: list[Written]) -> dict[Written, tuple[str, Path]]:
 
 def absolute_traces(experiment: Experiment) -> list[str]:
     """The traces whose name is an absolute path."""
-    names = (name for name, _ in file_names(experiment))
+    settings = (each for case in experiment.cases.values() for each in case.items())
+    of_sizes = {name for key, given in settings if "size_file" in key for name in given.values}
+    names = (name for name, _ in file_names(experiment) if name not in of_sizes)
     return [name for name in names if name.startswith("/") and not name.endswith(".c")]
 
 

@@ -1,15 +1,18 @@
 """The keys of an experiment. Each is also a flag, and an argument of cellbench.run.
 
-The keys of each stage of the path are declared with that stage, in link/.
+The keys of each stage of the path are declared with that stage, in link/, and those of what a
+flow carries in load_keys.py.
 """
 
 from cellbench.declarations import values
 from cellbench.declarations.key import Key, Need, Role, by_name
 from cellbench.declarations.values import OneOf, or_off, or_word, text, time_ms, truth
+from cellbench.experiment.load_keys import LOAD_KEYS
 from cellbench.experiment.objective import EXAMPLE, parse_objective
+from cellbench.experiment.sysctl_keys import SYSCTL_KEYS
 from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.link.stages import STAGES
-from cellbench.model.socket_limits import AUTO, LINUX
+from cellbench.model.socket_limits import NAMED_LIMITS
 
 MAX_RTT_MS = 60_000
 MAX_RUNS = 1_000_000
@@ -17,7 +20,6 @@ MAX_FLOWS = 250
 TESTED = "tested"  # as a flow's algorithm: each of `algorithms` in turn
 
 _time, _count = time_ms(1), values.whole_number(1, MAX_FLOWS)
-_A_VIDEO = Need(lambda keys: keys["video"], 'a video, such as "1Mbit/s 3Mbit/s"')
 
 _COMPARED = (
     Key(
@@ -123,15 +125,17 @@ _TCP = (
     Key(
         "socket_buffers",
         Role.TCP,
-        or_word("linux", LINUX, or_word("auto", AUTO, values.buffer_size)),
+        values.or_words(NAMED_LIMITS, values.buffer_size),
         "unlimited",
-        "The limit of the socket buffers: unlimited, linux, auto, or a size like 10bdp.",
+        "The socket buffers' limit: unlimited, linux, android-lte, android-5g, auto, or a size.",
         "Unlimited ones never bind, and a run fails if one does. Otherwise they start small, and "
         "Linux tunes them up to a limit. With `linux` that is a stock Linux 6.12's: 6 MiB to "
-        "receive and 4 MiB to send. With `auto` it is 2 GB, far above stock, and with a size it is "
-        "that size. `receiver_limited_ms` and `sender_limited_ms` then tell how long they bound. "
+        "receive and 4 MiB to send. `android-lte` and `android-5g` differ from that in the "
+        "client, which receives up to 2 MiB or 16 MiB. With `auto` it is 2 GB, far above stock, "
+        "and with a size like `10bdp` it is that size. "
+        "`receiver_limited_ms` and `sender_limited_ms` then tell how long they bound. "
         "See [the guest](guest.md#socket-buffers).",
-        examples=("linux", "auto", "10bdp"),
+        examples=("linux", "android-lte", "android-5g", "auto", "10bdp"),
     ),
 )
 _TRAFFIC = (
@@ -144,78 +148,6 @@ _TRAFFIC = (
     ),
     Key("warm_up", Role.TRAFFIC, time_ms(0), "0s", "The start of a run that metrics leave out."),
     Key("flows", Role.TRAFFIC, _count, 1, "How many alike there are of each flow."),
-)
-# A flow's table may set these for itself.
-_OF_FLOW = (
-    Key(
-        "direction",
-        Role.TRAFFIC,
-        OneOf("down", "up"),
-        "down",
-        "Which way the data goes.",
-        "Data that goes up takes the `uplink`, by default the recorded one.",
-    ),
-    Key(
-        "pacing_cap",
-        Role.TRAFFIC,
-        or_off(values.rate_bps),
-        None,
-        "A sender's highest rate of payload, like 8.5Mbit/s.",
-        "This is `SO_MAX_PACING_RATE`.",
-        examples=("8.5Mbit/s",),
-    ),
-    Key(
-        "size",
-        Role.TRAFFIC,
-        or_off(values.size_bytes(10**13)),
-        None,
-        "Transfer so much, like 1MB, and time it.",
-        "See [transfers](flows.md#transfers).",
-        examples=("1MB",),
-    ),
-    Key(
-        "transfers",
-        Role.TRAFFIC,
-        or_word("endless", "endless", values.whole_number(1, 100_000)),
-        1,
-        "How many transfers there are, or endless.",
-        examples=("endless",),
-        needs=Need(lambda keys: keys["size"], 'a size, such as "1MB"'),
-    ),
-    Key(
-        "pause",
-        Role.TRAFFIC,
-        time_ms(0),
-        "0s",
-        "The time between one transfer and the next.",
-        needs=Need(
-            lambda keys: keys["size"] and keys["transfers"] != 1, "a size and several transfers"
-        ),
-    ),
-    Key(
-        "video",
-        Role.TRAFFIC,
-        or_off(values.ladder_bps),
-        None,
-        "Play video at these rates, separated by spaces.",
-        "See [video](flows.md#video).",
-    ),
-    Key(
-        "video_segment",
-        Role.TRAFFIC,
-        time_ms(100, 60_000),
-        "2s",
-        "The length of a video's segments.",
-        needs=_A_VIDEO,
-    ),
-    Key(
-        "video_buffer",
-        Role.TRAFFIC,
-        _time,
-        "30s",
-        "The most video that the player holds.",
-        needs=_A_VIDEO,
-    ),
 )
 _WHOLE_CASE = (
     Key(
@@ -277,7 +209,7 @@ _WHOLE_CASE = (
     Key("link_log", Role.RECORDING, truth, False, "Keep an mm-link log of each run."),
 )
 _OF_STAGES = [key for stage in STAGES for key in stage.keys]
-_DECLARED = by_name(*_COMPARED, *_PATH, *_OF_STAGES, *_TCP, *_TRAFFIC, *_OF_FLOW, *_WHOLE_CASE)
+_DECLARED = by_name(*_COMPARED, *_PATH, *_OF_STAGES, *_TCP, *_TRAFFIC, *LOAD_KEYS, *_WHOLE_CASE)
 
 # A setting names its swept keys in this order, which is released. Later keys follow these.
 _RELEASED_ORDER = """
@@ -289,7 +221,7 @@ _RELEASED_ORDER = """
 """
 KEYS = {name: _DECLARED[name] for name in _RELEASED_ORDER.split()} | _DECLARED
 FLOW_KEYS = by_name(
-    *_OF_FLOW,
+    *LOAD_KEYS,
     Key(
         "algorithm",
         Role.TRAFFIC,
@@ -297,7 +229,13 @@ FLOW_KEYS = by_name(
         TESTED,
         "Any name that could stand in `algorithms`. By default, each of those in turn.",
     ),
-    Key("count", Role.TRAFFIC, _count, None, "How many alike. Default: `flows`; for UDP, 1."),
+    Key(
+        "count",
+        Role.TRAFFIC,
+        _count,
+        None,
+        "How many alike. Default: `flows`; for UDP or a call, 1.",
+    ),
     _RTT,
     Key("start", Role.TRAFFIC, time_ms(0), None, "When it begins. Default: 0s.", examples=("0s",)),
     Key(
@@ -317,6 +255,15 @@ FLOW_KEYS = by_name(
         "The rate counts IP bytes, in datagrams of 1500, or of 1392 on a CellReplay link.",
         examples=("1Mbit/s",),
     ),
+    Key(
+        "call",
+        Role.TRAFFIC,
+        or_off(values.rate_bps),
+        None,
+        "Be a video call at this rate, like 1.5Mbit/s: frames over UDP, and not TCP.",
+        "The rate counts the frames' payload. See [calls](flows.md#calls).",
+        examples=("1.5Mbit/s",),
+    ),
 )
 # Of a workload or a shell, rather than of an experiment.
 COMPUTE_LIMIT = Key(
@@ -333,5 +280,7 @@ def keys_with(*roles: Role) -> list[str]:
 
 
 def declaration_of(name: str) -> Key:
-    """The declaration of a key, or of a flow's key such as flow.long.rtt."""
+    """The declaration of a key, of a flow's key such as flow.long.rtt, or of a sysctl."""
+    if name in SYSCTL_KEYS:
+        return SYSCTL_KEYS[name]
     return FLOW_KEYS[name.rpartition(".")[2]] if name.startswith("flow.") else KEYS[name]

@@ -18,8 +18,15 @@ from cellbench.experiment.keys import KEYS, MAX_RUNS
 from cellbench.experiment.path import Path, path_of
 from cellbench.experiment.path_notes import path_notes, trace_note
 from cellbench.experiment.read import Experiment
+from cellbench.experiment.stuck_window import STUCK_WINDOW_NOTE, window_may_stick
+from cellbench.experiment.sysctls import check_sysctls, sysctls_of
 from cellbench.experiment.variations import VARIATIONS
-from cellbench.experiment.workloads import WORKLOAD_NOTE, refuse_beside_program, with_program
+from cellbench.experiment.workloads import (
+    SKIPPED_NOTE,
+    WORKLOAD_NOTE,
+    refuse_beside_program,
+    with_program,
+)
 from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.columns import SWEPT
@@ -94,7 +101,10 @@ def plan_experiment(experiment: Experiment, parameters_of: ParametersOf) -> Plan
     """Lists the runs. `parameters_of` is asked only about a module that a variant tunes."""
     plan = Plan()
     for name, settings in experiment.cases.items():
+        first = len(plan.runs)
         _Case(name, Axes(settings, experiment, parameters_of), plan).add_runs()
+        runs = [each.run for each in plan.runs[first:]]
+        plan.notes |= dict.fromkeys(check_sysctls(settings, runs, experiment.is_shell))
     plan.runs += solos_of(plan.runs)
     algorithms = (f.algorithm for each in plan.runs for f in each.run.flows if f.algorithm)
     plan.notes = dict.fromkeys(notes_on(algorithms)) | plan.notes  # first, as the report cuts them
@@ -130,6 +140,7 @@ def _run(point: Point, path: Path, flows: Sequence[Flow]) -> Run:
         paces_by_fq=point["pacing"] == "fq",
         initial_window=None if window == LINUX_INITIAL_WINDOW else window,
         socket_limits=path.socket_limits,
+        sysctls=sysctls_of(point, flows[0]),
         competing_ms=common_span_ms(flows, *times_ms),
         tcp_competing_ms=common_span_ms(tcp_flows, *times_ms),
     )
@@ -139,7 +150,10 @@ def _solos(point: Point, path: Path, flows: Sequence[Flow], together: Run) -> li
     if len(names := list(dict.fromkeys(flow.name for flow in flows))) < 2:
         return []
     solos = (_run(point, path, [flow for flow in flows if flow.name == name]) for name in names)
-    return [replace(solo, competing_ms=together.competing_ms) for solo in solos]
+    return [
+        replace(solo, competing_ms=together.competing_ms, sysctls=together.sysctls)
+        for solo in solos
+    ]
 
 
 class _Case:
@@ -152,6 +166,8 @@ class _Case:
         plan.notes |= dict.fromkeys(notes_on_recordings(self.traces))
         plan.notes |= dict.fromkeys(notes_of(axes.all_traces))
         plan.notes |= {WORKLOAD_NOTE: None} if axes.programs else {}
+        if axes.skips_workloads:
+            plan.notes[f"{name}, " * bool(name) + SKIPPED_NOTE] = None
 
     def add_runs(self) -> None:
         axes, seeds = self.axes, self.axes.settings["seed"].values
@@ -266,6 +282,9 @@ class _Case:
         self._add_notes(point, trace, path)
         labels, periods_ms = self._labels(point, trace, path), path.periods_ms
         families = [self._runs_of(point, path, tested) for tested in self.axes.algorithms]
+        if any(window_may_stick(family[0]) for family in families):
+            self.noted.append(replace(trace, notes=(STUCK_WINDOW_NOTE,)))
+            labels["trace_note"] = f"{labels['trace_note']} {STUCK_WINDOW_NOTE}".strip()
         for seed, repeat in draws:
             offset_ms, run_seed = point["offset"], _draw(seed, repeat) if repeat else seed
             if offset_ms is None:

@@ -12,6 +12,7 @@ from typing import Any
 from cellbench.declarations.key import Key
 from cellbench.experiment.expectation import is_about
 from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED
+from cellbench.experiment.sysctl_keys import EXAMPLE, SYSCTL, SYSCTL_KEYS, flattened, key_of, tidied
 from cellbench.support.digest import digest
 from cellbench.support.encoding import decoded
 from cellbench.support.errors import BadInput, at, suggest
@@ -56,6 +57,7 @@ class Experiment:
     place_of: Callable[[str], str] = str  # where in the file a key like expect.NAME stands
     is_changed: bool = False  # by overrides or a choice of cases
     file: Path = Path("run")
+    is_shell: bool = False  # its one run is to be given a program
 
 
 def _given(key: Key, entry: object, place: str, folder: Folder) -> Given:
@@ -98,15 +100,32 @@ def _check_flows(tables: object, place_of: Callable[[str], str], folder: Folder)
     return settings
 
 
+def _check_sysctls(table: object, place_of: Callable[[str], str], folder: Folder) -> Settings:
+    if not isinstance(table, dict):
+        raise BadInput(f"{place_of(SYSCTL)}: this is a table, [sysctl], of lines like {EXAMPLE}.")
+    settings = {}
+    for name, entry in flattened(table):
+        with at(place := place_of(f"{SYSCTL}.{name}")):
+            if name in KEYS:
+                raise BadInput("this is a key of the experiment. Move it above the first [table].")
+            if (key := key_of(name)) in settings:
+                raise BadInput("this is set twice, in two spellings. Remove one.")
+        settings[key] = _given(SYSCTL_KEYS[key], tidied(entry), place, folder)
+    return settings
+
+
 def _check(table: Mapping[str, object], place_of: Callable[[str], str], folder: Folder) -> Settings:
     settings: Settings = {}
     for name, entry in table.items():
         if name == "flow":
             settings |= _check_flows(entry, place_of, folder)
+        elif name == SYSCTL:
+            settings |= _check_sysctls(entry, place_of, folder)
         elif name in KEYS:
             settings[name] = _given(KEYS[name], entry, place_of(name), folder)
         else:
-            hint = suggest(name, [*KEYS, *TABLES, "flow", QUICK])
+            hint = suggest(name, [*KEYS, *TABLES, "flow", SYSCTL, QUICK])
+            hint = "It belongs in [sysctl]." if re.match(r"net\b|tcp_", name) else hint
             hint = (
                 "It belongs in a [flow.NAME]." if name in FLOW_KEYS.keys() - {"algorithm"} else hint
             )

@@ -5,6 +5,8 @@ from typing import Any
 from cellbench.declarations.key import Key
 from cellbench.experiment.expectation import EXPECT_KEYS, LABELS, METRIC_KEYS, NOT_SELECTABLE
 from cellbench.experiment.keys import COMPUTE_LIMIT, FLOW_KEYS, KEYS
+from cellbench.experiment.sysctl_keys import SYSCTL
+from cellbench.experiment.sysctl_names import SETTABLE
 from cellbench.support.errors import BadInput
 
 Schema = dict[str, Any]
@@ -50,6 +52,23 @@ def _named(table: Schema) -> Schema:
     return {"type": "object", "description": table["description"], "additionalProperties": table}
 
 
+def _sysctls() -> Schema:
+    """The table [sysctl]. A name without quotes is nested tables, and one may have slashes."""
+    value = {"type": ["integer", "boolean", "string", "array"]}
+    names = {
+        name: value | ({} if usual is None else {"default": usual})
+        for name, usual in SETTABLE.items()
+    }
+    nested = {}
+    for part in ("core", "ipv4"):
+        prefix = f"net.{part}."
+        own = {name.removeprefix(prefix): names[name] for name in names if name.startswith(prefix)}
+        nested[part] = _table(f"The sysctls of net.{part}.", own)
+    net = {"net": _table("The network's sysctls.", nested)}
+    table = _table("The sender's sysctls. A list is a sweep.", names | net)
+    return table | {"patternProperties": {"/": value}}
+
+
 def _expectation(keys: Schema) -> Schema:
     own: Schema = {
         name: {"description": key.help, "type": _types(key), "examples": key.suggestions}
@@ -58,9 +77,10 @@ def _expectation(keys: Schema) -> Schema:
     names = {name: keys[name] for name in KEYS if name not in NOT_SELECTABLE}
     names |= {name: {"type": ["string", "array"], "items": {"type": "string"}} for name in LABELS}
     metric = {name: own[name] for name in METRIC_KEYS}
-    of_flows: Schema = {"patternProperties": {rf"^flow\.[^.]+\.({'|'.join(FLOW_KEYS)})$": {}}}
-    own["where"] = _table("The runs to judge. A list means any of these.", names) | of_flows
-    own["over"] = _table("Divide by the metric that differs in these.", names | metric) | of_flows
+    patterns = (rf"^flow\.[^.]+\.({'|'.join(FLOW_KEYS)})$", rf"^{SYSCTL}(\.|$)")
+    dotted: Schema = {"patternProperties": {pattern: {} for pattern in patterns}}
+    own["where"] = _table("The runs to judge. A list means any of these.", names) | dotted
+    own["over"] = _table("Divide by the metric that differs in these.", names | metric) | dotted
     table = _table("A claim that the results must bear out, [expect.NAME].", own)
     return table | {"required": ["column"]}
 
@@ -77,6 +97,7 @@ def experiment_schema() -> Schema:
         COMPUTE_LIMIT.name: _of_key(COMPUTE_LIMIT),
     }
     keys["flow"] = _named(flow)
+    keys[SYSCTL] = {"$ref": f"#/definitions/{SYSCTL}"}
     settings = keys | {"quick": _table("Keys that replace the others with --quick.", keys)}
     top = settings | {
         "expect": _named(_expectation(keys)),
@@ -91,5 +112,5 @@ def experiment_schema() -> Schema:
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         **_table("A cellbench experiment.", top),
-        "definitions": {name: _of_key(key) for name, key in KEYS.items()},
+        "definitions": {name: _of_key(key) for name, key in KEYS.items()} | {SYSCTL: _sysctls()},
     }

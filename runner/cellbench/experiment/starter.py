@@ -23,6 +23,10 @@ _TABLES = """\
 # base = "bbr2"
 # loss_thresh = "20%"
 
+# The sender's sysctls are swept like any key.
+# [sysctl]
+# "net.ipv4.tcp_slow_start_after_idle" = [0, 1]
+
 # Cases inherit the keys above, and --case picks some of them.
 # [case.lossy]
 # loss = "1%"

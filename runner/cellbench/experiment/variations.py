@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cellbench.declarations.point import Point
 from cellbench.experiment.flows import flow_tables
 from cellbench.experiment.path import Path
+from cellbench.experiment.stuck_window import window_may_stick
 from cellbench.link.direction import Direction
 from cellbench.model.run import Run
+from cellbench.model.socket_limits import LINUX
+from cellbench.model.sysctl import SEND_BUFFER
 from cellbench.support.errors import BadInput
 from cellbench.support.units import format_ms
 from cellbench.traces.model import Trace
@@ -124,6 +127,10 @@ def _reordering(was: Unchanged) -> Keys:
 
 
 def _stock_sockets(was: Unchanged) -> Keys:
+    if was.run.sysctl(SEND_BUFFER):
+        raise BadInput(f"The experiment sets {SEND_BUFFER}, which would replace the stock limit.")
+    if window_may_stick(replace(was.run, socket_limits=LINUX)):
+        raise BadInput("On a link this fast, slots can keep a stock receive buffer from growing.")
     limits = was.run.socket_limits
     return {} if limits and limits.label == "linux" else {"socket_buffers": "linux"}
 

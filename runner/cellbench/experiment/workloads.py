@@ -19,9 +19,13 @@ from cellbench.model.socket_limits import AUTO
 from cellbench.support.errors import BadInput, at, suggest
 
 WORKLOAD_KEYS = ("client", "server", "algorithm", COMPUTE_LIMIT.name)
+SKIPPED_NOTE = (
+    "Warning: no workload is run, since no flow takes it. To run it beside these flows, add one "
+    "with no keys: flow.program = {}"
+)
 WORKLOAD_NOTE = (
     "Workloads run anew each time, in virtual time: their computing takes none of it. "
-    'Unless socket_buffers is "linux" or a size, it is "auto" in their runs: tuned up to 2 GB.'
+    'Unless socket_buffers sets a limit, it is "auto" in their runs: tuned up to 2 GB.'
 )
 INCOMPLETE_NOTE = (
     "The result folder is not complete: it lacks the workloads' programs and the files that they "
@@ -62,7 +66,8 @@ def refuse_beside_program(run: Run, label: str, wants_harm: bool) -> None:
     if not is_plain or not is_single or run.warm_up_ms or wants_harm or run.has_upward_flows:
         raise BadInput(
             f"The workload {label} is one flow that sends what it likes. It cannot have flows, "
-            "size, video, start, stop, pacing_cap, direction, warm_up or harm. Remove those."
+            "size, arrivals, video, start, stop, pacing_cap, direction, warm_up or harm. "
+            "Remove those."
         )
 
 

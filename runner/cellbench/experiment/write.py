@@ -8,6 +8,7 @@ import tomli_w
 
 from cellbench.experiment.inputs import Inputs
 from cellbench.experiment.read import Experiment, Settings, base_of
+from cellbench.experiment.sysctl_keys import SYSCTL_KEYS
 from cellbench.support.machine_paths import home_folder
 
 ALWAYS_WRITTEN = ("buffer", "duration", "repeats", "seed", "engine", "queue", "service", "interval")
@@ -15,9 +16,9 @@ ALWAYS_WRITTEN = ("buffer", "duration", "repeats", "seed", "engine", "queue", "s
 
 def _table(settings: Settings) -> dict[str, object]:
     table: dict[str, Any] = {}
-    has_flows = any("." in name for name in settings)
+    has_flows = any(name.startswith("flow.") for name in settings)
     for name, given in settings.items():
-        *parents, key = name.split(".")
+        *parents, key = name.split(".", 1 if name in SYSCTL_KEYS else -1)
         own = table
         for parent in parents:
             own = own.setdefault(parent, {})

@@ -25,6 +25,8 @@ def _fields(kind: str, *names: str) -> list[tuple[str, str]]:
 
 
 FLOW_PLAN = np.dtype(_fields("<u4", "is_upward", "stop_ms", "own_down_delay_ms", "own_up_delay_ms"))
+ARRIVAL = np.dtype(_fields("<u8", "time_ns", "bytes"))
+COMPLETION = np.dtype(_fields("<u8", "time_ns", "number"))
 SERIES_BLOCK = np.dtype(_fields("<u4", "step_count", "repeat_bytes", "value_bytes", "unit"))
 PACKET = np.dtype(
     _fields("<u4", "order", "arrival_ms", "end_ms")
@@ -103,6 +105,13 @@ class EntryCounters:
     entered: int
     entered_with_data: int
     withheld: int
+
+
+@dataclass
+class GroCounters:
+    received: int
+    data_segments: int
+    data_packets: int
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """A Job: all that a guest is to do, as typed data. job_files.py writes it out."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from cellbench.guest.abi import Streams
 from cellbench.model.algorithm import Algorithm
 from cellbench.model.flow import Flow
 from cellbench.model.run import Program
+from cellbench.model.sysctl import Sysctl
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class Job:
     memory_mb: int
     algorithms: tuple[Algorithm, ...]
     flows: tuple[Flow, ...] = ()
+    # By flow, the times in ns and the sizes of open-loop transfers
+    arrivals: Mapping[int, tuple[NDArray[Any], NDArray[Any]]] = field(default_factory=dict)
     paths: tuple[PathJob, ...] = ()
     qdiscs: tuple[Qdisc, ...] = ()
     duration_ms: int = 0
@@ -87,6 +90,7 @@ class Job:
     receive_buffer_bytes: int = 0  # TCP's grow to these as Linux sees fit; 0: they never bind
     send_buffer_bytes: int = 0
     requested_buffer_bytes: int = 0  # the most that a program can ask for
+    sysctls: tuple[Sysctl, ...] = ()  # they replace what init sets, and are read back
     initial_window: int = 0  # in packets; 0: Linux's own
     mtu_bytes: int = 0  # of both ends of the path; 0: 1500
     sends_smoothly: bool = False  # UDP is sent in steps of 0.1 ms, not 1 ms

@@ -9,13 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from cellbench.guest.abi import FLOW_PLAN, SERVER_ADDRESS
+from cellbench.guest.abi import ARRIVAL, FLOW_PLAN, SERVER_ADDRESS
 from cellbench.guest.job import Job, PathJob, ProgramIO
 from cellbench.guest.series_files import packed
-from cellbench.model.flow import Datagrams, Flow, Transfers, Video
+from cellbench.model.flow import Arrivals, Call, Datagrams, Flow, Transfers, Video
+from cellbench.model.frames import draw_frames
 from cellbench.model.run import Program
+from cellbench.model.sysctl import RECEIVE_BUFFER, SEND_BUFFER, UNSENT_LIMIT, sender
 
 NO_LIMIT = 2**32 - 1
+USUAL_MTU_BYTES = 1500
 _SETTINGS = (
     "duration_ms",
     "warm_up_ms",
@@ -37,7 +40,11 @@ def write_job(job: Job, root: Path, link_module: Path, modules: Mapping[str, Pat
         shutil.copy(link_module, root)
         (root / "transfers").touch()
         _write_flow_plans(job.flows, root / "flows.plans")
+        _write_frames(job, root)
         np.array([*job.checkpoints_ms, 0], "<u4").tofile(root / "flows.checkpoints")
+    for index, columns in job.arrivals.items():
+        records = np.rec.fromarrays(columns, ARRIVAL)
+        (root / f"flow{index}.arrivals").write_bytes(records.tobytes() + bytes(ARRIVAL.itemsize))
     for module in modules.values():
         shutil.copy(module, root)
     for path in job.paths:
@@ -56,11 +63,15 @@ def _items(name: str, values: Mapping[str, object]) -> str:
 
 
 def _module_lines(job: Job, link_name: str, modules: Mapping[str, Path]) -> Iterator[str]:
+    of_link: dict[str, object] = {}
     if job.program and job.program_io:
         fds = ",".join(map(str, astuple(job.program_io.streams)))
-        yield _items(f"module {link_name}", {"stream_fds": fds, "real_time": job.program.real_time})
-    elif job.flows:
-        yield f"module {link_name}"
+        of_link |= {"stream_fds": fds, "real_time": job.program.real_time}
+    # With either, the send buffer can be far smaller than the receiver's window.
+    if any(each.name in (SEND_BUFFER, RECEIVE_BUFFER) for each in job.sysctls):
+        of_link["fits_send_buffer"] = True
+    if job.flows:
+        yield _items(f"module {link_name}", of_link)
     for algorithm in job.algorithms:
         if algorithm.name in modules:
             yield _items(f"module {algorithm.name}", dict(algorithm.parameters))
@@ -72,6 +83,7 @@ def _other_lines(job: Job) -> Iterator[str]:
     if job.mtu_bytes:
         yield f"mtu_bytes {job.mtu_bytes}"
     yield from (_flow_line(job, flow) for flow in job.flows)
+    yield from (f"{each.end}_sysctl {each.name} {each.value}" for each in job.sysctls)
     yield from map(_path_line, job.paths)
     for each in job.qdiscs:
         yield f"qdisc {each.side} {each.handle:x} {each.parent:x} {each.kind} {each.options.hex()}"
@@ -87,9 +99,11 @@ def _other_lines(job: Job) -> Iterator[str]:
 
 def _flow_line(job: Job, flow: Flow) -> str:
     """The line that fills a struct flow of shells/flow.h. An item that is 0 is left out."""
+    of_sender = {each.name: each.value for each in job.sysctls if each.end == sender(flow)}
     items: dict[str, object] = {
         "algorithm": flow.algorithm and flow.algorithm.name,
         "is_upward": flow.is_upward,
+        "unsent_bytes": of_sender.get(UNSENT_LIMIT),
         "start_ms": flow.start_ms,
         "stop_ms": flow.stop_ms or job.duration_ms,
         "cap_bytes_per_s": flow.cap_bps and flow.cap_bps // 8,
@@ -97,9 +111,13 @@ def _flow_line(job: Job, flow: Flow) -> str:
     match flow.load:
         case Transfers(size_bytes, count, pause_ms):
             items |= {"bytes": size_bytes, "transfers": count or NO_LIMIT, "pause_ms": pause_ms}
+        case Arrivals(pool_size=pool_size):
+            items |= {"has_arrivals": True, "pool_size": pool_size}
         case Video(ladder_bps, segment_ms, buffer_ms):
             ladder = ":".join(str(rate_bps * segment_ms // 8000) for rate_bps in ladder_bps)
             items |= {"ladder": ladder, "segment_ms": segment_ms, "most_buffered_ms": buffer_ms}
+        case Call():
+            items["is_call"] = True
         case Datagrams(rate_bps):
             items |= {"udp_bps": rate_bps, "is_smooth": job.sends_smoothly}
             items["schedule"] = job.udp_schedule and "/schedule"
@@ -130,6 +148,14 @@ def _write_series(path: PathJob, root: Path) -> None:
 def _write_flow_plans(flows: tuple[Flow, ...], file: Path) -> None:
     plans = [(flow.is_upward, flow.stop_ms or NO_LIMIT, *flow.own_delays_ms) for flow in flows]
     file.write_bytes(len(flows).to_bytes(4, "little") + np.array(plans, FLOW_PLAN).tobytes())
+
+
+def _write_frames(job: Job, root: Path) -> None:
+    for index, flow in enumerate(job.flows):
+        if isinstance(flow.load, Call):
+            span_ms = flow.start_ms, flow.stop_ms or job.duration_ms
+            frames = draw_frames(flow.load, job.seed, *span_ms, job.mtu_bytes or USUAL_MTU_BYTES)
+            frames.tofile(root / f"call.{index}.frames")
 
 
 def _write_texts(path: Path, texts: Iterable[object]) -> None:

@@ -70,4 +70,4 @@ def direction_at(site: Site) -> Direction:
     elif site.is_upward:
         network = [stage for stage in reversed(made) if not stage.is_in_cell]
         made = [stage for stage in made if stage.is_in_cell] + network
-    return Direction(tuple(made))
+    return Direction(tuple(sorted(made, key=lambda stage: stage.is_at_receiver)))

@@ -68,6 +68,7 @@ class Replay:
     run_seed: int
     offset_ms: int  # where in each trace the run starts
     duration_ms: int
+    warm_up_ms: int
     downlink_delay_ms: Steps
     longest_own_delay_ms: int  # that any flow adds to this direction's
     generated_budget_bytes: int  # of a generated uplink, in each millisecond
@@ -100,6 +101,7 @@ class Passage:
     run_seed: int
     from_ms: int
     until_ms: int
+    merged_segments: float  # by GRO, into the mean packet of its data; NaN if none was counted
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ class Stage(ABC):
     keys: ClassVar[tuple[Key, ...]] = ()
     columns: ClassVar[tuple[Column, ...]] = ()
     is_in_cell: ClassVar[bool] = False  # rather than in the network that leads to it
+    is_at_receiver: ClassVar[bool] = False  # and so comes last in either direction
     measures_acks: ClassVar[bool] = False  # its columns are also for flows that go the other way
 
     @classmethod

@@ -2,7 +2,9 @@
 
 from cellbench.measure.counters import Counters, PathTotals
 from cellbench.measure.packet_statistics import PacketStatistics
+from cellbench.model.flow import Flow
 from cellbench.model.run import Run
+from cellbench.model.sysctl import SEND_BUFFER, UNSENT_LIMIT, WINDOW_SCALING, sender
 from cellbench.support.errors import RunFailed
 
 DEVICE_DROPS = ("rx_errors", "rx_dropped", "tx_errors", "tx_dropped")
@@ -43,6 +45,9 @@ def check_conservation(run: Run, counters: Counters, packets: PacketStatistics) 
         received = counters.namespaces[end]["path.rx_packets"]
         left = counters.paths[name].whole.left
         require_equal(f"packets out of {name}", left, f"into the {end}", received)
+        if gro := counters.paths[name].gro:
+            merged = sum(flow.received for flow in gro)
+            require_equal(f"packets into the {end}", received, "out of its GRO", merged)
     _check_each_flow(run, counters, packets)
     for is_upward in run.data_directions:
         _check_capacity(run, is_upward, counters, packets)
@@ -129,6 +134,16 @@ def _check_no_other_drops(counters: Counters) -> None:
             raise RunFailed(f"a drop outside the modelled link: strays is {strays} in {name}")
 
 
+def _may_limit(run: Run, flow: Flow, end: str) -> bool:
+    """Whether the experiment asked for a limit at the flow's receiver or sender."""
+    if run.socket_limits:
+        return True
+    if end == "receiver":  # either end can turn scaling off for both
+        return run.sysctl(WINDOW_SCALING) == (0,)
+    names = {each.name for each in run.sysctls if each.end == sender(flow)}
+    return bool(names & {SEND_BUFFER, UNSENT_LIMIT})
+
+
 def _check_no_limit_reached(run: Run, counters: Counters) -> None:
     for namespace, counts in counters.namespaces.items():
         for name in MEMORY_LIMITS:
@@ -139,7 +154,7 @@ def _check_no_limit_reached(run: Run, counters: Counters) -> None:
     for index, sockets in enumerate(counters.ended):
         limits_ms = {"receiver": sockets.receiver_limited_ms, "sender": sockets.sender_limited_ms}
         for end, limited_ms in limits_ms.items():
-            if limited_ms and not run.socket_limits:
+            if limited_ms and not _may_limit(run, run.flows[index], end):
                 raise RunFailed(
                     f"a socket limit was reached: the {end}'s buffer held flow {index} back "
                     f"for {limited_ms} ms"

@@ -1,10 +1,12 @@
 """Reads what a guest counted: at each stage of its paths, in its sockets and in its namespaces."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from cellbench.guest.abi import (
     EntryCounters,
+    GroCounters,
     Moment,
     PathCounters,
     SocketCounters,
@@ -13,6 +15,7 @@ from cellbench.guest.abi import (
 )
 from cellbench.guest.job import Job, PathJob
 from cellbench.guest.parameters import read_parameters
+from cellbench.link.gro import Gro
 
 _DEVICE_COLUMNS = {"rx_packets": 1, "rx_errors": 2, "rx_dropped": 3}
 _DEVICE_COLUMNS |= {"tx_packets": 9, "tx_errors": 10, "tx_dropped": 11}
@@ -24,6 +27,7 @@ class PathTotals:
     whole: PathCounters
     stages: list[StageCounters]  # in the order of the job's
     flows: list[EntryCounters]
+    gro: list[GroCounters]  # for each flow; empty if the receiver has no GRO
 
     @property
     def entered(self) -> int:
@@ -32,6 +36,12 @@ class PathTotals:
     @property
     def dropped(self) -> int:
         return sum(stage.dropped for stage in self.stages)
+
+    def merged_segments(self, flow: int) -> float:
+        """The segments that GRO merged into the mean packet of a flow's data, or NaN."""
+        if not self.gro or not self.gro[flow].data_packets:
+            return math.nan
+        return self.gro[flow].data_segments / self.gro[flow].data_packets
 
 
 @dataclass
@@ -69,7 +79,11 @@ def _read_path(path: PathJob, flow_count: int, root: Path) -> PathTotals:
     with (root / f"{path.name}.totals").open("rb") as file:
         [whole] = read_structs(file, PathCounters, 1)
         stages = read_structs(file, StageCounters, whole.stage_count)
-        return PathTotals(path, whole, stages, read_structs(file, EntryCounters, flow_count))
+        flows = read_structs(file, EntryCounters, flow_count)
+    if path.stages[-1].name != Gro.name:
+        return PathTotals(path, whole, stages, flows, [])
+    with (root / f"{path.name}.gro").open("rb") as file:
+        return PathTotals(path, whole, stages, flows, read_structs(file, GroCounters, flow_count))
 
 
 def _read_namespace(file: Path) -> dict[str, int]:

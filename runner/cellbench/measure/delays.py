@@ -7,7 +7,7 @@ import numpy as np
 
 from cellbench.guest.abi import Records
 from cellbench.measure.histogram import Counts, Histogram
-from cellbench.measure.percentile import p95_position
+from cellbench.measure.percentile import LEAST_FOR_P99, position_of
 
 # Smooth service has delays below a millisecond. Its short ones are counted in fine steps.
 FINE_STEP_US, FINE_UNTIL_US = 10, 100_000
@@ -41,7 +41,12 @@ class Delays:
 
     @property
     def p95_ms(self) -> float:
-        return self._ms_at(p95_position(self._count))
+        return self._ms_at(position_of(95, self._count))
+
+    @property
+    def p99_ms(self) -> float:
+        is_known = self._count >= LEAST_FOR_P99
+        return self._ms_at(position_of(99, self._count)) if is_known else math.nan
 
     @property
     def longest_ms(self) -> float:

@@ -136,6 +136,12 @@ def queue_delay_with_queued_ms(seen: Observed) -> float:
     return seen.delays.mean_with_ms(waits_ms, seen.still_queued)
 
 
+@metric("p99 queuing delay", "ms")
+def queue_delay_p99_ms(seen: Observed) -> float:
+    """The 99th percentile of the queuing delays. Empty with fewer than 200 delivered packets."""
+    return seen.delays.p99_ms
+
+
 @metric("Longest outage", "ms", Scope.LINK)
 def longest_outage_ms(seen: Observed) -> float:
     """The longest time without capacity, in the whole run with its warm-up."""
@@ -152,6 +158,16 @@ def receiver_limited_ms(seen: Observed) -> float:
 def sender_limited_ms(seen: Observed) -> float:
     """The time for which the sender's socket buffer held the flow back."""
     return seen.sockets("sender_limited_ms")
+
+
+@metric("Idle", "% of the time")
+def idle_pct(seen: Observed) -> float:
+    """For a workload, the share of the time in which its program had
+    [nothing to send](answer.md#workloads) on the downlink.
+    """
+    if seen.index or not (pauses := seen.packets.pauses):
+        return math.nan
+    return _ratio(100 * pauses.total_ms(seen.window_ms, drops(seen) > 0), seen.window_ms)
 
 
 @metric("Window", "s", Scope.LINK)
@@ -182,21 +198,33 @@ def tcp_competing_goodput_mbps(seen: Observed) -> float:
 
 @metric("Mean completion time", "s", Scope.TRANSFERS)
 def completion_mean_s(seen: Observed) -> float:
-    """The mean time of a [transfer](flows.md#transfers), from the client's SYN to the last byte.
-    Empty if none finished, or not all of a set number.
+    """The mean time of a [transfer](flows.md#transfers) to its last byte, from the client's SYN,
+    or from its [arrival](flows.md#arrivals). Empty if none finished, or not all of a set number.
     """
-    return seen.completions.mean_s
+    return seen.completions.times.mean_s if seen.completions.done else math.nan
+
+
+@metric("Median completion time", "s", Scope.TRANSFERS)
+def completion_p50_s(seen: Observed) -> float:
+    """The median of the completion times: element ⌊0.5 n⌋ of the sorted values."""
+    return seen.completions.times.p50_s
 
 
 @metric("p95 completion time", "s", Scope.TRANSFERS)
 def completion_p95_s(seen: Observed) -> float:
     """The 95th percentile of the completion times: element ⌊0.95 n⌋ of the sorted values."""
-    return seen.completions.p95_s
+    return seen.completions.times.p95_s
+
+
+@metric("p99 completion time", "s", Scope.TRANSFERS)
+def completion_p99_s(seen: Observed) -> float:
+    """Their 99th percentile. Empty with fewer than 200 transfers."""
+    return seen.completions.times.p99_s
 
 
 @metric("Transfers done", "count", Scope.TRANSFERS)
 def transfers_done(seen: Observed) -> float:
-    """The transfers that began after the warm-up and finished."""
+    """The transfers that began, or arrived, after the warm-up and finished."""
     return seen.completions.done
 
 
@@ -214,14 +242,45 @@ def completion_at_least_s(seen: Observed) -> float:
 
 @metric("Cut off after", "s", Scope.TRANSFERS)
 def transfer_cut_off_s(seen: Observed) -> float:
-    """How long the transfer that the flow's stop cut off had lasted, or 0."""
+    """The longest that a transfer had lasted when the flow's stop cut it off, or 0."""
     return seen.completions.cut_off_s
 
 
 @metric("Overdue", "count", Scope.TRANSFERS)
 def transfers_overdue(seen: Observed) -> float:
-    """1 if that transfer had lasted over twice as long as any that finished, and otherwise 0."""
-    return int(seen.completions.is_overdue)
+    """The cut-off transfers that had lasted over twice as long as any that finished."""
+    return seen.completions.overdue
+
+
+@metric("Offered load", "Mbit/s", Scope.TRANSFERS)
+def offered_mbps(seen: Observed) -> float:
+    """With `arrivals`, the payload that arrived to be sent, over the flow's lifetime."""
+    from_ms, until_ms = seen.lifetime_ms
+    return _mbps(seen.offered_bytes, until_ms - from_ms)
+
+
+@metric("Mean completion time if doubled", "s", Scope.TRANSFERS)
+def completion_mean_doubled_s(seen: Observed) -> float:
+    """With `arrivals`, the mean if each unfinished transfer takes as long again."""
+    return seen.completions.doubled.mean_s
+
+
+@metric("Median completion time if doubled", "s", Scope.TRANSFERS)
+def completion_p50_doubled_s(seen: Observed) -> float:
+    """The median on that same assumption."""
+    return seen.completions.doubled.p50_s
+
+
+@metric("p95 completion time if doubled", "s", Scope.TRANSFERS)
+def completion_p95_doubled_s(seen: Observed) -> float:
+    """The 95th percentile on that same assumption."""
+    return seen.completions.doubled.p95_s
+
+
+@metric("p99 completion time if doubled", "s", Scope.TRANSFERS)
+def completion_p99_doubled_s(seen: Observed) -> float:
+    """The 99th percentile on that same assumption."""
+    return seen.completions.doubled.p99_s
 
 
 @metric("Video quality", "mean rung", Scope.VIDEO)
@@ -258,3 +317,53 @@ def video_stall_s(seen: Observed) -> float:
 def video_startup_s(seen: Observed) -> float:
     """The wait for the first segment."""
     return seen.playback.startup_s
+
+
+@metric("p95 frame delay", "ms", Scope.CALL)
+def frame_delay_p95_ms(seen: Observed) -> float:
+    """The 95th percentile of the time from the making of a [call's](flows.md#calls) frame until its
+    last byte arrives, with the base delay. Lost frames have none.
+    """
+    return seen.frames.p95_ms
+
+
+@metric("Mean frame delay", "ms", Scope.CALL)
+def frame_delay_mean_ms(seen: Observed) -> float:
+    """The mean of those times."""
+    return seen.frames.mean_ms
+
+
+@metric("Late or lost frames", "% of frames", Scope.CALL)
+def frames_late_pct(seen: Observed) -> float:
+    """The frames that were not whole at the receiver within 400 ms, whether late or lost."""
+    return seen.frames.late_pct
+
+
+@metric("Lost frames", "% of frames", Scope.CALL)
+def frames_lost_pct(seen: Observed) -> float:
+    """The part of `frames_late_pct` of which the path dropped a packet."""
+    return seen.frames.lost_pct
+
+
+@metric("Stuck frames", "% of frames", Scope.CALL)
+def frames_stuck_pct(seen: Observed) -> float:
+    """The part of `frames_late_pct` that was still on its way at the end. In the delays, such a
+    frame counts with its wait so far.
+    """
+    return seen.frames.stuck_pct
+
+
+@metric("Frames", "count", Scope.CALL)
+def frames_counted(seen: Observed) -> float:
+    """The frames that these metrics cover: those made after the warm-up, and over 400 ms before the
+    end of the run.
+    """
+    return seen.frames.count
+
+
+@metric("Call set-up", "ms", Scope.CALL)
+def call_setup_ms(seen: Observed) -> float:
+    """On the `mahimahi` engine, the time from the call's start until the client's greeting reached
+    the server. Frames of that time are neither sent nor counted. It is 0 on the `fast` engine.
+    """
+    return seen.frames.setup_ms

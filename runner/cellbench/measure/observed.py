@@ -8,18 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from cellbench.guest.abi import Fate
+from cellbench.measure.call import FrameStatistics
+from cellbench.measure.completions import Completions, back_to_back, open_loop
 from cellbench.measure.counters import Counters
 from cellbench.measure.delays import Delays
 from cellbench.measure.packet_statistics import PacketStatistics
-from cellbench.measure.transfers import (
-    Completions,
-    Playback,
-    Transfer,
-    completions,
-    finished,
-    playback,
-)
-from cellbench.model.flow import Datagrams, Flow, Span, Transfers, Video
+from cellbench.measure.transfers import Playback, Transfer, finished, playback
+from cellbench.model.flow import Arrivals, Datagrams, Flow, Span, Transfers, Video
 from cellbench.model.run import Run
 
 UDP_OVERHEAD_BYTES = 32  # of a datagram, as the link counts it
@@ -34,6 +29,7 @@ class Observed:
     counters: Counters
     packets: PacketStatistics
     transfers: Sequence[Transfer]  # this flow's own, with those of the warm-up
+    frames: FrameStatistics  # of a call
 
     @property
     def flow(self) -> Flow:
@@ -127,9 +123,18 @@ class Observed:
 
     @cached_property
     def completions(self) -> Completions:
-        assert isinstance(self.flow.load, Transfers)
         from_s, until_s = self.run.warm_up_ms / 1000, self.lifetime_ms[1] / 1000
-        return completions(self.transfers, self.flow.load.count, from_s, until_s)
+        if isinstance(self.flow.load, Transfers):
+            return back_to_back(self.transfers, self.flow.load.count, from_s, until_s)
+        return open_loop(self.transfers, from_s, min(until_s, self.run.duration_ms / 1000))
+
+    @property
+    def offered_bytes(self) -> float:
+        """The payload of the transfers that arrived. NaN unless they are open-loop."""
+        if not isinstance(self.flow.load, Arrivals):
+            return math.nan
+        from_s = self.run.warm_up_ms / 1000
+        return sum(each.bytes for each in self.transfers if each.start_s >= from_s)
 
     @cached_property
     def playback(self) -> Playback:

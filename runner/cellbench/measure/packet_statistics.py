@@ -9,7 +9,8 @@ from cellbench.guest.abi import FATE_COUNT, Fate, Records
 from cellbench.measure.delays import Delays, add_by_flow, waits_us_of
 from cellbench.measure.histogram import Counts
 from cellbench.measure.interval_sums import IntervalSums
-from cellbench.measure.percentile import p95_position
+from cellbench.measure.pauses import Pauses
+from cellbench.measure.percentile import position_of
 from cellbench.measure.signal_delay import SignalDelays
 from cellbench.model.run import Run
 
@@ -44,6 +45,7 @@ class PacketStatistics:
         self.departed_by = {at_ms: np.zeros((flows, 2)) for at_ms in run.checkpoints_ms}
         overtaking_ms = run.duration_ms if overtaking_ms is None else overtaking_ms
         self._signals = {way: SignalDelays(overtaking_ms) for way in run.data_directions}
+        self.pauses = Pauses(run.rtt_ms(run.flows[0])) if run.program else None
 
     @property
     def delivered_bytes(self) -> list[int]:
@@ -58,6 +60,8 @@ class PacketStatistics:
         if warm_up_ms := self._run.warm_up_ms:
             fates = self._count_fates(packets[packets["end_ms"] > warm_up_ms])
         self.fates += fates
+        if self.pauses and not is_upward:
+            self.pauses.add(packets)
         self._add_drops(packets)
         if len(dropped := packets.compress(packets["fate"] == Fate.DROPPED)):
             # One that is dropped from the head was in the queue until then.
@@ -126,4 +130,4 @@ class PacketStatistics:
         """The p95 of the time from each ms until a packet that arrives from then on departs."""
         signals = self._signals[is_upward]
         count = signals.count()
-        return float(signals.at(p95_position(count))) if count else math.nan
+        return float(signals.at(position_of(95, count))) if count else math.nan

@@ -1,6 +1,8 @@
-"""The 95th percentile, as Mahimahi takes it."""
+"""Percentiles, as Mahimahi takes them."""
+
+LEAST_FOR_P99 = 200  # samples; of fewer, it would be little else than the largest
 
 
-def p95_position(count: int) -> int:
-    """Element floor(0.95 n) of the sorted values, without interpolation."""
-    return int(0.95 * count)
+def position_of(percent: int, count: int) -> int:
+    """The position of a percentile among the sorted values, without interpolation."""
+    return int(percent / 100 * count)

@@ -1,4 +1,4 @@
-"""A run's transfers and video segments, and what they add up to."""
+"""A run's transfers and video segments, and how the segments play."""
 
 import math
 from collections.abc import Sequence
@@ -7,11 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cellbench.measure.percentile import p95_position
 from cellbench.model.flow import Video
 
 NS_PER_S = 1e9
-OVERDUE_FACTOR = 2  # of the longest transfer that finished
 
 
 @dataclass
@@ -41,39 +39,6 @@ def read_transfers(root: Path, stops_ms: Sequence[int]) -> list[Transfer]:
 
 def finished(transfers: Sequence[Transfer]) -> list[Transfer]:
     return [each for each in transfers if not math.isnan(each.end_s)]
-
-
-@dataclass(frozen=True)
-class Completions:
-    done: int
-    unfinished: int
-    cut_off_s: float  # how long the transfer that was cut off had lasted; 0 if there is none
-    is_overdue: bool
-    mean_at_least_s: float
-    mean_s: float = math.nan
-    p95_s: float = math.nan
-
-
-def completions(
-    own: Sequence[Transfer], count: int | None, from_s: float, until_s: float
-) -> Completions:
-    """Sums up one flow's transfers, of which `count` were due, or None for endless ones.
-
-    The time that a cut-off transfer had lasted is a lower bound on its own. It counts if it is
-    above the mean of the others, and otherwise it says nothing and would only flatter.
-    If some of a set number did not finish, there is only the lower bound of the mean.
-    """
-    times_s = sorted(each.end_s - each.start_s for each in finished(own) if each.start_s >= from_s)
-    done, unfinished = len(times_s), (count or len(own)) - len(finished(own))
-    cut_off_s = max(0, until_s - own[-1].start_s) if own and math.isnan(own[-1].end_s) else 0
-    is_overdue = cut_off_s > OVERDUE_FACTOR * max(times_s, default=0)
-    if cut_off_s > (np.mean(times_s) if times_s else 0):
-        times_s = sorted([*times_s, cut_off_s])
-    mean_s = float(np.mean(times_s)) if times_s else math.nan
-    known = done, unfinished, cut_off_s, is_overdue, mean_s
-    if not done or (count and unfinished):
-        return Completions(*known)
-    return Completions(*known, mean_s, times_s[p95_position(len(times_s))])
 
 
 @dataclass(frozen=True)

@@ -60,14 +60,17 @@ TRAILING_SETTINGS = (
     _setting("uplink", "Uplink", "", "`generated`, `recorded` or a trace."),
     _setting("reorder", "Reorder", "", "Packets can overtake when the delay falls."),
     _setting("ce_threshold_ms", "CE threshold", "ms", "The value of the key `ce_threshold`."),
-    _setting("socket_buffers", "Socket buffers", "", "`unlimited`, `linux`, `auto` or the limit."),
+    _setting("socket_buffers", "Socket buffers", "", "A name like `linux`, or the limit in bytes."),
+    _setting("sysctl", "Sysctls", "", "The sender's [sysctls](sysctl.md) that were set."),
     _setting(
         "added_stage", "Added stage", "", "Whether our module added delay or loss before `mm-link`."
     ),
     _setting("caution", "Caution", "", "Any reason to read this run's metrics with care."),
     _setting("tested", "Tested", "", "Flow 0's algorithm."),
     _setting("flow_name", "Flows", "", "The name of its `[flow.NAME]`, `tested` or `against`."),
-    _setting("kind", "Kind", "", "`bulk`, `transfer`, `video`, `udp` or `program`."),
+    _setting(
+        "kind", "Kind", "", "`bulk`, `transfer`, `arrivals`, `video`, `udp`, `call` or `program`."
+    ),
     _setting("endless", "Endless", "", "Its transfers go on until its stop."),
     _setting("direction", "Direction", "", "Which way this flow's data goes."),
     _setting("start_s", "Start", "s", "When the flow begins."),
@@ -94,6 +97,20 @@ OF_SOLO_RUNS = (
         "Goodput alone, in the time of competition",
         "Mbit/s",
         "The same, in the time that `competing_goodput_mbps` covers.",
+    ),
+    _column(
+        Scope.CALL,
+        "frame_delay_p95_alone_ms",
+        "p95 frame delay alone",
+        "ms",
+        "With `harm`, the same call's `frame_delay_p95_ms` without its rivals.",
+    ),
+    _column(
+        Scope.CALL,
+        "frames_late_alone_pct",
+        "Late or lost frames alone",
+        "% of frames",
+        "With `harm`, the same call's `frames_late_pct` without its rivals.",
     ),
 )
 OF_BEST_DELAY = "× lowest mean"

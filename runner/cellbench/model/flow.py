@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cellbench.model.algorithm import Algorithm
+from cellbench.model.sizes import ListedSizes, LogNormalSizes
 
 Span = tuple[int, int]  # from and until
 
@@ -15,6 +16,16 @@ class Transfers:
     size_bytes: int
     count: int | None = 1  # None: until the flow stops
     pause_ms: int = 0
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """Open-loop transfers: they arrive at random, whether or not the earlier ones are done."""
+
+    rate_per_s: float
+    sizes: LogNormalSizes | ListedSizes
+    pool_size: int | None = None  # of persistent connections; None: a new one for each
+    stream: str = ""  # with the run's seed and trace, it decides the draws
 
 
 @dataclass(frozen=True)
@@ -30,9 +41,19 @@ class Datagrams:
 
 
 @dataclass(frozen=True)
+class Call(Datagrams):
+    """A video call, whose frames frames.py draws. Its rate counts their payload."""
+
+    stream: str  # with the run's seed, it decides the frames
+
+
+Load = Transfers | Arrivals | Video | Datagrams
+
+
+@dataclass(frozen=True)
 class Flow:
     algorithm: Algorithm | None  # None for datagrams
-    load: Transfers | Video | Datagrams | None = None  # None: bulk, as much as TCP will take
+    load: Load | None = None  # None: bulk, as much as TCP will take
     is_upward: bool = False
     start_ms: int = 0
     stop_ms: int | None = None  # None: it lasts to the run's end
@@ -42,7 +63,9 @@ class Flow:
 
     @property
     def label(self) -> str:
-        return self.algorithm.label if self.algorithm else "udp"
+        if self.algorithm:
+            return self.algorithm.label
+        return "call" if isinstance(self.load, Call) else "udp"
 
     @property
     def own_delays_ms(self) -> tuple[int, int]:

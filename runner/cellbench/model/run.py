@@ -13,9 +13,10 @@ from cellbench.link.direction import Direction
 from cellbench.link.interruptions import Interruptions
 from cellbench.link.stage import Stage
 from cellbench.model.algorithm import Algorithm
-from cellbench.model.flow import Datagrams, Flow, Span
+from cellbench.model.flow import Arrivals, Datagrams, Flow, Span
 from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 from cellbench.model.socket_limits import SocketLimits
+from cellbench.model.sysctl import Sysctl
 
 # Small enough that malloc reuses the arrays' memory. Fresh pages cost more than the arithmetic.
 MS_PER_CHUNK = 1 << 14
@@ -55,6 +56,7 @@ class Run:
     # Where flows are staggered: when all of them run, and when those of Jain's index do.
     competing_ms: Span | None = None  # a solo run has that of the run with its rivals
     tcp_competing_ms: Span | None = None
+    sysctls: tuple[Sysctl, ...] = ()  # of the end that sends flow 0's data
 
     @property
     def checkpoints_ms(self) -> tuple[int, ...]:
@@ -82,8 +84,22 @@ class Run:
         return sum(flow.load.rate_bps for flow in self.flows if isinstance(flow.load, Datagrams))
 
     @property
+    def open_loop_flows(self) -> list[int]:
+        """The numbers of the flows that have arrivals."""
+        return [index for index, flow in enumerate(self.flows) if isinstance(flow.load, Arrivals)]
+
+    def expected_arrivals(self, flow: Flow) -> float:
+        """How many open-loop transfers arrive for a flow, on average."""
+        time_s = ((flow.stop_ms or self.duration_ms) - flow.start_ms) / 1000
+        return flow.load.rate_per_s * time_s if isinstance(flow.load, Arrivals) else 0
+
+    @property
     def is_smooth(self) -> bool:
         return self.down.bottleneck.is_smooth
+
+    def sysctl(self, name: str) -> tuple[int, ...] | None:
+        """The numbers to which the run sets this sysctl, if it does."""
+        return next((each.numbers for each in self.sysctls if each.name == name), None)
 
     def direction(self, is_upward: bool) -> Direction:
         return self.up if is_upward else self.down

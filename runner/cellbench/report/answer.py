@@ -6,21 +6,27 @@ from typing import Any
 
 import pandas as pd
 
+from cellbench.analysis.calls import OF_CALL_ALONE
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import WIRED_DELAY, AnswerMetrics, Key
+from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, recommend
 from cellbench.analysis.robustness import Robustness, robustness
+from cellbench.analysis.tails import DOUBLED_OF
 from cellbench.report.answer_table import compared_columns, named_means, shown_columns
 from cellbench.report.rankings import leaders_sentence, rankings_of
 from cellbench.report.scope import Scope, key_of, scopes
 from cellbench.report.wording.answer_writer import READ_COLUMNS, Writer
-from cellbench.report.wording.objective import objective_sentence
+from cellbench.report.wording.calls import CallWords
+from cellbench.report.wording.objective import NO_OBJECTIVE, objective_sentence
 from cellbench.report.wording.recommendation import RecommendationWords
 from cellbench.report.wording.robustness import holds_sentence
-from cellbench.report.wording.sentences import Measure
-from cellbench.report.wording.worst_trace import WorstTrace, worst_trace
+from cellbench.report.wording.sentences import COMPLETION, Measure
+from cellbench.report.wording.tails import TailWords
+from cellbench.report.wording.workloads import WorkloadWords
+from cellbench.report.wording.worst_trace import WorstTrace, worst_trace, worst_trace_by_tail
 from cellbench.report.words import counted, listed, title_of
 
 
@@ -43,6 +49,8 @@ class Answer:
     means: dict[str, dict[str, float]] = field(repr=False)  # by column and algorithm
     worst: WorstTrace | None = field(repr=False)
     robustness: Robustness | None = field(repr=False)
+    # By column of `table`, the algorithms whose mean is only a lower bound
+    lower_bounds: dict[str, list[str]] = field(default_factory=dict, repr=False)
 
     @property
     def comparison(self) -> Key:
@@ -86,15 +94,28 @@ def _answer(
     compared = compared_columns(choice, scope, has_traces and len(choice.algorithms) > 1)
     rankings = rankings_of(choice, scope, metrics, key, has_traces) if summary_row else {}
     shown = shown_columns(choice, scope, compared)
-    found = metrics.of(key, *shown, *READ_COLUMNS) if summary_row else {}
-    words = RecommendationWords(choice, scope, found, compared)
-    writer = Writer(choice, scope, found, compared, summary_row)
-    caveats = [*words.reversals(), *writer.caveats()] if found else []
+    read = READ_COLUMNS + OF_CALL_ALONE * choice.has_call
+    found = metrics.of(key, *shown, *read) if summary_row else {}
+    lower_bounds = metrics.bounded(key, *found)
+    bounded = {COMPLETION.column: scope.cut_short} | lower_bounds
+    words = RecommendationWords(choice, scope, found, compared, bounded)
+    writer = Writer(choice, scope, found, compared, summary_row, bounded)
+    of_times = {column: names for column, names in lower_bounds.items() if column in DOUBLED_OF}
+    tails = TailWords(choice, scope, metrics, key, of_times)
+    calls = CallWords(choice, scope, found, bounded)
+    parts = calls.caveats, words.reversals, writer.caveats, tails.caveats
+    caveats = [each for part in parts for each in part()] if found else []
+    of_workload = WorkloadWords(choice, found)
+    caveats += of_workload.caveats()
     has_whole_delays = WIRED_DELAY not in found and not scope.understated_repeats
     # An unfinished transfer may hide the worst trace.
     worst = None if scope.cut_short else worst_trace(choice, trace_rows, has_whole_delays)
+    if choice.has_call or choice.traffic is Traffic.ARRIVALS:
+        worst = worst_trace_by_tail(choice, metrics, key)
     of_worst = [worst.sentence] if worst else []
-    leaders = [leaders_sentence(rankings)] if choice.recommended and scope.flows == 1 else []
+    has_leaders = choice.recommended and (scope.flows == 1 or choice.has_call)
+    leaders = [leaders_sentence(rankings)] if has_leaders and not choice.workload else []
+    facts = [*of_workload.facts(), *writer.facts(), *calls.facts(), *tails.facts()] if found else []
     tabled = {column: found[column] for column in shown if column in found}
     return Answer(
         case=case,
@@ -102,17 +123,20 @@ def _answer(
         group=group,
         traces=scope.traces[0] if len(scope.traces) == 1 else group,
         headline=words.headline(),
-        sentences=[*words.sentences(), *leaders, *of_worst, *writer.facts()] if found else [],
+        sentences=[*words.sentences(), *leaders, *of_worst, *facts] if found else [],
         basis=writer.basis() if found else "",
-        cautions=[*caveats, *writer.cautions()] if found else [],
+        cautions=[*caveats, *tails.cautions(), *writer.cautions()] if found else [],
         rankings=rankings,
         flows=scope.flows,
         recommendation=choice,
-        objective=objective_sentence(choice.objective),
+        objective=NO_OBJECTIVE
+        if choice.lacks_objective
+        else objective_sentence(choice.objective) + tails.objective_note(),
         certainty=words.certainty(),
         caveats=caveats,
         worst=worst,
         robustness=varied,
+        lower_bounds=lower_bounds,
         means=named_means(scope, tabled, WIRED_DELAY in found),
     )
 
@@ -163,7 +187,7 @@ def recommendations_table(made: list[Answer]) -> pd.DataFrame:
         {
             "group": answer.group,
             "setting": answer.setting,
-            "objective": str(answer.recommendation.objective),
+            "objective": answer.recommendation.objective_text,
             "recommended": answer.recommendation.recommended,
             "runner_up": answer.recommendation.runner_up,
             "is_clear": answer.recommendation.is_clear,

@@ -39,17 +39,26 @@ _VERDICTS = {Verdict.TIE: "same", Verdict.UNCLEAR: "unclear", Verdict.UNKNOWN: "
 
 
 def _outcome(row: Row) -> str:
-    """The verdict by the objective: better, worse, same, unclear or unknown."""
+    """The verdict by the objective: better, worse, same, unclear or unknown.
+
+    Without an objective, a change is only higher or lower.
+    """
+    if row["lower_is_better"] is None:
+        return _VERDICTS.get(row["verdict"], str(row["verdict"]))
     is_better = (row["verdict"] == Verdict.LOWER) == row["lower_is_better"]
     return _VERDICTS.get(row["verdict"], "better" if is_better else "worse")
 
 
 def _against_before(change: Change, column: str) -> str:
     """Like "has 12% less throughput than before (one sample)", whether or not that is clear."""
-    as_exact = replace(change, is_before_bound=False, is_after_bound=False, gap_with_left_out=0)
+    as_exact = replace(
+        change, is_before_bound=False, is_after_bound=False, gap_with_left_out=0, doubled=None
+    )
     is_certain = change.verdict is not Verdict.UNKNOWN
     row = (change if is_certain else as_exact).as_row() | {"column": column}
     row["verdict"] = Verdict.HIGHER if change.pct > 0 else Verdict.LOWER
+    if change.may_be_noise and (row["is_before_bound"] or row["is_after_bound"]):
+        row |= {"is_before_bound": True, "is_after_bound": True}  # "at least" would promise a gap
     by_bounds = "" if is_certain else ", though lower bounds leave that open"
     return f"{change_words.phrase(row)} than before{change_words.support(row)}{by_bounds}"
 
@@ -72,9 +81,14 @@ class Wording:
     def title(self, key: Key) -> str:
         return scope_of(self._runs[key])
 
+    def objective(self, key: Key) -> str:
+        return "" if self.compared.lacks_objective(key) else str(self.compared.objectives[key])
+
     def _worst_trace(self, entry: Place, row: Row) -> str:
         """Names a large change for the worse on one trace, if the mean does not show one."""
         lowest, column = row["lower_is_better"], row["column"]
+        if lowest is None:
+            return ""
         changes = self.compared.trace_changes(entry, column)
         worse = {
             k: each for k, each in changes.items() if is_clearly_worse(each, lowest, LARGE_PCT)
@@ -94,7 +108,9 @@ class Wording:
     def notes(self, key: Key) -> Iterator[str]:
         rows = [row for each in self.rows[key].values() for row in each]
         yield from change_words.notes(rows, self._runs[key])
-        if any(column != absolute(column) for column in self.compared.objectives[key].columns):
+        if self.compared.lacks_objective(key):
+            yield "To call a change better or worse, this workload needs an --objective."
+        elif any(column != absolute(column) for column in self.compared.objectives[key].columns):
             yield "These are absolute means, since each folder is normalised by its own best."
 
     def recommendation(self, key: Key) -> str:
@@ -158,7 +174,7 @@ def _print_list(heading: str, lines: list[str]) -> None:
 
 def _print_comparison(wording: Wording, key: Key) -> None:
     lines = [*wording.sentences(key), wording.recommendation(key), *wording.notes(key)]
-    heading = f"{wording.title(key)}, by {wording.compared.objectives[key]}:"
+    heading = ", by ".join(filter(None, (wording.title(key), wording.objective(key)))) + ":"
     results_console.print("\n  ".join([f"\n{heading}", *filter(None, lines)]), end="\n\n")
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for header in ("algorithm", "metric", "before", "after", "change", "95% interval", "verdict"):
@@ -206,7 +222,7 @@ def comparison_as_json(compared: BeforeAfter, gate: Gate | None) -> dict[str, An
         before, after = (each[key].recommended for each in compared.recommendations)
         comparisons.append(
             dict(zip(COMPARISON, key, strict=True))
-            | {"objective": str(compared.objectives[key])}
+            | {"objective": wording.objective(key)}
             | {"recommended_before": before, "recommended_after": after}
             | {"recommendation_changed": before != after}
             | {"sentences": [*wording.sentences(key), *wording.notes(key)]}

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 from rich import box
@@ -20,7 +21,7 @@ from cellbench.report.presented import Results
 from cellbench.report.robustness_grid import robustness_grid
 from cellbench.report.scope import key_of
 from cellbench.report.wording.robustness import planned_lines
-from cellbench.report.words import counted, name_and_unit, number
+from cellbench.report.words import counted, heading_of, name_and_unit, number
 from cellbench.results.report_files import ANSWER
 from cellbench.support.messages import log
 from cellbench.support.terminal import print_table, results_console
@@ -115,8 +116,10 @@ def _show_robustness(results: Results) -> None:
     _say(*grid.notes)
 
 
-def _show_metrics(title: str, table: pd.DataFrame) -> None:
-    """Prints a table of means with a row for each algorithm."""
+def _show_metrics(
+    title: str, table: pd.DataFrame, bounded: dict[str, list[str]] | None = None
+) -> None:
+    """Prints a table of means with a row for each algorithm, with ≥ before the `bounded` ones."""
     metrics = [str(name) for name in table.select_dtypes("number") if table[name].notna().any()]
     if not metrics:
         results_console.print(f"\n{title}: nothing was measured.")
@@ -125,10 +128,15 @@ def _show_metrics(title: str, table: pd.DataFrame) -> None:
     for name in metrics:
         label, unit = name_and_unit(name)
         unit = "normalised" if name.endswith("_norm") else unit
-        headers.append(f"{label.replace(' queuing', '')}\n{unit}")
+        headers.append(f"{heading_of(label)}\n{unit}")
     rows = table.to_dict("records")
     digits = {name: 1 if (table[name].dropna() % 1 == 0).all() else 4 for name in metrics}
-    cells = [(row["algorithm"], *(number(row[n], digits[n]) for n in metrics)) for row in rows]
+
+    def cell(row: dict[Any, Any], name: str) -> str:
+        is_bound = row["algorithm"] in (bounded or {}).get(name, ())
+        return "≥ " * is_bound + number(row[name], digits[name])
+
+    cells = [(row["algorithm"], *(cell(row, name) for name in metrics)) for row in rows]
     _table(title, ("algorithm", *headers), cells, texts=1)
 
 
@@ -140,9 +148,13 @@ def _show_reasons(results: Results, headline_count: int) -> None:
         row = summaries[answer.comparison]
         about = [f"traces: {row['traces']}", f"resolution: {row['resolution']}"]
         about += [f"SYNTHETIC traces: {row['synthetic_traces']}"] if row["synthetic"] else []
-        about += ["throughput and delay of the flow under test only"] if row["against"] else []
+        if answer.recommendation.has_call:
+            about += ["frames of the call"]
+            about += ["throughput of the flow under test"] * (answer.flows > 1)
+        elif row["against"]:
+            about += ["throughput and delay of the flow under test only"]
         about += ["some looped"] if row["looped"] else []
-        _show_metrics(f"{answer.title} ({'; '.join(about)})", answer.table)
+        _show_metrics(f"{answer.title} ({'; '.join(about)})", answer.table, answer.lower_bounds)
         if len(answers) <= MAX_EXPLAINED:
             _say(*answer.sentences, answer.basis)
         _say(*(answer.other_cautions if position < headline_count else answer.cautions))

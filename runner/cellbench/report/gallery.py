@@ -9,13 +9,17 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from cellbench.analysis.calls import FRAME_DELAY, FRAMES_LATE
 from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swept_columns
 from cellbench.analysis.lower_bounds import is_cut_short
 from cellbench.analysis.measured import Measured, first_repeat
+from cellbench.analysis.pooled import pools
+from cellbench.analysis.tails import P95, is_open_loop
 from cellbench.analysis.variants import parameter_columns
-from cellbench.report.overviews import rival_names
+from cellbench.analysis.workloads import written_columns
+from cellbench.report.overviews import harm_columns, rival_names
 from cellbench.report.plots import Plots
-from cellbench.report.saved_figures import MAX_FIGURES
+from cellbench.report.saved_figures import CALL, MAX_FIGURES, TAIL
 from cellbench.support.round_robin import round_robin
 
 MOST_SETTINGS = 4  # of one case and group, shown in full
@@ -119,6 +123,10 @@ def _shares(results: Measured) -> Iterator[Draw]:
                 yield Plots(part).shares
 
 
+def _completion_sweeps(results: Measured, mean_column: str) -> Iterator[Draw]:
+    return _sweeps(results, [P95 if is_open_loop(results.runs).any() else mean_column])
+
+
 def _completions(results: Measured) -> Iterator[Draw]:
     if (results.runs["kind"] == "transfer").any():
         for part in _parts(results, ["setting"]):
@@ -138,19 +146,23 @@ def _spreads(results: Measured) -> Iterator[Draw]:
 def _fairness(results: Measured) -> Iterator[Draw]:
     names = rival_names(results)
     columns = ["jain", f"share_{names[0]}" if names else "utilisation"]
-    return _sweeps(results, columns + [f"harm_{name}" for name in names[1:2]])
+    return _sweeps(results, columns + harm_columns(results, names[1:2]))
 
 
 def wanted_figures(results: Measured) -> Iterator[Wanted]:
     for comparison in featured(results):
         part = results.where(**dict(zip(COMPARISON, comparison, strict=True)))
         yield Wanted("throughput-delay", Plots(part).throughput_delay, comparison)
+        if _has(part, FRAME_DELAY):
+            yield Wanted(CALL, Plots(part).call, comparison)
+        if any(pools(part)):
+            yield Wanted(TAIL, Plots(part).tail, comparison)
 
     def each(make: Callable[..., Iterator[Draw]], *more: Any) -> Iterator[Draw]:
         return round_robin(islice(make(part, *more), MOST_OF_A_GROUP) for part in groups)
 
     groups = list(islice(_parts(results, ["case", "group"]), max(MAX_FIGURES.values())))
-    usual = ["throughput_mbps", "queue_delay_mean_ms"]
+    usual = [*written_columns(results.runs)[:1], "throughput_mbps", "queue_delay_mean_ms"]
     completion = (
         "completion_at_least_s" if is_cut_short(results.runs).any() else "completion_mean_s"
     )
@@ -159,7 +171,8 @@ def wanted_figures(results: Measured) -> Iterator[Wanted]:
         "sweep": round_robin([each(_sweeps, usual), each(_heatmaps)]),
         "fairness": each(_fairness),
         "shares": each(_shares),
-        "completion": round_robin([each(_sweeps, [completion]), each(_completions)]),
+        "completion": round_robin([each(_completion_sweeps, completion), each(_completions)]),
+        "frames": each(_sweeps, [FRAME_DELAY, FRAMES_LATE]),
         "video": each(_sweeps, ["video_mbps", "video_stall_s"]),
         "spread": round_robin(map(_spreads, _parts(results, ["case"]))),
     }

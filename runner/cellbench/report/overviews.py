@@ -32,9 +32,17 @@ def rival_names(results: Measured) -> list[str]:
     return list(shares["flow_name"][shares.duplicated(RUN, keep=False)].unique())
 
 
+def harm_columns(results: Measured, names: list[str]) -> list[str]:
+    """Leaves out calls: one can keep all its goodput, and still have most of its frames late."""
+    calls = set(results.runs["flow_name"][results.runs["kind"] == "call"])
+    return [f"harm_{name}" for name in names if name not in calls]
+
+
 def fairness_means(results: Measured) -> pd.DataFrame:
     names = rival_names(results)[:MOST_FLOW_NAMES]
-    of_flows = [f"{metric}_{name}" for metric in ("share", "harm") for name in names]
+    shares = results.shares  # of a direction, so a flow that has its own has all
+    sharing = set(shares["flow_name"][shares.duplicated([*RUN, "direction"], keep=False)])
+    of_flows = [f"share_{name}" for name in names if name in sharing] + harm_columns(results, names)
     return means_of(results, ["jain", "total_goodput_mbps", "utilisation", *of_flows])
 
 

@@ -15,6 +15,7 @@ from PIL import Image
 from cellbench.analysis.columns import under_test
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import Key
+from cellbench.analysis.objectives import Traffic
 from cellbench.declarations.column import Column
 from cellbench.report.answer import Answer, lead_counts, robustness_of
 from cellbench.report.overviews import with_cautions
@@ -26,7 +27,7 @@ from cellbench.report.page_parts.trace_means import TraceMeans
 from cellbench.report.page_parts.trace_table import LEGEND, trace_tables
 from cellbench.report.presented import Results
 from cellbench.report.robustness_grid import robustness_grid
-from cellbench.report.saved_figures import HEADLINE, Saved
+from cellbench.report.saved_figures import CALL, HEADLINE, TAIL, Saved
 from cellbench.report.styles import styles_of
 from cellbench.report.words import counted, listed, title_of
 from cellbench.results.columns import STAGE_SETTINGS
@@ -176,9 +177,13 @@ def _provenance(results: Measured) -> dict[str, Any]:
     }
 
 
-def _static_figure(figures: list[Saved]) -> dict[str, Any] | None:
+def _static_figure(figures: list[Saved], answers: list[Answer]) -> dict[str, Any] | None:
     """The saved figure that stands in for the interactive one where scripts do not run."""
-    return next((_picture(saved) for saved in figures if saved.png.stem == HEADLINE), None)
+    is_of_arrivals = any(each.recommendation.traffic is Traffic.ARRIVALS for each in answers[:1])
+    stems = (TAIL, f"{TAIL}-1") if is_of_arrivals else (HEADLINE,)
+    if any(each.recommendation.has_call for each in answers[:1]):
+        stems = (CALL, f"{CALL}-1")
+    return next((_picture(saved) for saved in figures if saved.png.stem in stems), None)
 
 
 def _pictures(figures: list[Saved]) -> dict[str, list[dict[str, Any]]]:
@@ -220,7 +225,7 @@ def render_page(results: Results, answers: list[Answer], figures: list[Saved], t
         "title": title,
         "overview": _overview(results),
         "alerts": list(_alerts(results)),
-        "static_figure": _static_figure(figures),
+        "static_figure": _static_figure(figures, answers),
         "pictures": _pictures(figures),
         "tables": page_tables.all_tables(results),
         "grid": robustness_grid(robustness_of(answers), titles),

@@ -5,19 +5,27 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cellbench import analysis
+from cellbench.analysis.calls import FRAME_DELAY, FRAMES_LATE
 from cellbench.analysis.columns import (
     COMPARISON,
+    OF_CALLS,
     column_of,
     key_of_column,
     swept_columns,
     under_test,
 )
 from cellbench.analysis.measured import Measured, first_repeat
-from cellbench.analysis.normalised import NORMALISED, by_recording
+from cellbench.analysis.metrics_of_answer import AnswerMetrics
+from cellbench.analysis.normalised import NORMALISED, NORMALISED_OF, by_recording
+from cellbench.analysis.objectives import COSTS_OF_CALL, traffic_of
 from cellbench.analysis.paired import Flow
+from cellbench.analysis.pooled import pools, tail_curve
+from cellbench.analysis.ranking import Ranking
+from cellbench.analysis.tails import DOUBLED_OF, is_open_loop_bound
 from cellbench.analysis.variants import PARAMETER, name_without
+from cellbench.analysis.workloads import workload_of
 from cellbench.model.columns import OF_BEST_DELAY, SWEPT
-from cellbench.report.figures import distributions, over_time, sweeps, trade_off
+from cellbench.report.figures import call, distributions, over_time, sweeps, tails, trade_off
 from cellbench.report.figures.frame import finish
 from cellbench.report.styles import styles_of
 from cellbench.report.words import (
@@ -78,6 +86,8 @@ class Plots:
         scope = scope_of(self._runs if runs is None else runs)
         if flow is None or not self._results.runs["flow"].any() or column in self._results.fairness:
             return scope
+        if flow == 0 and column in OF_CALLS:
+            return f"{scope}; the call"
         return f"{scope}; {'flow under test' if flow == 0 else f'flow {flow}'}"
 
     def _keys(self, *names: str) -> tuple[str, ...]:
@@ -95,6 +105,8 @@ class Plots:
         if baseline is None:
             drawn = analysis.means(table, column, by=by, flow=flow)
             statistic, label = "mean", label_of(column)
+            if column in DOUBLED_OF and is_open_loop_bound(table, column).any():
+                label = label_of(column, "s, at least")
         else:
             drawn = analysis.ratios(table, column, baseline, by=by, flow=flow)
             statistic, label = "ratio", label_of(column, f"× {title_of(baseline)}")
@@ -120,6 +132,8 @@ class Plots:
         too_low = int(means["runs_understating_delay"].sum())
         ax, caveats = _or_new(ax), means["trace_note"].iloc[0]
         trade_off.draw_trade_off(ax, points, self._styles, too_low, caveats)
+        if not workload_of(self._runs):  # which may be better served with more delay
+            trade_off.point_to_better(ax)
         labels = label_of("queue_delay_ms", OF_BEST_DELAY), label_of("throughput_norm")
         finish(ax, self._title("throughput_norm", runs=self._results.traces), *labels)
         return points
@@ -242,6 +256,38 @@ class Plots:
         )
         finish(ax, title, label_of(column), f"At or below (fraction of {what})")
         return drawn
+
+    def tail(self, ax: Axes | None = None, *, flow: str | None = None) -> pd.DataFrame:
+        """The share of the open-loop transfers that take at least each time, pooled over the runs.
+
+        `flow` is a flow's name. Without one, it is the first that has `arrivals`.
+        """
+        self._require_one("group")
+        curves = [tail_curve(pool) for pool in pools(self._results)]
+        table = _require_any(pd.concat(curves or [pd.DataFrame()]), "open-loop transfers")
+        name = flow or table["flow_name"].iloc[0]
+        drawn = _require_any(table[table["flow_name"] == name], f"open-loop transfers in {name}")
+        tails.draw_tails(ax := _or_new(ax), drawn, self._styles)
+        title = self._title("completion_s", name)
+        finish(ax, title, label_of("completion_s"), "Take at least so long (%)")
+        return drawn.reset_index(drop=True)
+
+    def call(self, ax: Axes | None = None) -> pd.DataFrame:
+        """What the traffic beside a call gets, against the call's p95 frame delay."""
+        self._require_one("group")
+        key, metrics = tuple(self._runs[COMPARISON].iloc[0]), AnswerMetrics(self._results)
+        cost, _ = COSTS_OF_CALL[traffic_of(self._results.runs)]
+        if self._runs["trace"].nunique() > 1:
+            cost = NORMALISED_OF.get(cost, cost)
+        found = metrics.of(key, FRAME_DELAY, FRAMES_LATE, cost)
+        means = pd.DataFrame({column: Ranking(each).mean for column, each in found.items()})
+        means = means.reindex(columns=[FRAME_DELAY, FRAMES_LATE, cost]).dropna(subset=FRAME_DELAY)
+        points = _require_any(means.reset_index(names="algorithm"), "frame delay")
+        caveats = "Some values are lower bounds. " * bool(metrics.bounded(key, *found))
+        caveats += self._results.summary["trace_note"].iloc[0]
+        call.draw_call(ax := _or_new(ax), points, cost, self._styles, caveats)
+        finish(ax, scope_of(self._runs), label_of(FRAME_DELAY), label_of(cost))
+        return points
 
     def density(self, x: str, y: str, ax: Axes | None = None) -> pd.DataFrame:
         """How often two columns of the time series went together, for one algorithm."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from cellbench.analysis.measured import Measured
+from cellbench.analysis.pooled import completion_by_size
 from cellbench.analysis.robustness import robustness_table
 from cellbench.analysis.settings import compare_settings
 from cellbench.report.answer import (
@@ -70,6 +71,11 @@ class Results(Measured):
     def ranking(self) -> pd.DataFrame:
         """The algorithms in order: a row for each group, setting, measure and algorithm."""
         return ranking_table(self.answers)
+
+    @cached_property
+    def completion_by_size(self) -> pd.DataFrame:
+        """Percentiles of the open-loop transfers in each class of size, pooled over the runs."""
+        return completion_by_size(self)
 
     def _repr_html_(self) -> str:
         from cellbench.report.page import render_cell

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-HEADLINE = "throughput-delay"
+HEADLINE, TAIL, CALL = "throughput-delay", "tail", "call"
 # Of each kind, since a figure takes a good part of a second. `Results.plot` draws any others.
 MAX_FIGURES = {HEADLINE: 12, "timeline": 12, "sweep": 16, "fairness": 8, "shares": 5}
-MAX_FIGURES |= {"completion": 4, "video": 4, "spread": 3}
+MAX_FIGURES |= {TAIL: 12, CALL: 12, "frames": 4, "completion": 4, "video": 4, "spread": 3}
 _OURS = re.compile(rf"({'|'.join(MAX_FIGURES)})(-\d+)?\.(png|pdf|csv)")
 
 

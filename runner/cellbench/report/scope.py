@@ -6,11 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from cellbench.analysis.calls import is_call
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.fairness import has_finished
 from cellbench.analysis.lower_bounds import is_cut_short, is_overdue, understates_delay
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import Key
+from cellbench.analysis.open_loop_load import Load, load_of
+from cellbench.analysis.tails import is_beside_open_loop, is_open_loop
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Scope:
     repeats: int  # of all traces together
     flows: int  # in each run
     flow_names: int
+    averaged_names: list[str]  # of the flows of video, or without any, of back-to-back transfers
     against: list[str]  # the algorithms of the other flows, if none is the one under test
     has_stage_drops: bool  # as a policer makes
     runs_with_caution: int
@@ -33,6 +37,8 @@ class Scope:
     runs_ended_by_finishing: int  # of several flows, some of which finished their transfers
     fairness: pd.DataFrame
     failed_runs: dict[str, int]  # of each algorithm
+    calls: int  # in each run
+    load: Load | None  # of open-loop transfers
 
     @property
     def is_one_of_many(self) -> bool:
@@ -44,17 +50,19 @@ def key_of(row: dict[Any, Any]) -> Key:
     return tuple(row[name] for name in COMPARISON)
 
 
-def _scope(runs: pd.DataFrame, fairness: pd.DataFrame) -> Scope:
+def _scope(runs: pd.DataFrame, fairness: pd.DataFrame, load: Load | None) -> Scope:
     firsts, flows = runs[runs["is_first"]], int(runs["flow"].max()) + 1
     understated, overdue = firsts[firsts["is_understated"]], runs[runs["is_overdue"]]
     rivals = runs["algorithm"][~runs["is_first"]]
     is_fixed = flows > 1 and firsts["against"].nunique() == 1
+    kind = "video" if (runs["kind"] == "video").any() else "transfer"
     return Scope(
         algorithms=list(firsts["algorithm"].unique()),
         traces=list(firsts["trace"].unique()),
         repeats=firsts["repeat_number"].nunique(),
         flows=flows,
         flow_names=runs["flow_name"].nunique(),
+        averaged_names=list(runs["flow_name"][runs["kind"] == kind].unique()),
         against=sorted(rivals.unique()) if is_fixed else [],
         has_stage_drops=bool(firsts["stage_drops"].sum()),
         runs_with_caution=runs["run_number"][runs["caution"] != ""].nunique(),
@@ -66,6 +74,8 @@ def _scope(runs: pd.DataFrame, fairness: pd.DataFrame) -> Scope:
         runs_ended_by_finishing=runs["run_number"][runs["has_finished"]].nunique() * (flows > 1),
         fairness=fairness,
         failed_runs=Counter(firsts["algorithm"][firsts["has_failed"]].tolist()),
+        calls=runs["flow"][runs["is_call"]].nunique(),
+        load=load,
     )
 
 
@@ -73,8 +83,11 @@ def scopes(results: Measured) -> dict[Key, Scope]:
     runs = results.runs
     is_first = runs["flow"] == 0
     facts = runs[[*COMPARISON, "algorithm", "tested", "trace", "flow", "flow_name", "caution"]]
-    facts = facts.join(runs[["against", "start_s", "stop_s", "queue_wait_at_end_ms"]]).assign(
+    facts = facts.join(
+        runs[["against", "kind", "start_s", "stop_s", "queue_wait_at_end_ms"]]
+    ).assign(
         is_first=is_first,
+        is_call=is_call(runs),
         has_failed=runs["status"] == "failed",
         run_number=is_first.cumsum(),
         repeat_number=runs.groupby(["trace", "seed"]).ngroup(),
@@ -83,10 +96,12 @@ def scopes(results: Measured) -> dict[Key, Scope]:
         is_overdue=is_overdue(runs),
         cut_off_s=runs["transfer_cut_off_s"],
         has_finished=has_finished(runs),
-        is_cut_short=is_cut_short(runs),
+        is_cut_short=is_cut_short(runs) & ~is_beside_open_loop(runs),
     )
     fairness = dict(iter(results.fairness.groupby(COMPARISON)))
+    loaded = runs.groupby(COMPARISON) if is_open_loop(runs).any() else ()
+    loads = {key: load_of(own) for key, own in loaded}
     return {
-        tuple(map(str, key)): _scope(own, fairness.get(key, results.fairness[:0]))
+        tuple(map(str, key)): _scope(own, fairness.get(key, results.fairness[:0]), loads.get(key))
         for key, own in facts.groupby(COMPARISON, sort=False)
     }

@@ -1,6 +1,7 @@
 """What algorithms, columns and sets of runs are called, the same in every output."""
 
 import math
+import re
 from functools import cache
 from typing import Any
 
@@ -10,6 +11,7 @@ from cellbench.algorithms.catalog import catalog
 from cellbench.analysis.columns import swept_columns
 from cellbench.analysis.winners import TIE
 from cellbench.model.columns import SWEPT
+from cellbench.model.user_columns import is_user_column
 from cellbench.results.columns import ALL_COLUMNS
 
 UNITS = {"mbps": "Mbit/s", "ms": "ms", "s": "s", "pct": "%", "bytes": "bytes"}
@@ -21,6 +23,7 @@ NAMES |= {
     "right": ("Of which won", ""),
     "both_queues_delay_mean_ms": ("Mean delay in both queues", "ms"),
     "both_queues_delay_mean_norm": ("Mean delay in both queues", "× lowest mean"),
+    "udp_delay_p95_ms": ("p95 queuing delay of UDP", "ms"),
     "completion_s": ("Completion time", "s"),
 }
 OF_FLOWS = {"share": ("Share of", "× total"), "harm": ("Harm to", "× goodput alone")}
@@ -45,11 +48,18 @@ def name_and_unit(column: str) -> tuple[str, str]:
         flows = flows.replace("_lifetime", " over its lifetime")
         return f"{OF_FLOWS[metric][0]} {flows}", OF_FLOWS[metric][1]
     stem, _, last = column.rpartition("_")
+    if is_user_column(column):  # we do not know what it means, so it keeps its name
+        return column, UNITS.get(last, "")
     if last in ("fast", "mahimahi"):
         name, unit = name_and_unit(stem)
         return name, f"{last}, {unit}"
     name, unit = (stem, UNITS[last]) if stem and last in UNITS else (column, "")
     return name.replace("_", " ").capitalize(), unit
+
+
+def heading_of(name: str) -> str:
+    """A column's name, shortened for the head of a table."""
+    return re.sub(r"^(Median|p95|p99) completion", r"\1", name).replace(" queuing", "")
 
 
 def label_of(column: str, unit: str = "") -> str:

@@ -11,12 +11,13 @@ from cellbench.model.columns import (
     TRAILING_SETTINGS,
 )
 
-_OF_WORKLOADS = (Scope.TRANSFERS, Scope.VIDEO)
+_OF_WORKLOADS = (Scope.TRANSFERS, Scope.VIDEO, Scope.CALL)
 RUN_COLUMNS = (
     *LEADING_SETTINGS,
     *(column for column in METRICS if column.scope not in _OF_WORKLOADS),
-    *OF_SOLO_RUNS,
+    *(column for column in OF_SOLO_RUNS if column.scope not in _OF_WORKLOADS),
     *(column for column in METRICS if column.scope in _OF_WORKLOADS),
+    *(column for column in OF_SOLO_RUNS if column.scope in _OF_WORKLOADS),
     *TRAILING_SETTINGS,
     *(column for stage in STAGES for column in stage.columns),
 )

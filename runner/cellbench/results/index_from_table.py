@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cellbench.model.columns import OF_SOLO_RUNS, SWEPT
+from cellbench.model.user_columns import user_columns
 from cellbench.results.columns import MEASURED
 from cellbench.results.index_format import FORMAT_VERSION, RUN_ID, is_index, varied_entries
 from cellbench.results.report_files import RUNS_CSV
@@ -59,7 +60,8 @@ def _value(name: str, cell: str) -> object:
 
 
 def _entry(rows: list[Row]) -> dict[str, Any]:
-    flows = [{k: _value(k, cell) for k, cell in row.items() if k not in _OUTCOME} for row in rows]
+    outcome = _OUTCOME.union(user_columns(rows[0]))
+    flows = [{k: _value(k, cell) for k, cell in row.items() if k not in outcome} for row in rows]
     columns = flows[0]
     own = {name for name in columns if any(flow[name] != columns[name] for flow in flows)}
     own |= {"algorithm", "parameters"}

@@ -32,6 +32,8 @@ def _result(store: Store, entry: Json) -> Json:
         alone = solos[identity]["flows"][index]
         metrics["goodput_alone_mbps"] = alone["goodput_mbps"]
         metrics["competing_goodput_alone_mbps"] = alone.get("competing_goodput_mbps")
+        metrics["frame_delay_p95_alone_ms"] = alone.get("frame_delay_p95_ms")
+        metrics["frames_late_alone_pct"] = alone.get("frames_late_pct")
     return result
 
 
@@ -50,7 +52,8 @@ def runs_table(store: Store, entries: list[Json]) -> pd.DataFrame:
     columns = [*(column.name for column in RUN_COLUMNS), *(name for row in rows for name in row)]
     table = pd.DataFrame(rows, columns=[name for name in dict.fromkeys(columns) if name != "alone"])
     optional_settings = ("buffer_bytes", "ce_threshold_ms", *(each.name for each in STAGE_SETTINGS))
-    return table.astype(dict.fromkeys((*MEASURED, *optional_settings), float))
+    # The copy joins the columns again, or pandas would warn of a fragmented table.
+    return table.astype(dict.fromkeys((*MEASURED, *optional_settings), float)).copy()
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -13,7 +13,7 @@ from cellbench.link.sizes import PACKET_BYTES
 from cellbench.link.stage import WaitingStage
 from cellbench.measure.packet_statistics import PACKET_SUMS
 from cellbench.measure.time_series import CAPACITY_SUMS
-from cellbench.model.flow import Datagrams, Flow, Transfers, Video
+from cellbench.model.flow import Arrivals, Datagrams, Flow, Transfers, Video
 from cellbench.model.run import RecordingOptions, Run
 from cellbench.scheduling.resource_pool import STATISTICS_MB
 from cellbench.support.machine import MB
@@ -21,6 +21,8 @@ from cellbench.support.machine import MB
 RUN_BYTES = 14_000  # its folder, record and log in blocks of 4 KiB, and its rows in the tables
 SERIES_BYTES, SERIES_ROW_BYTES = 18_000, 14
 PCAP_PACKET_BYTES = 130  # with the packet's share of ACKs
+TRANSFER_ROW_BYTES = 24
+HANDSHAKES_BYTES = 4 * PACKET_BYTES  # the small packets of a transfer, counted as full ones
 LOG_LINE_BYTES = 9  # beside the digits of its time
 GUEST_FILES_BYTES = {"fast": 1_200_000, "mahimahi": 2_100_000}  # init, modules and shells
 CHUNKS_TRIED = 8  # of a stage's series, to see how well it packs
@@ -40,6 +42,8 @@ def _wanted_bytes(run: Run, flow: Flow) -> float:
             return rate_bps / 8 * time_s
         case Video(ladder_bps, _, buffer_ms):
             return min(most_bytes, max(ladder_bps) / 8 * (time_s + buffer_ms / 1000))
+        case Arrivals(sizes=sizes):
+            return run.expected_arrivals(flow) * (sizes.mean_bytes + HANDSHAKES_BYTES)
         case Transfers(size_bytes, count, pause_ms):
             most_count = 1 + time_s * 1000 / (2 * run.rtt_ms(flow) + pause_ms + 1)
             return min(most_bytes, size_bytes * min(count or math.inf, most_count))
@@ -66,6 +70,7 @@ def _link_log_bytes(run: Run) -> float:
 def stored_bytes(run: Run, options: RecordingOptions) -> float:
     size = RUN_BYTES + PCAP_PACKET_BYTES * options.pcap * _data_packets(run)
     size += _link_log_bytes(run) * options.link_log
+    size += TRANSFER_ROW_BYTES * sum(map(run.expected_arrivals, run.flows))
     if options.interval_ms:
         size += SERIES_BYTES + len(run.flows) * _intervals(run, options) * SERIES_ROW_BYTES
     return size

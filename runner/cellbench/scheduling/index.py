@@ -7,12 +7,13 @@ from cellbench.engines.execute import ENGINES, run_id
 from cellbench.experiment.plan import Plan, Planned
 from cellbench.guest.interface import Guest
 from cellbench.link.bottleneck import LINUX_QUEUES
-from cellbench.model.flow import Datagrams, Flow, Transfers, Video
+from cellbench.model.flow import Arrivals, Call, Datagrams, Flow, Transfers, Video
 from cellbench.model.run import Run
 from cellbench.results.store import Json
 from cellbench.traces.identity import content_checksum
 
-KINDS = {type(None): "bulk", Transfers: "transfer", Video: "video", Datagrams: "udp"}
+KINDS = {type(None): "bulk", Transfers: "transfer", Video: "video", Datagrams: "udp", Call: "call"}
+KINDS |= {Arrivals: "arrivals"}
 
 
 def _run_columns(run: Run, guest: Guest) -> Json:
@@ -32,6 +33,7 @@ def _run_columns(run: Run, guest: Guest) -> Json:
         "ecn": run.ecn,
         "ce_threshold_ms": bottleneck.ce_threshold_us / 1000 or None,
         "socket_buffers": run.socket_limits.label if run.socket_limits else "unlimited",
+        "sysctl": "; ".join(f"{each.name}={each.value}" for each in run.sysctls),
         "added_stage": ENGINES[run.engine].adds_stages(run),
     }
 
@@ -49,7 +51,8 @@ def _flow_columns(run: Run, flow: Flow) -> Json:
         "parameters": " ".join(f"{name}={value}" for name, value in parameters),
         "flow_name": flow.name,
         "kind": KINDS[type(flow.load)],
-        "endless": isinstance(flow.load, Transfers) and flow.load.count is None,
+        "endless": isinstance(flow.load, Arrivals)
+        or (isinstance(flow.load, Transfers) and flow.load.count is None),
         "direction": "up" if flow.is_upward else "down",
         "start_s": flow.start_ms / 1000,
         "stop_s": (flow.stop_ms or run.duration_ms) / 1000,

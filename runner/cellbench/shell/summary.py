@@ -6,7 +6,7 @@ import pandas as pd
 
 from cellbench.analysis.lower_bounds import queued_caution, understates_delay
 from cellbench.experiment.plan import Planned
-from cellbench.measure.counters import Counters
+from cellbench.measure.counters import Counters, PathTotals
 from cellbench.measure.flows import Metrics
 from cellbench.model.run import Run
 
@@ -21,6 +21,12 @@ def opening(planned: Planned) -> str:
         f"{run.flows[0].label} by default, {run.engine} engine.\n"
         f"cellbench: time is virtual{pace}; the program's computing takes none of it."
     )
+
+
+def _gro(path: PathTotals) -> str:
+    if math.isnan(segments := path.merged_segments(0)):
+        return ""
+    return f"\n            GRO put {segments:.1f} segments in a packet of data, on average"
 
 
 def summary(run: Run, counters: Counters, metrics: Metrics) -> str:
@@ -41,5 +47,5 @@ def summary(run: Run, counters: Counters, metrics: Metrics) -> str:
         up += f", {path.dropped} dropped"
     return (
         f"cellbench: the link over {run.duration_ms / 1000:.3f} s of virtual time\n"
-        f"  downlink: {down}\n  uplink:   {up}"
+        f"  downlink: {down}{_gro(counters.paths['down'])}\n  uplink:   {up}{_gro(path)}"
     )

@@ -14,6 +14,7 @@ from cellbench.analysis.columns import amounts, in_order, key_of_column
 from cellbench.analysis.paired import SEEDS
 from cellbench.analysis.variants import PARAMETER
 from cellbench.analysis.winners import TIE
+from cellbench.experiment.sysctl_keys import SYSCTL_KEYS
 from cellbench.report.figures.frame import LOG_SPAN, add_legend, keys_of, use_log_scale
 from cellbench.report.figures.text import literal
 from cellbench.report.styles import Style, Styles
@@ -39,6 +40,8 @@ def _lay_out_x(axes: Axes, values: list[Any]) -> tuple[dict[Any, float], str]:
         lowest, *_, highest = [*found[0].values()] * 2
         if lowest > 0 and highest / lowest >= LOG_SPAN:
             use_log_scale(axes, axes.xaxis, highest / lowest)
+        elif all(float(each).is_integer() for each in found[0].values()):
+            axes.locator_params(axis="x", integer=True)
         return found
     positions, labels, _ = _ticks(values)
     axes.set_xticks(positions, labels, fontsize="small")
@@ -47,7 +50,9 @@ def _lay_out_x(axes: Axes, values: list[Any]) -> tuple[dict[Any, float], str]:
 
 
 def _label(key: str, unit: str) -> str:
-    """An axis's label. A module's parameter keeps its own spelling."""
+    """An axis's label. A module's parameter and a sysctl keep their own spelling."""
+    if key_of_column(key) in SYSCTL_KEYS:
+        return SYSCTL_KEYS[key_of_column(key)].name
     if key.startswith(PARAMETER):
         return key_of_column(key) + f" ({unit})" * bool(unit)
     return label_of(key, unit)

@@ -61,6 +61,13 @@ def draw_trade_off(
     if too_low:
         note += f" Delay is too low in {counted(too_low, 'run')}: packets were still queued."
     add_legend(axes, keys_of(means["algorithm"], styles, lines=False), f"{note}\n{caveats}".strip())
+    if means[[MEAN, THROUGHPUT]].isna().any(axis=1).all():
+        reason = "Nothing to draw: an algorithm delivered\nnothing, or had no delay to divide by."
+        axes.text(0.5, 0.5, reason, ha="center", va="center", transform=axes.transAxes)
+
+
+def point_to_better(axes: Axes) -> None:
+    """Draws an arrow towards more throughput and less delay."""
     axes.annotate(
         "better",
         xy=(0.015, 0.985),
@@ -71,6 +78,3 @@ def draw_trade_off(
         color="0.25",
         arrowprops={"arrowstyle": "-|>", "color": "0.25", "relpos": (0, 0.5), "shrinkA": 1},
     )
-    if means[[MEAN, THROUGHPUT]].isna().any(axis=1).all():
-        reason = "Nothing to draw: an algorithm delivered\nnothing, or had no delay to divide by."
-        axes.text(0.5, 0.5, reason, ha="center", va="center", transform=axes.transAxes)

@@ -1,19 +1,25 @@
 """The page's tables, as text that is ready to be shown."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from cellbench import analysis
+from cellbench.analysis.calls import FRAME_DELAYS, FRAMES_LATE, OF_CALL_ALONE, has_stuck_frames
 from cellbench.analysis.columns import COMPARISON, OF_VIDEO, swept_columns, under_test
 from cellbench.analysis.cross_check import agreement
-from cellbench.analysis.lower_bounds import COMPLETION_TIMES, is_cut_short
+from cellbench.analysis.lower_bounds import is_cut_short
 from cellbench.analysis.measured import Measured
+from cellbench.analysis.pooled import BOUND_FLAG_OF
+from cellbench.analysis.tails import P50, P95
 from cellbench.report.answer import Answer
 from cellbench.report.overviews import fairness_means, means_by_flow_name, with_cautions
-from cellbench.report.words import name_and_unit, number, title_of
+from cellbench.report.presented import Results
+from cellbench.report.words import heading_of, name_and_unit, number, title_of
 from cellbench.support.errors import SetupError
 
+_OF_CALLS = [*FRAME_DELAYS, FRAMES_LATE, "frames_lost_pct", "frames_stuck_pct", *OF_CALL_ALONE]
 MOST_ROWS = 400
 MOST_FAILURES = 50
 MOST_LETTERS = 500  # of a cell, since an error may quote a whole log
@@ -43,10 +49,12 @@ def table_of(
     is_bad: "pd.Series[bool] | None" = None,
     most: int = MOST_ROWS,
     digits: int = 3,
+    is_bound: dict[str, "pd.Series[bool]"] | None = None,
 ) -> Table:
     """Formats a DataFrame for the page.
 
     Empty columns are left out. Bad rows come first, so that the row limit cuts the others.
+    `is_bound` says, by column, which values are only lower bounds.
     """
     frame = frame.assign(is_bad=False if is_bad is None else is_bad)
     shown = frame.sort_values("is_bad", ascending=False, kind="stable")[:most]
@@ -57,11 +65,14 @@ def table_of(
             continue
         is_number = pd.api.types.is_numeric_dtype(values) and values.dtype != bool
         heading, unit = name_and_unit(str(name))
-        columns.append(Column(heading.replace(" queuing", ""), unit, is_number))
+        columns.append(Column(heading_of(heading), unit, is_number))
         if values.dtype == bool:
             cells.append(["yes" if value else "no" for value in values])
         elif pd.api.types.is_float_dtype(values):
-            cells.append([number(value, digits) for value in values])
+            marks: Any = (is_bound or {}).get(str(name), {})
+            cells.append(
+                ["≥ " * bool(marks.get(row)) + number(v, digits) for row, v in values.items()]
+            )
         else:
             words = title_of if name in ("algorithm", "winner") else str
             cells.append([words(value)[:MOST_LETTERS] for value in values.fillna("")])
@@ -72,7 +83,9 @@ def table_of(
 
 def answer_table(answer: Answer) -> Table:
     """The means that an answer's sentences use."""
-    return table_of(answer.table, "`Answer.table`", digits=4)
+    table = answer.table
+    is_bound = {name: table["algorithm"].isin(each) for name, each in answer.lower_bounds.items()}
+    return table_of(table, "`Answer.table`", digits=4, is_bound=is_bound)
 
 
 def tree(results: Measured) -> Table:
@@ -118,10 +131,29 @@ def _cross_check(results: Measured) -> Table:
 
 def _completions(results: Measured) -> pd.DataFrame:
     """The transfers' means. Where any is only a lower bound, the bounds stand for all times."""
-    times = ["completion_at_least_s"] if is_cut_short(results.runs).any() else COMPLETION_TIMES
+    times = (
+        ["completion_at_least_s"]
+        if is_cut_short(results.runs).any()
+        else ["completion_mean_s", P50, P95]
+    )
     return means_by_flow_name(
         results, "transfer", [*times, "transfers_done", "transfers_unfinished"]
     )
+
+
+def _by_size(results: Results) -> Table:
+    table = results.completion_by_size
+    is_bound = {column: table[flag] for column, flag in BOUND_FLAG_OF.items()}
+    hidden = [*BOUND_FLAG_OF.values(), *["flow_name"] * (table["flow_name"].nunique() == 1)]
+    return table_of(table.drop(columns=hidden), "completion_by_size.csv", is_bound=is_bound)
+
+
+def _calls(results: Measured) -> Table:
+    """The calls' means. A frame delay is a lower bound if it is one in any run."""
+    runs = results.runs.assign(stuck=has_stuck_frames(results.runs).astype(float))
+    table = means_by_flow_name(results.with_runs(runs), "call", [*_OF_CALLS, "stuck"])
+    is_bound = {} if table.empty else dict.fromkeys(FRAME_DELAYS, table.pop("stuck") > 0)
+    return table_of(table, "runs.csv", is_bound=is_bound)
 
 
 def _traces(results: Measured) -> Table:
@@ -140,7 +172,7 @@ def _traces(results: Measured) -> Table:
     )
 
 
-def all_tables(results: Measured) -> dict[str, Table]:
+def all_tables(results: Results) -> dict[str, Table]:
     about = ["case", "setting", "trace", "engine", "seed", "run"]
     failures = pd.concat([results.failures, results.varied_failures], ignore_index=True)
     failures = failures.reindex(columns=["algorithm", "error", "variation", *about])
@@ -150,6 +182,8 @@ def all_tables(results: Measured) -> dict[str, Table]:
         "tree": tree(results),
         "fairness": table_of(fairness_means(results), "fairness.csv"),
         "completion": table_of(_completions(results), "runs.csv"),
+        "by_size": _by_size(results),
+        "call": _calls(results),
         "video": table_of(means_by_flow_name(results, "video", OF_VIDEO), "runs.csv"),
         "expectations": _expectations(results),
         "cross_check": _cross_check(results),

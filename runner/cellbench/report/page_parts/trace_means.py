@@ -1,14 +1,17 @@
 """Each algorithm's mean on each trace, as an answer takes it."""
 
+from functools import cache
+
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import (
     MEAN_DELAYS,
+    AnswerMetrics,
     Key,
-    evidence_for_answer,
     measured_for_answer,
 )
 from cellbench.analysis.paired import evidence
+from cellbench.analysis.ranking import Ranking
 from cellbench.report.answer import Answer
 from cellbench.report.wording.worst_trace import WorstTrace
 from cellbench.report.words import label_of
@@ -21,20 +24,13 @@ class TraceMeans:
     """The means of any column, by comparison and trace. Each column is gathered once."""
 
     def __init__(self, results: Measured) -> None:
-        self._results = results
-        self._gathered: dict[str, dict[Key, dict[str, Means]]] = {}
+        self._results, self._metrics = results, AnswerMetrics(results)
+        self.of = cache(self._means)
+        self.bounded = cache(self._metrics.bounded_on_traces)
 
-    def _gather(self, column: str) -> dict[Key, dict[str, Means]]:
-        found: dict[Key, dict[str, Means]] = {}
-        for comparison, each in evidence_for_answer(self._results, column, ["trace"]):
-            traces = found.setdefault(comparison, {})
-            traces[each.about["trace"]] = {k: float(v.mean()) for k, v in each.values.items()}
-        return found
-
-    def of(self, comparison: Key, column: str) -> dict[str, Means]:
-        if column not in self._gathered:
-            self._gathered[column] = self._gather(column)
-        return self._gathered[column].get(comparison, {})
+    def _means(self, comparison: Key, column: str) -> dict[str, Means]:
+        found = self._metrics.split(comparison, column, "trace")
+        return {trace: Ranking(each).mean for trace, each in found.items()}
 
     def worst_seed(self, place: Key, name: str, worst: WorstTrace) -> int | None:
         """The repeat of a trace in which an algorithm is furthest behind its rival."""

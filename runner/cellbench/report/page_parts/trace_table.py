@@ -8,18 +8,28 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from cellbench.analysis.calls import FRAME_DELAYS, FRAMES_LATE
 from cellbench.analysis.columns import under_test
+from cellbench.analysis.flows_beside import UDP_DELAY
 from cellbench.analysis.lower_bounds import COMPLETION_TIMES, DELAYS, MEAN_COMPLETION, is_cut_short
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import Key
+from cellbench.analysis.tails import DOUBLED_OF, is_beside_open_loop
 from cellbench.report.answer import Answer
-from cellbench.report.page_parts.trace_means import PLACE, Means, TraceMeans, label_in
+from cellbench.report.page_parts.trace_means import PLACE, TraceMeans, label_in
 from cellbench.report.words import number, title_of
 from cellbench.support.round_robin import round_robin
 
 ALWAYS_OFFERED = ["throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms", "retransmit_pct"]
-LOWER_IS_BETTER = {*DELAYS, *COMPLETION_TIMES, *MEAN_COMPLETION, "retransmit_pct"}
+LOWER_IS_BETTER = {
+    *DELAYS,
+    *COMPLETION_TIMES,
+    *MEAN_COMPLETION,
+    *DOUBLED_OF.values(),
+    "retransmit_pct",
+}
 LOWER_IS_BETTER |= {"transfers_unfinished", "video_stall_s", "video_stalls", "video_startup_s"}
+LOWER_IS_BETTER |= {*FRAME_DELAYS, FRAMES_LATE, "frames_lost_pct", UDP_DELAY}
 HIGHER_IS_BETTER = {"throughput_mbps", "throughput_norm", "goodput_mbps", "total_goodput_mbps"}
 HIGHER_IS_BETTER |= {"jain", "utilisation", "video_mbps", "transfers_done"}
 # A cell's shade is the number of these factors by which it is behind the best of its row.
@@ -82,7 +92,9 @@ class TraceTable:
 
 
 def is_lower_better(column: str, answer: Answer) -> bool | None:
-    objective = answer.recommendation.objective
+    choice, objective = answer.recommendation, answer.recommendation.objective
+    if choice.lacks_objective or (choice.workload.is_idle and column not in objective.columns):
+        return None
     if column == objective.column:
         return objective.lowest
     if column in LOWER_IS_BETTER or column in HIGHER_IS_BETTER:
@@ -96,11 +108,14 @@ def _times_behind(value: float, best: float) -> float:
     return 1 if low == high else high / low if low > 0 else math.inf
 
 
-def _cell(row: Row, name: str, column: str, means: Means, lowest: bool | None) -> Cell:
+def _cell(row: Row, name: str, column: str, trace_means: TraceMeans, lowest: bool | None) -> Cell:
+    comparison, trace = row.place[:3], row.place[3]
+    means = trace_means.of(comparison, column).get(trace, {})
     if name not in means:
         has_failed = row.failed[name] == row.runs[name] > 0
         return Cell("failed" if has_failed else "–", None, None)
-    bounded = row.cut_short if column in MEAN_COMPLETION else set()
+    bounded = set(trace_means.bounded(comparison, column).get(trace, ()))
+    bounded |= row.cut_short if column in MEAN_COMPLETION else set()
     text = "≥ " * (name in bounded) + number(means[name])
     best = (min if lowest else max)(means, key=means.__getitem__)
     if lowest is None or len(means) < 2 or best in bounded:  # a lower bound cannot be ahead
@@ -113,11 +128,16 @@ def _metrics(
 ) -> list[Metric]:
     """The objective's columns, then those of the answers' tables. Empty ones are left out."""
     wanted = [
-        (each, answer) for answer in answers for each in answer.recommendation.objective.columns
+        (each, answer)
+        for answer in answers
+        if not answer.recommendation.lacks_objective
+        for each in answer.recommendation.objective.columns
     ]
-    wanted += [
-        (each, answer) for answer in answers for each in (*answer.table.columns, *ALWAYS_OFFERED)
-    ]
+    for answer in answers:
+        # Beside a call, flow 0's queuing delay would pass for the call's.
+        hidden = DELAYS if answer.recommendation.has_call else []
+        usual = [each for each in ALWAYS_OFFERED if each not in hidden]
+        wanted += [(each, answer) for each in (*answer.table.columns, *usual)]
     metrics: dict[str, Metric | None] = {"algorithm": None}
     for column, answer in wanted:
         if column in metrics or (column in MEAN_COMPLETION and metrics.keys() & MEAN_COMPLETION):
@@ -125,8 +145,7 @@ def _metrics(
         lowest = is_lower_better(column, answer)
         means = [trace_means.of(row.place[:3], column).get(row.place[3], {}) for row in rows]
         cells = [
-            [_cell(row, name, column, own, lowest) for name in algorithms]
-            for row, own in zip(rows, means, strict=True)
+            [_cell(row, name, column, trace_means, lowest) for name in algorithms] for row in rows
         ]
         is_needed = any(means) or column == ALWAYS_OFFERED[0]  # so that failures show in any case
         metrics[column] = (
@@ -161,7 +180,9 @@ def trace_tables(
         return counted
 
     runs, failed = counts(firsts), counts(firsts[firsts["status"] != "ok"])
-    cut_short = counts(results.runs[is_cut_short(results.runs)])
+    cut_short = counts(
+        results.runs[is_cut_short(results.runs) & ~is_beside_open_loop(results.runs)]
+    )
     synthetic = set(firsts["trace"][firsts["synthetic"]])
     tied = {each.comparison: each.recommendation.tied for each in answers}
     cases = defaultdict(list)

@@ -1,4 +1,4 @@
-// The throughput–delay figure: a panel for each group of the chosen setting.
+// The main figure: a panel for each group of the chosen setting.
 // Matplotlib's markers by Plotly's names, so that an algorithm looks as in the saved figures.
 const SYMBOLS = {
   s: "square", o: "circle", "^": "triangle-up", v: "triangle-down", "<": "triangle-left", ">": "triangle-right",
@@ -62,9 +62,11 @@ function showCaption(point) {
   }
   const better = { true: "Lower and further left is better.", false: "Higher and further left is better.", null: "" };
   const dots = panels.some((panel) => panel.dots.length) ? "Large marks are means, and small ones are traces. " : "";
-  const flow = panels.some((panel) => panel.flows > 1) ? "Throughput and delay are of the first flow. " : "";
+  const whose = panels[0].has_call ? "Frames are the call's, and throughput is" : "Throughput, delay and retransmissions are";
+  const flow = panels.some((panel) => panel.flows > 1) ? `${whose} of the first flow. ` : "";
   const ring = panels.some((panel) => panel.recommended.length) ? "◯ is recommended. " : "";
-  caption.textContent = `${better[panels[0].lowest]} ${dots}${ring}${flow}Point at a mark or tap it for its name.`;
+  const bounds = panels.some((panel) => panel.has_bounds) ? "Some times are only lower bounds. " : "";
+  caption.textContent = `${better[panels[0].lowest]} ${dots}${ring}${flow}${bounds}Point at a mark or tap it for its name.`;
 }
 
 async function drawFigure() {
@@ -89,9 +91,10 @@ async function drawFigure() {
     const axes = { xaxis: `x${n}`, yaxis: `y${n}` };
     const [xTitle, yTitle] = panel.labels.map((text) => ({ text: literal(text), font: { size: 11 }, standoff: 4 }));
     const delays = [...panel.dots, ...panel.means].map((point) => point.x);
-    const axis = { ...AXIS, fixedrange: true, tickfont: { size: 11 }, tickangle: 0 };
+    const heights = [...panel.dots, ...panel.means].map((point) => point.y);
+    const axis = { ...AXIS, fixedrange: true, tickfont: { size: 11 }, tickangle: 0, rangemode: panel.is_of_times ? "tozero" : "normal" };
     layout[`xaxis${n}`] = { ...axis, ...delayAxis(delays), domain: across, anchor: axes.yaxis, title: xTitle };
-    layout[`yaxis${n}`] = { ...axis, domain: upward, anchor: axes.xaxis, title: yTitle };
+    layout[`yaxis${n}`] = { ...axis, ...(panel.is_of_times && delayAxis(heights)), domain: upward, anchor: axes.xaxis, title: yTitle };
     const paper = { xref: "paper", yref: "paper", showarrow: false };
     const letters = Math.floor((width / columns - 30) / 7.5);
     const chosen = shortened(panel.recommended.map(titleOf).join(", "), Math.floor(0.55 * letters));

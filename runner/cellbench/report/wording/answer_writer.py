@@ -13,6 +13,7 @@ from cellbench.report.wording.sentences import (
     COMPLETION,
     DELAY,
     THROUGHPUT,
+    each_with,
     noun_of,
     titles,
     unit_of,
@@ -32,27 +33,29 @@ class Writer:
         found: dict[str, Evidence],
         compared: list[str],
         summary_row: dict[Any, Any],
+        bounded: dict[str, list[str]],
     ) -> None:
         self.choice, self.scope, self.found, self.first = choice, scope, found, summary_row
-        self.names = choice.algorithms
+        self.names, self.bounded = choice.algorithms, bounded
         self.compared = {column: found[column] for column in compared if column in found}
 
     def _each(self, column: str, scale: float = 1, unit: str = "") -> str:
         means = Ranking(self.found[column]).mean.items()
-        return listed([f"{number(scale * v)}{unit} with {title_of(name)}" for name, v in means])
+        return each_with({name: scale * mean for name, mean in means}, unit)
 
     def _facts_of_one(self) -> Iterator[str]:
         for column, each in self.compared.items():
             if not column.endswith("_norm"):  # which is 1 without a rival
                 [mean] = Ranking(each).mean.values()
-                bound = "at least " * (column == COMPLETION.column and bool(self.scope.cut_short))
+                bound = "at least " * bool(self.bounded.get(column))
                 yield f"{name_and_unit(column)[0]}: {bound}{number(mean)}{unit_of(column)}."
 
     def facts(self) -> Iterator[str]:
         obstacle = self.choice.obstacle
         if obstacle is Obstacle.ONE_ALGORITHM:
             yield from self._facts_of_one()
-        if obstacle is Obstacle.UNFINISHED_TRANSFERS and COMPLETION.column in self.found:
+        is_unfinished = obstacle is Obstacle.UNFINISHED_TRANSFERS and not self.scope.load
+        if is_unfinished and COMPLETION.column in self.found:
             yield f"Unfinished transfers per flow: {self._each('transfers_unfinished')}."
             bounds = self._each(COMPLETION.column, unit=" s")
             yield f"The mean completion time is at least {bounds}."
@@ -63,7 +66,9 @@ class Writer:
             yield "Utilisation, and the throughput and delay of one flow, cover the whole run."
 
     def basis(self) -> str:
-        each = self.found[THROUGHPUT.column]
+        each = of_all_runs = self.found[THROUGHPUT.column]
+        if self.scope.load:  # a run in which no transfer arrived has no times
+            each = min((each, *self.choice.evidence.values()), key=lambda one: one.count)
         is_normalised = self.first["traces"] > 1 and any(c.endswith("_norm") for c in self.compared)
         normalised = (
             " A percentage without two numbers beside it comes from the normalised columns, in "
@@ -71,6 +76,7 @@ class Writer:
         ) * (is_normalised and len(self.names) > 1)
         if each.count == 1:
             sample = "One run each" if self.first["runs"] == 1 else "One recording"
+            sample = sample if each is of_all_runs else "One sample"
             return f"{sample} gives no interval. Add repeats or traces to get one.{normalised}"
         if each.unit == "recordings":
             return f"Intervals are paired, over {each.count} recordings.{normalised}"
@@ -105,6 +111,9 @@ class Writer:
             yield f"SYNTHETIC stand-ins, not recordings: {synthetic} of {traces}."
         if WIRED_DELAY in self.found and self.compared.keys() & set(MEAN_DELAYS):
             yield "This answer's mean delay is that of the wired queue and the cell's together."
+        if scope.averaged_names[1:] and not scope.load:
+            names = listed(scope.averaged_names)
+            yield f"The metrics of transfers or video are means over the flows {names}."
         if first["trace_note"]:
             yield first["trace_note"]
         if absent := [name for name in scope.algorithms if name not in self.names]:
@@ -133,10 +142,10 @@ class Writer:
         for column, each in self.compared.items():
             if lacking := [name for name in self.names if name not in each.values]:
                 yield f"There is no {noun_of(column)} for {titles(lacking, 'or')}."
-        if has_rivals and DELAY.column not in self.found:
+        if has_rivals and DELAY.column not in self.found and not self.choice.has_call:
             reason = "." if self.scope.understated_repeats else ": some algorithm has none."
             yield f"Delays cannot be compared{reason}"
-        if WIRED_DELAY in self.found:
+        if WIRED_DELAY in self.found and not self.choice.has_call:
             yield f"In the wired queue the mean delay is {self._each(WIRED_DELAY, unit=' ms')}."
         if self.scope.has_stage_drops and "retransmit_pct" in self.found:
             yield (

@@ -6,6 +6,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from cellbench.analysis.measured import Measured
+from cellbench.model.socket_limits import ANDROID_5G, ANDROID_LTE
+from cellbench.model.sysctl import SEND_BUFFER
 from cellbench.report.words import listed, number
 from cellbench.support.units import format_bytes
 
@@ -15,6 +17,7 @@ RADIO_STAGES = {
     "uplink_grant_ms": "uplink grants",
     "promotion_ms": "promotion from idle",
 }
+PHONES = (ANDROID_LTE.label, ANDROID_5G.label)
 REPLAY = "A trace offers the same capacity whatever is sent, whereas a real cell reacts to load."
 
 
@@ -69,11 +72,28 @@ def _buffer(runs: pd.DataFrame) -> str:
 
 def _sockets(runs: pd.DataFrame) -> str:
     is_unlimited = runs["socket_buffers"].isin(["unlimited", "auto"])
-    return _in_which(is_unlimited, "socket buffers can grow far beyond a stock system's limits")
+    has_own = runs["sysctl"].astype(str).str.contains(f"{SEND_BUFFER}=", regex=False)
+    beyond = "can grow far beyond a stock system's limits"
+    sentences = (
+        _in_which(is_unlimited & ~has_own, f"socket buffers {beyond}"),
+        _in_which(is_unlimited & has_own, f"the receiver's socket buffer {beyond}"),
+        _in_which(runs["socket_buffers"].isin(PHONES), "the client has Android's receive buffer"),
+    )
+    return " ".join(filter(None, sentences))
 
 
 def _order(runs: pd.DataFrame) -> str:
     return _in_which(runs["reorder"].eq(False), "packets are never reordered")
+
+
+def _gro(runs: pd.DataFrame) -> str:
+    merged = runs["gro_segments_mean"].dropna()
+    if merged.empty:
+        return ""
+    effect = "merged no segments"
+    if merged.max() > 1:
+        effect = f"put a mean of {_span(merged, _short)} segments in a packet"
+    return _in_which(runs["gro_flush_ms"].notna(), f"the receiver has GRO, which {effect}")
 
 
 def _radio(runs: pd.DataFrame) -> str:
@@ -89,7 +109,7 @@ def assumptions(results: Measured) -> list[str]:
     """A sentence for each assumption. One that is not true of every group names its groups."""
     groups = dict(iter(results.runs.groupby("group", sort=False)))
     sentences = []
-    for topic in (_uplink, _loss, _rtt, _buffer, _sockets, _order, _radio, _competition):
+    for topic in (_uplink, _loss, _rtt, _buffer, _sockets, _order, _gro, _radio, _competition):
         by_sentence = defaultdict(list)
         for group, runs in groups.items():
             by_sentence[topic(runs)].append(str(group))

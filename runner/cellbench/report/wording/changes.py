@@ -74,6 +74,8 @@ def support(row: Row) -> str:
         parts.append(f"95% interval {interval}")
     if row["verdict"] == Verdict.UNCLEAR and row["is_in_every_unit"]:
         parts.append(f"though {'higher' if row['change_pct'] > 0 else 'lower'} every time")
+    if row["is_before_bound"] and row["is_after_bound"]:
+        parts.append("going by lower bounds")
     if _is_bound(row):
         is_time = row["column"] in OF_COMPLETION
         parts.append("some transfers did not finish" if is_time else "packets were still queued")
@@ -82,10 +84,17 @@ def support(row: Row) -> str:
     return f" ({'; '.join(parts)})" if parts else ""
 
 
+def _by_bounds(row: Row) -> str:
+    """The words before a change's size. The gap can only widen if the larger mean is too low."""
+    sides = ("before", "after") if row["after"] > row["before"] else ("after", "before")
+    lower, higher = (bool(row[f"is_{side}_bound"]) for side in sides)
+    return "" if lower == higher else "at least " if higher else "at most "
+
+
 def phrase(row: Row) -> str:
     """A change that has a direction, like "completes 14% sooner" or "has 3.0% more throughput"."""
     is_higher, column = bool(row["after"] > row["before"]), row["column"]
-    size = "at least " * _is_bound(row) + f"{percent(1 + row['change_pct'] / 100)} "
+    size = _by_bounds(row) + f"{percent(1 + row['change_pct'] / 100)} "
     size *= _has_percent(row)
     if column in MEAN_COMPLETION:
         return f"completes {size}{('sooner', 'later')[is_higher]}"
@@ -120,14 +129,15 @@ def sentence(rows: Sequence[Row], framing: Framing) -> str:
         for row in rows
         if row["verdict"] == Verdict.UNKNOWN
     ]
+    between = framing.between + "," * (not level)
     for words in others:
-        said.append(words[0].upper() + words[1:] if said else f"{framing.between} {words}")
+        said.append(words[0].upper() + words[1:] if said else f"{between} {words}")
     return " ".join(said)
 
 
 def _basis(rows: Sequence[Row]) -> str:
     """What the intervals of one group's changes rest on."""
-    known = [row for row in rows if row["n"]]
+    known = [row for row in rows if row["n"] and row["verdict"] != Verdict.UNKNOWN]
     sampled = [row for row in known if not row["is_one_sample"]]
     if not sampled:
         return "One sample gives no interval. Add repeats or traces to get one." * bool(known)

@@ -44,7 +44,7 @@ def fairness_times(scope: Scope) -> Iterator[str]:
 
 def lower_bounds(scope: Scope, ranks_completion: bool) -> Iterator[str]:
     """Says which delays and completion times the end of a run cut short."""
-    if scope.understated_repeats:
+    if scope.understated_repeats and not scope.calls:  # frame delays do count what is queued
         some = f" in {scope.understated_repeats} of {counted(scope.repeats, 'repeat')}"
         yield (
             f"Packets were still queued at the end{some * (scope.repeats > 1)}, after waiting up "

@@ -4,6 +4,7 @@ from cellbench.experiment.objective import Condition, Objective
 from cellbench.report.wording.sentences import adjectives_of, noun_of, unit_of
 from cellbench.report.words import listed
 
+NO_OBJECTIVE = "No objective was given, and no default suits this workload."
 _BOUNDS = {"<": "under", "<=": "at most", ">": "over", ">=": "at least"}
 
 
@@ -27,7 +28,7 @@ def condition_words(condition: Condition) -> str:
     best = _best(column, condition.lowest)
     slack = (offset or 100 * (factor - 1)) * (1 if condition.lowest else -1)
     if slack > 0 and (offset or factor < 2):
-        unit = " percentage points" if unit == "%" else unit
+        unit = f" percentage point{'s' * (slack != 1)}" if unit == "%" else unit
         return f"within {slack:.10g}{unit if offset else '%'} of {best}"
     if offset:
         return f"with {bound} {best} {'plus' if offset > 0 else 'minus'} {abs(offset):.12g}{unit}"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
-from cellbench.analysis.columns import OF_TRANSFERS, OF_VIDEO
+from cellbench.analysis.columns import OF_CALLS, OF_TRANSFERS, OF_VIDEO, UDP_KINDS
 from cellbench.analysis.conditions import Check
 from cellbench.analysis.metrics_of_answer import LINK_USE, MEAN_DELAYS
 from cellbench.analysis.normalised import NORMALISED_OF
@@ -12,39 +12,63 @@ from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import SEEDS, Evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.analysis.recommendation import LEAST_LINK_USE, Obstacle, Recommendation
+from cellbench.analysis.tails import P50
 from cellbench.report.scope import Scope
 from cellbench.report.wording.objective import full_noun
 from cellbench.report.wording.sentences import (
-    COMPLETION,
     Difference,
     noun_of,
     titles,
     told_apart,
     unit_of,
 )
+from cellbench.report.wording.workloads import misspelling, why_workload_gives_none
 from cellbench.report.words import listed, title_of
 from cellbench.results.columns import MEASURED
 
 REFERENCE = "cubic"  # Linux's default, and so what most would change from
 MOST_IN_HEADLINE = 3
 MOST_LEFT_OUT = 6
+RETRANSMITS = "retransmit_pct"
+MATERIAL_RETRANSMITS_PCT = 0.5  # a difference, in percentage points of the bytes sent
+_UNFINISHED = "transfers that did not finish could change the order"
 
 
 class RecommendationWords:
     def __init__(
-        self, choice: Recommendation, scope: Scope, found: dict[str, Evidence], compared: list[str]
+        self,
+        choice: Recommendation,
+        scope: Scope,
+        found: dict[str, Evidence],
+        compared: list[str],
+        bounded: dict[str, list[str]],
     ) -> None:
         self.choice, self.scope, self.found, self.compared = choice, scope, found, compared
-        self.title = title_of(choice.recommended)
+        self.title, self.bounded = title_of(choice.recommended), bounded
+
+    def _advice_on_unfinished(self) -> str:
+        if not (load := self.scope.load):
+            return "Run for longer"
+        if load.is_too_high:
+            return "Lower the offered load"
+        # Transfers arrive until the end, so a longer run can end in a slow stretch just as well.
+        by_median = ", or judge by the median" * (P50 not in self.choice.objective.columns)
+        return f"Add repeats or traces{by_median}"
 
     def _why_none(self) -> str:
         choice = self.choice
         if choice.obstacle is Obstacle.NO_RESULTS:
             return "there is no repeat that every algorithm completed"
+        if choice.algorithms and (reason := misspelling(choice) or why_workload_gives_none(choice)):
+            return reason
+        if (load := self.scope.load) and not load.most:
+            return "no transfer arrived. Run for longer, or raise `arrivals`"
+        if choice.obstacle is Obstacle.ONE_ALGORITHM and choice.algorithms[0] in UDP_KINDS:
+            return "no flow has an algorithm, so there is nothing to compare"
         if choice.obstacle is Obstacle.ONE_ALGORITHM:
             return f"only {titles(choice.algorithms)} has results, so there is nothing to compare"
         if choice.obstacle is Obstacle.UNFINISHED_TRANSFERS:
-            return "transfers that did not finish could change the order. Run for longer"
+            return f"{_UNFINISHED}. {self._advice_on_unfinished()}"
         if choice.obstacle is Obstacle.CONDITIONS_UNMET:
             return "no algorithm meets the objective's conditions"
         if choice.obstacle is Obstacle.LINK_HARDLY_USED:
@@ -62,16 +86,44 @@ class RecommendationWords:
         has_two_delays = sum(each.startswith("queue_delay") for each in self.compared) > 1
         for column in self.compared:
             if column in self.found and set(pair) <= self.found[column].values.keys():
-                bounded = self.scope.cut_short if column == COMPLETION.column else ()
+                bounded = self.bounded.get(column, ())
                 noun = "mean queuing delay" * (has_two_delays and column in MEAN_DELAYS)
                 ranking = Ranking(self.found[column])
                 differences.append(Difference(column, ranking, *pair, bounded, noun=noun))
-        return differences
+        return [each for each in differences if self._is_worth_saying(each)]
+
+    def _is_worth_saying(self, difference: Difference) -> bool:
+        """A small difference in retransmissions is said only if the objective names them."""
+        if difference.column != RETRANSMITS or RETRANSMITS in self.choice.objective.columns:
+            return True
+        means = difference.ranking.mean
+        return abs(means[difference.name] - means[difference.other]) >= MATERIAL_RETRANSMITS_PCT
+
+    def _cost(self, rival: str) -> Difference | None:
+        """The retransmissions, if the objective ignores them and the choice has more of them."""
+        if RETRANSMITS in self.choice.objective.columns:
+            return None
+        found = (each for each in self._differences(rival) if each.column == RETRANSMITS)
+        return next((each for each in found if each.ranking.lead_pct(each.name, rival) > 0), None)
+
+    def _cost_sentence(self, rival: str) -> str:
+        if not (cost := self._cost(rival)):
+            return ""
+        whose = f" for {self._first_flow}" * self._is_of_first_flow(RETRANSMITS)
+        verb = "may be" if cost.may_be_noise else "is"
+        return f" The cost {verb} more retransmitted bytes{whose}: {cost.both()}."
+
+    @property
+    def _first_flow(self) -> str:
+        return "the flow under test" if self.scope.flow_names > 1 else "the first flow"
 
     def _in_headline(self, rival: str) -> list[Difference]:
         """What the choice is about, and whatever else differs. The doubtful ones come last."""
         choice, differences = self.choice, self._differences(rival)
-        always = {choice.objective.column, *self.compared[: 1 + (choice.traffic is Traffic.BULK)]}
+        if self._cost(rival):  # which has a sentence of its own
+            differences = [each for each in differences if each.column != RETRANSMITS]
+        has_trade_off = choice.has_call or choice.traffic is Traffic.BULK
+        always = {choice.objective.column, *self.compared[: 1 + has_trade_off]}
 
         def is_notable(each: Difference) -> bool:
             if each.column in choice.objective.columns:
@@ -86,19 +138,19 @@ class RecommendationWords:
     def _is_of_first_flow(self, column: str) -> bool:
         """Whether there are several flows, and the column is about flow 0 alone."""
         is_of_flow = column in MEASURED or column.endswith("_norm")
-        return self.scope.flows > 1 and is_of_flow and column not in OF_TRANSFERS + OF_VIDEO
+        is_of_kind = column in OF_TRANSFERS + OF_VIDEO + OF_CALLS
+        return self.scope.flows > 1 and is_of_flow and not is_of_kind
 
     def _has(self, subject: str, differences: list[Difference], in_full: bool) -> str:
-        """As in "it has 3% less throughput", with what is only the first flow's set apart."""
-        of_all: list[str] = []
-        of_tested: list[str] = []
+        """As in "it has 3% less throughput". The call and the first flow are set apart."""
+        if subject == "it" and self.choice.has_call:  # which would be read as the call
+            subject = self.title
+        parts: dict[str, list[str]] = {"the call": [], subject: [], self._first_flow: []}
         for each in differences:
-            is_own = self._is_of_first_flow(each.column)
-            (of_tested if is_own else of_all).append(each.in_full() if in_full else each.brief())
-        flow = "the flow under test" if self.scope.flow_names > 1 else "the first flow"
-        clauses = [f"{subject} has {listed(of_all, most=100)}"] * bool(of_all)
-        clauses += [f"{flow} has {listed(of_tested, most=100)}"] * bool(of_tested)
-        return "; ".join(clauses)
+            who = self._first_flow if self._is_of_first_flow(each.column) else subject
+            words = each.in_full() if in_full else each.brief()
+            parts["the call" if each.column in OF_CALLS else who].append(words)
+        return "; ".join(f"{who} has {listed(own, most=100)}" for who, own in parts.items() if own)
 
     def _rivals(self) -> list[str]:
         """Those that the recommended algorithm is set against: CUBIC, and then the runner-up."""
@@ -117,18 +169,20 @@ class RecommendationWords:
             words = f"going by one start in the trace, {words}"
         elif choice.is_one_sample:
             words = f"going by one sample, {words}"
-        if len(choice.tied) == 1 and (choice.close or choice.may_qualify or choice.may_fail):
+        if len(choice.tied) == 1 and choice.has_doubts:
             words += ", though the choice is not clear"
         return f"{words[0].upper()}{words[1:]}."
 
     def headline(self) -> str:
         choice = self.choice
         if choice.obstacle:
-            return f"No recommendation: {self._why_none()}."
+            reason = self._why_none()
+            return f"No recommendation: {reason}{'.' * (reason[-1] not in '.?')}"
         rival = self._rivals()[0]
         differences = self._in_headline(rival)
         has = self._has("it" if len(choice.tied) == 1 else self.title, differences, in_full=False)
-        return self._instruction() + f" Compared with {title_of(rival)}, {has}." * bool(has)
+        gains = f" Compared with {title_of(rival)}, {has}.{self._cost_sentence(rival)}"
+        return self._instruction() + gains * bool(has)
 
     def reversals(self) -> Iterator[str]:
         """Says where the absolute means put two algorithms in another order than the answer's."""
@@ -178,6 +232,10 @@ class RecommendationWords:
         if others := [name for name in choice.may_qualify if name not in narrow]:
             them = f"{'it' if is_one else 'them'} too" if narrow else f"{bar}, and could then win"
             yield f"{titles(others, 'or')} may meet {them}"
+        if choice.hangs_on_unfinished:
+            yield _UNFINISHED
+        if choice.has_few_transfers:
+            yield "some runs have too few transfers"
         if choice.is_one_sample:
             yield "one sample gives no interval"
 
@@ -193,14 +251,16 @@ class RecommendationWords:
 
     def _shortfall(self, check: Check, name: str) -> str:
         column, ranking = check.condition.column, check.ranking
+        bounded = self.bounded.get(column, ())
         if name not in ranking.mean:
             return f"{title_of(name)} has no {noun_of(column)}"
         if check.condition.factor and name != ranking.leader:
             limit = math.nan if check.condition.offset else check.condition.factor
-            difference = Difference(column, ranking, name, ranking.leader, limit=limit).in_full()
+            difference = Difference(column, ranking, name, ranking.leader, bounded, limit).in_full()
             return f"compared with {title_of(ranking.leader)}, {title_of(name)} has {difference}"
         value = told_apart(ranking.mean[name], check.limit) + unit_of(column)
-        return f"{title_of(name)} has a {full_noun(column)} of {value}"
+        bound = "at least " * (name in bounded)
+        return f"{title_of(name)} has a {full_noun(column)} of {bound}{value}"
 
     def _left_out(self) -> Iterator[str]:
         checks, shortfalls = self.choice.checks(), []

@@ -4,8 +4,10 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from cellbench.analysis.calls import FRAME_DELAY, FRAMES_LATE
 from cellbench.analysis.intervals import Interval
 from cellbench.analysis.ranking import TIE_PCT, Ranking
+from cellbench.analysis.tails import P50, P95, P99
 from cellbench.report.words import listed, name_and_unit, number, title_of
 
 MOST_DIGITS = 9
@@ -26,11 +28,23 @@ DELAY = Measure("delay", "the least queuing delay", "queue_delay_mean_ms", lowes
 FAIRNESS = Measure("fairness", "the highest Jain's index", "jain")
 COMPLETION = Measure("completion time", "the shortest completion time", "completion_mean_s", True)
 VIDEO = Measure("video bitrate", "the highest video bitrate", "video_mbps")
+OF_CALL = [
+    Measure("frame delay", "the least p95 frame delay", FRAME_DELAY, lowest=True),
+    Measure("late or lost frames", "the fewest late or lost frames", FRAMES_LATE, lowest=True),
+]
+OF_ARRIVALS = [
+    Measure(f"{name} completion time", f"the shortest {name} completion time", column, lowest=True)
+    for name, column in (("mean", COMPLETION.column), ("median", P50), ("p95", P95), ("p99", P99))
+]
 
 _NOUNS = {
+    P50: "median completion time",
     "queue_delay_mean_ms": "queuing delay",
     "queue_delay_mean_norm": "queuing delay",
     "retransmit_pct": "retransmission rate",
+    FRAMES_LATE: "share of late or lost frames",
+    "frames_lost_pct": "share of lost frames",
+    "frames_stuck_pct": "share of stuck frames",
     "video_stall_s": "stall time",
     "video_startup_s": "start-up time",
     "video_stalls": "number of stalls",
@@ -44,6 +58,11 @@ _NOUNS = {
 
 def titles(names: list[str], last_word: str = "and") -> str:
     return listed([title_of(name) for name in names], last_word)
+
+
+def each_with(means: dict[str, float], unit: str = "") -> str:
+    """As in "3 s with CUBIC and 2 s with BBR"."""
+    return listed([f"{number(mean)}{unit} with {title_of(name)}" for name, mean in means.items()])
 
 
 def noun_of(column: str) -> str:
@@ -148,26 +167,28 @@ class Difference:
             return f"the same {noun}"
         return f"{size} {adjectives_of(self.column)[ratio < 1]} {noun}"
 
-    def _change(self) -> str:
+    def _change(self, *notes: str) -> str:
         (own, theirs), words = self._means, self._in_words(*self._means)
         bounds = self.name in self.bounded, self.other in self.bounded
-        if all(bounds):
-            return f"{words}, going by lower bounds"
-        if any(bounds):  # the gap can only widen if it is the larger mean that is too low
-            return f"at {'least' if bounds[own < theirs] else 'most'} {words}"
-        return words
+        _, low, high = self.ranking.ratio(self.name, self.other)
+        if all(bounds) or (any(bounds) and low <= 1 <= high):  # "at least" would promise a gap
+            notes = ("going by lower bounds", *notes)
+        elif any(bounds):  # the gap can only widen if it is the larger mean that is too low
+            words = f"at {'least' if bounds[own < theirs] else 'most'} {words}"
+        return words + f" ({'; '.join(notes)})" * bool(notes)
 
     def _is_told_by(self, digits: int) -> bool:
         shown = [as_shown(each, digits) for each in self._means]
         return not self._is_ratio or self._in_words(*shown) == self._in_words(*self._means)
 
-    def _both(self) -> str:
+    def both(self) -> str:
+        """As in "3.1 s against 4.2 s"."""
         digits = next(filter(self._is_told_by, range(3, MOST_DIGITS)), MOST_DIGITS)
         unit = unit_of(self.column)
         return " against ".join(with_digits(each, digits) + unit for each in self._means)
 
     def _of_values(self) -> str:
-        return f"a {self._noun} of {self._both()}"
+        return f"a {self._noun} of {self.both()}"
 
     @property
     def is_slight(self) -> bool:
@@ -182,14 +203,15 @@ class Difference:
     def brief(self) -> str:
         """As in "12% less throughput", or "a Jain's index of 0.98 against 0.61".
 
-        It says "perhaps" of a ratio whose interval leaves open which of the two is ahead.
+        It says "perhaps" of a difference whose interval leaves open which of the two is ahead.
         """
         _, low, high = self.ranking.ratio(self.name, self.other)
         if self.is_slight and not self.bounded:
             is_vague = low < 1 - VAGUE_PCT / 100 or high > 1 + VAGUE_PCT / 100
             return f"{'no clear difference in' if is_vague else 'about the same'} {self._noun}"
         if not self._is_ratio:
-            return self._of_values()
+            _, low, high = self.ranking.difference(self.name, self.other)
+            return self._of_values() + " (perhaps noise)" * (low <= 0 <= high)
         return "perhaps " * (low <= 1 <= high) + self._change()
 
     def in_full(self) -> str:
@@ -201,10 +223,10 @@ class Difference:
             ends = " to ".join(f"{'+' * (end > 0)}{with_digits(end, 2)}" for end in (low, high))
             interval = f" (95% interval of the difference {ends})" * (not math.isnan(low))
             return self._of_values() + interval
-        notes = [] if self.column.endswith("_norm") else [self._both()]
+        notes = [] if self.column.endswith("_norm") else [self.both()]
         if not math.isnan((ratio := self.ranking.ratio(self.name, self.other)).low):
             notes.append(f"95% interval {_of_ratio(ratio)}")
-        return self._change() + f" ({'; '.join(notes)})" * bool(notes)
+        return self._change(*notes)
 
 
 def told_apart(value: float, limit: float) -> str:

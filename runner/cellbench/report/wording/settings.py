@@ -39,6 +39,7 @@ class SettingAnswer:
 
 def _framing(row: Row, is_only_key: bool) -> Framing:
     algorithm, held, key = title_of(row["algorithm"]), row["held"], row["key"]
+    key = key.removeprefix("sysctl.net.ipv4.")  # the title has the whole name
     # Under a title that names the key, 32p says enough, but 76 or true does not.
     is_bare = is_only_key and row["is_choice"] and row["value"][:1].isdigit()
     is_bare = is_bare and not (row["value"].isdigit() or row["baseline"].isdigit())

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from cellbench.analysis.calls import FRAME_DELAY
 from cellbench.analysis.intervals import Values
-from cellbench.analysis.metrics_of_answer import MEAN_DELAYS
+from cellbench.analysis.metrics_of_answer import MEAN_DELAYS, AnswerMetrics, Key
 from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.paired import Evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.analysis.recommendation import Recommendation
+from cellbench.analysis.tails import DOUBLED_OF, P95
+from cellbench.model.user_columns import is_user_column
 from cellbench.report.wording.sentences import Difference
 from cellbench.report.words import title_of
 
@@ -51,12 +54,35 @@ def _worst_in(
         return None
     trace = max(gaps_pct, key=gaps_pct.__getitem__)
     rival = rankings[trace].leader
-    difference = Difference(column, rankings[trace], name, rival).in_full()
+    bounded = [row["algorithm"] for row in rows if row["trace"] == trace and row.get("is_bound")]
+    difference = Difference(column, rankings[trace], name, rival, bounded).in_full()
+    subject = "the call" if column == FRAME_DELAY else "it"
     sentence = (
-        f"{title_of(name)} is furthest behind on {trace}: compared with {title_of(rival)}, it has "
-        f"{difference}."
+        f"{title_of(name)} is furthest behind on {trace}: compared with {title_of(rival)}, "
+        f"{subject} has {difference}."
     )
     return WorstTrace(trace, rival, column, lowest, sentence)
+
+
+def worst_trace_by_tail(
+    choice: Recommendation, metrics: AnswerMetrics, key: Key
+) -> WorstTrace | None:
+    """The worst trace by the completion time that the objective aims at, or else by a p95."""
+    usual = FRAME_DELAY if choice.has_call else P95
+    column = choice.objective.column if choice.objective.column in DOUBLED_OF else usual
+    bounded = metrics.bounded_on_traces(key, column)
+    rows = [
+        {
+            "trace": trace,
+            "algorithm": name,
+            column: mean,
+            "is_bound": name in bounded.get(trace, ()),
+        }
+        for trace, each in metrics.split(key, column, "trace").items()
+        if choice.recommended in each.values
+        for name, mean in Ranking(each).mean.items()
+    ]
+    return _worst_in(column, True, choice.recommended, rows)
 
 
 def worst_trace(
@@ -66,6 +92,11 @@ def worst_trace(
 
     `has_whole_delays` says that their delays leave out no waiting, as in a wired queue.
     """
+    objective = choice.objective
+    if is_user_column(objective.column):
+        return _worst_in(objective.column, objective.lowest, choice.recommended, rows)
+    if choice.workload.is_idle:
+        return None
     found = (
         _worst_in(column, lowest, choice.recommended, rows)
         for column, lowest in _COLUMNS.get(choice.traffic, {}).items()

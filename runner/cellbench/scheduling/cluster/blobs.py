@@ -9,6 +9,7 @@ from pathlib import Path
 from cellbench.guest.interface import Guest
 from cellbench.model.algorithm import Source
 from cellbench.model.run import Run
+from cellbench.model.sizes import ListedSizes
 from cellbench.support.cache import cached_folder
 from cellbench.traces.light import LightService
 from cellbench.traces.model import Steps
@@ -35,10 +36,10 @@ class _Module:
 
 @dataclass(frozen=True)
 class Blob:
-    """A series, a source or a module. Two with the same content are equal."""
+    """A series, sizes, a source or a module. Two with the same content are equal."""
 
     key: str
-    part: Steps | LightService | Source | _Module = field(compare=False)
+    part: Steps | LightService | ListedSizes | Source | _Module = field(compare=False)
 
     def pickled(self) -> bytes:
         return pickle.dumps(self.part)
@@ -50,7 +51,9 @@ def pack(run: Run, guest: Guest) -> tuple[bytes, list[Blob]]:
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, part: object) -> int | None:
-            if isinstance(part, Steps | LightService) and len(part.ends_ms) > INLINE_STEPS:
+            if isinstance(part, Steps | LightService) and len(part.ends_ms) <= INLINE_STEPS:
+                return None
+            if isinstance(part, Steps | LightService | ListedSizes):
                 key = part.checksum
             elif isinstance(part, Source):
                 key = f"{part.checksum} {part.is_ours}"
