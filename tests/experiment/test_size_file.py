@@ -20,6 +20,7 @@ def sizes_in(folder, content):
     [
         "6000\n1500\n2000000\n",
         "# from a log\n\n 6000 \r\n1500\r\n2e6  # a picture",
+        "6.000E+03\n1.500E+03\n2.000E+06\n",
         "bytes\n6000.0\n1500.0\n2000000.0\n",
         '"Size",,\n"6000",,\n"1500",,\n"2000000",,\n,,\n',
         "size (KB)\n6\n1.500\n2000\n",

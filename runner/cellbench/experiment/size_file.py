@@ -68,7 +68,7 @@ def _size_bytes(cell: str, usual_bytes: int) -> int:
         problem = "may be two columns, or one number" if is_grouped else "is not a size"
         raise BadInput(f'"{cell[:40]}" {problem}. {_ONE_COLUMN}')
     unit_bytes = _UNITS[unit.lower()] if unit else usual_bytes
-    if unit_bytes == 1 and (number.denominator > 1 or re.match(r"\d{1,3}\.000(?![\de])", cell)):
+    if unit_bytes == 1 and (number.denominator > 1 or re.match(r"\d{1,3}\.000(?![\deE])", cell)):
         raise BadInput(f'"{cell}" is not whole bytes. Add its unit, or remove the point.')
     if not 1 <= (size_bytes := round(number * unit_bytes)) <= LARGEST_TRANSFER_BYTES:
         raise BadInput(f'"{cell}" is out of range. Remove it, or give 1 byte to 10000GB.')
