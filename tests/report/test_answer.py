@@ -293,6 +293,17 @@ def test_recommendations_are_counted_over_a_sweep():
     ]
 
 
+def test_the_count_over_a_sweep_says_how_many_choices_are_ties():
+    rows = [
+        row
+        for setting, delay_ms in enumerate([10, 10, 20])
+        for row in rows_of(SAME, {"a": [10], "b": [delay_ms]}, setting=str(setting))
+    ]
+    assert lead_counts(results_of(rows).answers) == [
+        "Use a in 3 of 3 settings. The choice is a tie in 2, and clear in none."
+    ]
+
+
 @pytest.mark.parametrize(
     ("ratio", "text"),
     [

@@ -174,7 +174,9 @@ def lead_counts(settings: list[Answer]) -> list[str]:
     parts[0] += f" of {total}"
     parts += [f"none in {counts['']:,}"] * bool(counts[""])
     clear = sum(each.is_clear for each in choices)
-    return [f"Use {listed(parts, most=100)}. The choice is clear in {clear or 'none'}."]
+    ties = sum(len(each.tied) > 1 for each in choices)
+    certainty = f"a tie in {ties:,}, and " * bool(ties) + f"clear in {clear or 'none'}"
+    return [f"Use {listed(parts, most=100)}. The choice is {certainty}."]
 
 
 def robustness_of(made: list[Answer]) -> dict[Key, Robustness]:
