@@ -20,7 +20,6 @@ def _names(prefix: str, endings: str) -> list[str]:
 
 OF_PACING = _tcp(pacing_ca_ratio=120, pacing_ss_ratio=200)
 _OF_ANY_SENDER = OF_PACING | _tcp(
-    autocorking=1,
     base_mss=1024,
     early_retrans=3,
     frto=2,

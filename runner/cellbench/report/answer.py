@@ -108,10 +108,11 @@ def _answer(
     of_workload = WorkloadWords(choice, found)
     caveats += of_workload.caveats()
     has_whole_delays = WIRED_DELAY not in found and not scope.understated_repeats
-    # An unfinished transfer may hide the worst trace.
-    worst = None if scope.cut_short else worst_trace(choice, trace_rows, has_whole_delays)
     if choice.has_call or choice.traffic is Traffic.ARRIVALS:
         worst = worst_trace_by_tail(choice, metrics, key)
+    else:
+        # An unfinished transfer may hide the worst trace.
+        worst = None if scope.cut_short else worst_trace(choice, trace_rows, has_whole_delays)
     of_worst = [worst.sentence] if worst else []
     has_leaders = choice.recommended and (scope.flows == 1 or choice.has_call)
     leaders = [leaders_sentence(rankings)] if has_leaders and not choice.workload else []

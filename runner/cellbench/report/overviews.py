@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from cellbench.analysis.calls import is_call
 from cellbench.analysis.columns import COMPARISON
 from cellbench.analysis.fairness import RUN
 from cellbench.analysis.measured import Measured
@@ -34,7 +35,7 @@ def rival_names(results: Measured) -> list[str]:
 
 def harm_columns(results: Measured, names: list[str]) -> list[str]:
     """Leaves out calls: one can keep all its goodput, and still have most of its frames late."""
-    calls = set(results.runs["flow_name"][results.runs["kind"] == "call"])
+    calls = set(results.runs["flow_name"][is_call(results.runs)])
     return [f"harm_{name}" for name in names if name not in calls]
 
 
