@@ -11,6 +11,7 @@ import cellbench
 from cellbench.support.errors import BadInput
 
 MANUAL = Path(__file__).parents[2] / "docs/own-programs.md"
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
 FETCH = "curl -sSf --noproxy '*' -o /dev/null $MAHIMAHI_BASE/page"
 WEB = """[workload.web]
 algorithm = ["cubic", "bbr"]
@@ -27,16 +28,25 @@ def page(here):
     (here / "page").write_bytes(bytes(300_000))
 
 
+def numbers_in(sentence):
+    return [float(each) for each in NUMBER.findall(sentence)]
+
+
 @pytest.mark.guest
-def test_the_manuals_example_runs_as_written(here, monkeypatch):
+@pytest.mark.parametrize("library_path", ["", "/none/a:/none/b:/none/c"])
+def test_the_manuals_example_runs_as_written(here, monkeypatch, library_path):
+    """Its numbers move by a few percent with the host's programs, as with a longer search path."""
     monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setenv("LD_LIBRARY_PATH", library_path)
     section = MANUAL.read_text().partition("## Your own numbers")[2]
     (here / "page").write_bytes(bytes(1_000_000))
     (here / "e.toml").write_text(re.findall(r"(?s)```toml\n(.*?)```", section)[0])
     results = cellbench.run("e.toml", out="out", figures=False)
     # The client ends with its download, so curl's clock and the link's must agree.
     assert results.runs["user_load_s"].tolist() == approx(list(results.runs["window_s"]), abs=0.02)
-    assert results.answers[0].headline in " ".join(section.replace("\n> ", " ").split())
+    headline, quoted = results.answers[0].headline, " ".join(re.findall(r"(?m)^> (.*)", section))
+    assert NUMBER.split(headline) == NUMBER.split(quoted)
+    assert numbers_in(headline) == approx(numbers_in(quoted), rel=0.1)
     means = results.runs.groupby("algorithm")["user_load_s"].mean().to_dict()
     for name in ("runs", "traces", "summary"):
         stored = pd.read_csv(f"out/{name}.csv", usecols=["algorithm", "user_load_s"])
