@@ -19,6 +19,7 @@ test: lint test-quick setup
 
 test-all: test
 	tools/install-packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	-tools/install-packages linux-source-6.1 # Debian 12 has it; elsewhere its tests skip
 	$(PYTEST) -m 'slow and not shipping'
 	docker image inspect cellbench-base >/dev/null 2>&1 || $(MAKE) base-image
 	BASE_IMAGE=cellbench-base $(BIN)/pytest -m shipping
@@ -44,6 +45,7 @@ fidelity: setup
 bench: setup
 	$(BIN)/python bench/speed.py
 	$(BIN)/python bench/growth.py
+	$(BIN)/python bench/steps.py
 
 fuzz: setup
 	$(BIN)/python fuzz/readers.py 20000 fuzz/samples/* tests/fixtures/*.json \

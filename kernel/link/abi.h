@@ -18,6 +18,9 @@
 #define REQUEST_BYTES 328      /* for an open-loop transfer */
 #define MOST_OPEN_CONNECTIONS 14000
 #define HEARTBEAT_MS 20	       /* link.heartbeat grows by a byte this often, in virtual time */
+#define LOG_LIMIT_BYTES 32000000
+#define MAX_PROBES 32 /* in one run */
+#define PROBE_NAME_BYTES 32
 
 /* The path is a qdisc with this handle. Its classes take the bottleneck's queue and the pacer. */
 #define PATH_HANDLE 0x10000
@@ -82,7 +85,7 @@ struct packet_record {
 /* flows.samples: one for each flow at each interval. Counts run from the start. */
 struct sample {
 	__u64 received_bytes, pacing_bytes_per_s;
-	__u32 time_ms, flow, srtt_us, cwnd, in_flight, retransmitted, receiver_limited_ms;
+	__u32 time_ms, flow, srtt_us, cwnd, ssthresh, in_flight, retransmitted, receiver_limited_ms;
 	__u16 tcp_state;
 	__u16 timeouts;  /* it wraps, as the kernel's own count does */
 	__u32 bbr_bytes; /* how much of the rest is filled: 0, 20 for BBRv1, or all */
@@ -93,6 +96,37 @@ struct sample {
 	__u8 mode, phase, variant_detail, version;
 	__u32 inflight_lo, inflight_hi, extra_acked;
 } __attribute__((packed));
+
+enum probe_kind { PROBE_UNSET, PROBE_UNSIGNED, PROBE_SIGNED, PROBE_DOUBLE };
+
+/* flows.probes: one for each sample, if any probe is set. flows.probe_names has the names. */
+struct probe_values {
+	__u64 values[MAX_PROBES];
+	__u8 kinds[MAX_PROBES];
+};
+
+/* What an algorithm on the host is sent at each step of a connection. */
+struct step_report {
+	__u64 connection, flow;
+	__u64 is_last; /* it then takes no answer */
+	__u64 time_ns, cwnd, pacing_bytes_per_s, in_flight, mss_bytes, tcp_state, is_app_limited;
+	__u64 srtt_us, min_rtt_us, latest_rtt_us;
+	__u64 sample_packets, sample_us; /* TCP's latest sample of the delivery rate */
+	/* Counts from the connection's start. Those of packets wrap at 32 bits. */
+	__u64 rtt_sum_us, rtt_count, sent, delivered, lost, retransmitted, ce_marks, timeouts;
+};
+
+/* Its answer: this, and then a step_probe for each probe. */
+struct step_action {
+	__u64 cwnd;		  /* 0: as before */
+	__u64 pacing_bytes_per_s; /* 0: no pacing */
+	__u64 interval_ms, probe_count;
+};
+
+struct step_probe {
+	char name[PROBE_NAME_BYTES];
+	__u64 bits; /* of a double */
+};
 
 /* PATH.totals: this, then stage_counters for each stage, then entry_counters for each flow. */
 struct path_counters {

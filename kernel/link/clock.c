@@ -11,7 +11,7 @@ bool clock_start_at(u64 monotonic_ns)
 {
 	if (start_ns || monotonic_ns <= ktime_get_ns())
 		return false;
-	start_ns = monotonic_ns;
+	start_ns = printk_time_zero_ns = monotonic_ns;
 	return true;
 }
 

@@ -182,13 +182,14 @@ static void sample_sender(struct sample *sample, struct sock *sk)
 {
 	const struct tcp_congestion_ops *algorithm = inet_csk(sk)->icsk_ca_ops;
 	const struct tcp_sock *tp = tcp_sk(sk);
-	union tcp_cc_info info;
+	union tcp_cc_info info = {};
 	int attribute = 0;
 	size_t bytes = 0;
 
 	sample->pacing_bytes_per_s = sk->sk_pacing_status ? sk->sk_pacing_rate : 0;
 	sample->srtt_us = tp->srtt_us >> 3;
 	sample->cwnd = tcp_snd_cwnd(tp);
+	sample->ssthresh = tp->snd_ssthresh;
 	sample->in_flight = tcp_packets_in_flight(tp);
 	sample->tcp_state = inet_csk(sk)->icsk_ca_state;
 	if (algorithm->get_info)
@@ -205,14 +206,16 @@ static void write_sample(u32 index, u32 time_ms)
 	struct sample sample = { .time_ms = time_ms, .flow = index };
 	struct sock *sk = shown_sender(&flows[index]);
 	struct sums sums = sums_of(&flows[index]);
+	bool is_sending = sk && sk->sk_state == TCP_ESTABLISHED && time_ms <= flow_plans[index].stop_ms;
 
 	sample.received_bytes = sums.counters.received_bytes;
 	sample.retransmitted = sums.retransmitted;
 	sample.timeouts = sums.timeouts;
 	sample.receiver_limited_ms = sums.counters.receiver_limited_ms;
-	if (sk && sk->sk_state == TCP_ESTABLISHED && time_ms <= flow_plans[index].stop_ms)
+	if (is_sending)
 		sample_sender(&sample, sk);
 	host_file_write(samples, &sample, sizeof(sample));
+	probes_sample(is_sending ? sk : NULL);
 }
 
 /* Whether the connection has ended. One that has yet to connect is closed, but not shut down. */
@@ -281,6 +284,7 @@ void flows_record(u32 finished_ms)
 		host_file_read(checkpoints, &next_checkpoint_ms, sizeof(next_checkpoint_ms));
 	if (is_last) {
 		host_file_flush(samples);
+		probes_flush();
 		host_file_flush(totals);
 	}
 }

@@ -31,6 +31,7 @@ static enum hrtimer_restart tick(struct hrtimer *unused)
 		streams_wake_readers();
 	if (next_ms)
 		flows_record(next_ms - 1);
+	steps_tick(next_ms, end_ms);
 	paths_tick(next_ms++);
 	hrtimer_add_expires_ns(&timer, NSEC_PER_MSEC);
 	return HRTIMER_RESTART;
@@ -96,8 +97,10 @@ static int __init cellbench_init(void)
 	if (!proc_create(CELLBENCH_CONTROL, 0200, NULL, &control_ops))
 		return -ENOMEM;
 	flows_init();
+	probes_init();
 	real_time_init();
-	return sender_init() ?: streams_init() ?: register_qdisc(&path_qdisc_ops);
+	return kernel_log_init() ?: sender_init() ?: streams_init() ?: steps_init() ?:
+	       register_qdisc(&path_qdisc_ops);
 }
 
 module_init(cellbench_init);

@@ -37,6 +37,19 @@ void flows_watch_program(void);
 bool flows_have_program(void);
 void flows_shorten(u32 by_ms);
 
+/* probes.c */
+void probes_init(void);
+void probes_set(const struct sock *sk, const char *name, u64 bits, enum probe_kind kind);
+void probes_sample(const struct sock *sk);
+void probes_flush(void);
+
+/* steps.c */
+int steps_init(void);
+void steps_tick(u32 now_ms, u32 end_ms);
+
+/* kernel_log.c */
+int kernel_log_init(void);
+
 /* sender.c */
 int sender_init(void);
 int send_some_zeros(struct socket *socket, u64 most_bytes, unsigned int flags);

@@ -36,8 +36,8 @@ _HOMES |= dict.fromkeys(("trace_library", "trace_series"), "traces.frames")
 
 def __getattr__(name: str) -> object:
     """Imports each part when it is needed: --help is quick, and only `run` needs Linux."""
-    if name == "analysis":
-        return import_module("cellbench.analysis")
+    if name in ("analysis", "gym"):
+        return import_module(f"cellbench.{name}")
     if name not in _HOMES:
         raise AttributeError(name)
     return getattr(import_module(f"cellbench.{_HOMES[name]}"), name)

@@ -3,16 +3,13 @@
 import shutil
 
 import pytest
+from own_code import metrics
 
 import cellbench
 from cellbench.guest.kernel import kernel
 from cellbench.results.columns import MEASURED
 
 ROUGH = {"traces": "mahimahi/Verizon-LTE-short", "loss": "1%", "repeats": 2}
-
-
-def metrics(runs, algorithm):
-    return runs[runs["algorithm"] == algorithm][list(MEASURED)].fillna(-1).to_numpy().tolist()
 
 
 @pytest.mark.parametrize("engine", ["fast", "mahimahi"])

@@ -30,7 +30,7 @@ from cellbench.engines import execute
 EXPERIMENT, STORED = (Path(__file__).with_name(name) for name in ("runs.toml", "runs.json"))
 CASES = list(tomllib.loads(EXPERIMENT.read_text())["case"])
 TABLES, FILES = ("series.parquet", "transfers.parquet"), ("server.pcap", "mm-link.log")
-ADDED_COLUMNS = ["drops", "timeouts"]  # of the series, since version 0.1.0
+ADDED_COLUMNS = ["drops", "timeouts", "ssthresh"]  # of the series, since version 0.1.0
 
 
 def checksum(data):

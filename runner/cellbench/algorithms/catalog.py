@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from cellbench.algorithms.source import self_contained_code, source_in_kernel, source_of_file
-from cellbench.model.algorithm import MAX_NAME_LENGTH, Algorithm, module_name
+from cellbench.model.algorithm import MAX_NAME_LENGTH, Algorithm, Source, module_name
 from cellbench.support.errors import BadInput, suggest
 from cellbench.support.paths import data_folder
 
@@ -22,6 +22,7 @@ class Entry:
     aliases: list[str] = field(default_factory=list)
     readings: list[str] = field(default_factory=list)  # where we had to choose
     note: str = ""  # what a reader of its results must know
+    is_reserved: bool = True  # a user's variant, workload or C file cannot have its name
     limits: dict[str, tuple[int, int, str, str]] = field(default_factory=dict)
 
     @property
@@ -66,6 +67,11 @@ def catalog() -> dict[str, Entry]:
     return {name: Entry(name, **entry) for name, entry in entries.items()}
 
 
+@cache
+def built_in_sources() -> set[Source | None]:
+    return {entry.algorithm().source for entry in catalog().values()}
+
+
 def notes_on(algorithms: Iterable[Algorithm]) -> list[str]:
     """The notes of the built-in algorithms among these, and of those that they are variants of."""
     sources = {algorithm.source for algorithm in algorithms}
@@ -82,6 +88,10 @@ def lookup(name: str) -> Entry | None:
         if _plain(name) in map(_plain, (entry.name, entry.title, *entry.aliases)):
             return entry
     return None
+
+
+def is_reserved(name: str) -> bool:
+    return bool((entry := lookup(name)) and entry.is_reserved)
 
 
 def find_entry(name: str, other_names: tuple[str, ...] = ()) -> Entry:

@@ -15,6 +15,11 @@ MAX_SOURCE_BYTES = 10_000_000
 _LOCAL_INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
 
 
+def is_source_file(name: str) -> bool:
+    """Whether the name is that of a user's algorithm, in C or in Python."""
+    return name.endswith((".c", ".py"))
+
+
 def source_of_file(path: Path, is_ours: bool = False) -> Source:
     marked = "".join(_lines(path.resolve(), marks_lines=True))
     return Source(digest(self_contained_code(path)), marked, is_ours)
@@ -43,7 +48,7 @@ def source_files(path: Path) -> dict[Path, Path | None]:
             places[file] = place if places[file] == place else None
             return
         places[file] = place
-        for line in _read(file).split("\n"):
+        for line in read_source(file).split("\n"):
             if found := _header(file, line):
                 name, header = found
                 has_place = place and not Path(name).is_absolute()
@@ -61,10 +66,10 @@ def _header(includer: Path, line: str) -> tuple[str, Path] | None:
     return None
 
 
-def _read(path: Path) -> str:
+def read_source(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_SOURCE_BYTES:
-            raise BadInput(f"{path} is over 10 MB. Name the C source of a kernel module.")
+            raise BadInput(f"{path} is over 10 MB. Name the source of an algorithm.")
         return decoded(path.read_bytes())
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
@@ -81,7 +86,7 @@ def _lines(path: Path, marks_lines: bool, includers: tuple[Path, ...] = ()) -> I
         return f"#line {line_number} {quoted}\n" if marks_lines else ""
 
     yield mark(1)
-    for number, line in enumerate(_read(path).rstrip("\n").split("\n"), 1):
+    for number, line in enumerate(read_source(path).rstrip("\n").split("\n"), 1):
         if not (found := _header(path, line)):
             yield line + "\n"
             continue

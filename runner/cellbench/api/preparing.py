@@ -38,5 +38,5 @@ def prepare(experiment: Experiment, guest: Guest) -> Prepared:
     inputs = gather_inputs(experiment)
     notes = [*notes_on_copies(experiment, inputs, before)]
     notes += [INCOMPLETE_NOTE] * any(planned.run.program for planned in plan.runs)
-    plan.notes = dict.fromkeys(notes) | plan.notes  # first, as the report cuts them
+    plan.put_notes_first(notes)
     return Prepared(experiment, plan, inputs, of_index)

@@ -1,5 +1,6 @@
 """cellbench algorithms ..."""
 
+import json
 import re
 import shlex
 from dataclasses import asdict, replace
@@ -13,6 +14,7 @@ from rich.table import Table
 
 from cellbench.cli.options import AsJson, print_json
 from cellbench.support.errors import BadInput
+from cellbench.support.messages import log
 from cellbench.support.terminal import print_table, results_console
 
 app = typer.Typer(help="List, inspect and copy congestion controls.", no_args_is_help=True)
@@ -35,9 +37,31 @@ def list_algorithms(as_json: AsJson = False) -> None:
     results_console.print("\nFor parameters and defaults: cellbench algorithms show NAME")
 
 
+def _show_python(name: str, as_json: bool) -> None:
+    from cellbench.algorithms.python_file import load
+    from cellbench.support.own_files import Folder
+
+    loaded = load(name, Folder().start(name))
+    defaults = {
+        key: "" if key in loaded.required else json.dumps(value)
+        for key, value in sorted(loaded.defaults.items())
+    }
+    files = [file for file, _ in loaded.script.files]
+    if as_json:
+        parameters = [{"name": key, "default": text} for key, text in defaults.items()]
+        print_json({"name": Path(name).stem, "parameters": parameters, "files": files})
+        return
+    table = Table("parameter", "default", box=box.SIMPLE_HEAD, show_edge=False)
+    for row in defaults.items():
+        table.add_row(*row)
+    print_table(table)
+    if files:
+        results_console.print(f"\nIts runs are done again if these change: {', '.join(files)}")
+
+
 @app.command()
 def show(
-    name: Annotated[str, typer.Argument(help="A built-in name, or a C file.")],
+    name: Annotated[str, typer.Argument(help="A built-in name, or a file in C or Python.")],
     as_json: AsJson = False,
 ) -> None:
     """Source, parameters and defaults, and where we had to choose between readings."""
@@ -46,6 +70,9 @@ def show(
     from cellbench.guest.choose import default_guest
     from cellbench.guest.parameters import parameters_of
 
+    if name.endswith(".py"):
+        _show_python(name, as_json)
+        return
     guest = default_guest()
     [algorithm] = choose(name, {}, Path(), partial(parameters_of, guest))
     entry, settings = lookup(name), dict(algorithm.parameters)
@@ -53,6 +80,8 @@ def show(
         replace(each, default=str(settings.get(each.name, each.default)))
         for each in parameters_of(guest, algorithm).values()
     ]
+    for note in guest.notes_on(algorithm):
+        log.warning(note)
     if as_json:
         about = {"source": entry.origin, "readings": entry.readings} if entry else {}
         print_json({"name": algorithm.label, **about, "parameters": [*map(asdict, parameters)]})

@@ -2,7 +2,8 @@
 
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -28,6 +29,8 @@ from cellbench.measure.transfers import read_transfers
 from cellbench.model.identity import describe
 from cellbench.model.run import RecordingOptions, Run
 from cellbench.model.run_files import LINK_LOG, LOG, PCAP, SERIES, TRANSFERS
+from cellbench.stepping.leftovers import note_unlisted_reads, printed_text
+from cellbench.stepping.processes import python_processes
 from cellbench.support.code_digest import python_digest
 from cellbench.support.digest import digest
 
@@ -100,25 +103,34 @@ def execute(
     out: Path,
     stop: threading.Event | None = None,
     on_measured: Callable[[Flows], None] = lambda _: None,
+    step_fds: Mapping[str, int] | None = None,
 ) -> Flows:
     """Does the run, and returns each flow's metrics. Even a run that fails leaves its log.
 
     `on_measured` is given the metrics before the recordings are written, which takes more memory.
+    `step_fds` has the channel of any algorithm whose steps the caller answers.
     """
     with guest_root() as root:
-        job, caution = ENGINES[run.engine].prepare(run, options, root), ""
+        job = replace(ENGINES[run.engine].prepare(run, options, root), step_fds=step_fds or {})
+        caution, printed = "", root.with_name("python.log")  # out of the guest's sight
         # Set aside untouched, so that a ulimit stops the run before it begins, and not at its end.
         memory_for_measuring = bytes(MEASURING_BYTES)
         try:
-            if run.program:
-                outcome = run_workload(run, job, guest, root, out, stop)
-                run, counters, caution = outcome.run, outcome.counters, "; ".join(outcome.cautions)
-            else:
-                guest.run(job, root, stop)
-                counters = read_counters(job, root)
+            with (
+                printed.open("ab") as output,
+                python_processes(job, printed.parent, output) as stepped,
+            ):
+                if run.program:
+                    outcome = run_workload(run, stepped.job, guest, root, out, stop)
+                    run, counters = outcome.run, outcome.counters
+                    caution = "; ".join(outcome.cautions)
+                else:
+                    guest.run(stepped.job, root, stop)
+                    counters = read_counters(job, root)
         finally:
-            (out / LOG).write_text(guest.log(root))
+            (out / LOG).write_text(guest.log(root) + printed_text(printed))
         del memory_for_measuring
+        note_unlisted_reads(stepped.unlisted_reads, out)
         measured = measure(run, options, counters, root, out)
         flows: Flows = [{**metrics, "caution": caution} for metrics in measured]
         if run.program:

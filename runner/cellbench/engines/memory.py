@@ -17,7 +17,8 @@ BASE_MB = {"fast": 48, "mahimahi": 160}
 PROGRAM_MB = 2048  # the host gives only what is touched
 
 
-def _in_flight_bytes(run: Run, is_upward: bool) -> float:
+def most_in_flight_bytes(run: Run, is_upward: bool) -> float:
+    """What the path holds at its peak rate, with its queues full."""
     bottleneck, offered_bytes = run.direction(is_upward).bottleneck, run.offered_bytes(is_upward)
     assert bottleneck.rate_bps is not None
     rtt_ms = run.down.longest_delay_ms + run.up.longest_delay_ms
@@ -55,7 +56,7 @@ def _open_loop_bytes(run: Run, index: int) -> float:
 
 def memory_mb(run: Run) -> int:
     """The kernel's own need, plus four times what can be in flight, for loss recovery."""
-    packet_bytes = 4 * sum(_in_flight_bytes(run, is_upward) for is_upward in run.data_directions)
+    packet_bytes = 4 * sum(most_in_flight_bytes(run, way) for way in run.data_directions)
     socket_bytes = CONNECTION_BYTES * sum(_connections(run, flow) for flow in run.flows)
     socket_bytes += sum(_open_loop_bytes(run, index) for index in run.open_loop_flows)
     fixed_mb = BASE_MB[run.engine] + 2 * len(run.flows) + (PROGRAM_MB if run.program else 0)

@@ -1,9 +1,12 @@
 """What a case sweeps, with each name of a trace or an algorithm looked up."""
 
+from dataclasses import replace
 from itertools import product
+from pathlib import PurePath
 from typing import Any
 
-from cellbench.algorithms.choose import ParametersOf, choose
+from cellbench.algorithms.choose import ParametersOf, choose, has_namesake
+from cellbench.algorithms.source import is_source_file
 from cellbench.declarations.key import Role
 from cellbench.declarations.point import Choice, Point
 from cellbench.experiment.flows import UDP_KEYS, flow_names
@@ -12,7 +15,7 @@ from cellbench.experiment.read import Experiment, Settings
 from cellbench.experiment.size_file import read_sizes, short_name
 from cellbench.experiment.workloads import read_workload
 from cellbench.link.bottleneck import LINUX_QUEUES
-from cellbench.model.algorithm import Algorithm
+from cellbench.model.algorithm import Algorithm, module_name
 from cellbench.model.run import Program
 from cellbench.support.errors import BadInput, at
 from cellbench.traces.library import Lookup, find_traces
@@ -23,6 +26,14 @@ def _is_of_setting(name: str) -> bool:
     """Whether each value of the key is a setting of its own, within which results are compared."""
     key = declaration_of(name)
     return key.takes_list and key.role is not Role.COMPARED
+
+
+def _algorithm_names(experiment: Experiment) -> list[str]:
+    """What any case names as an algorithm."""
+    settings = (each for case in experiment.cases.values() for each in case.items())
+    keys = ("algorithms", "algorithm", "against")
+    listed = (given.values for key, given in settings if key.rpartition(".")[2] in keys)
+    return [name for names in listed for name in names if isinstance(name, str)]
 
 
 class Axes:
@@ -98,7 +109,11 @@ class Axes:
         if text not in experiment.workloads:
             with at(given.place):
                 folder = experiment.folder if text in experiment.variants else given.folder
-                return choose(text, experiment.variants, folder, self._parameters_of)
+                chosen = choose(text, experiment.variants, folder, self._parameters_of)
+            if is_source_file(text) and has_namesake(text, _algorithm_names(experiment)):
+                label = PurePath(text).name
+                return [replace(each, label=label, name=module_name(label)) for each in chosen]
+            return chosen
         if key != "algorithms":
             raise BadInput(
                 f"{given.place}: the workload {text} can only be the flow under test. "

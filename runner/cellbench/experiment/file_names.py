@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cellbench.algorithms.source import is_source_file
 from cellbench.experiment.keys import KEYS
 from cellbench.experiment.read import Experiment, Given
 from cellbench.support.errors import at
@@ -35,7 +36,7 @@ def _renamed_value(key: str, value: Any, folder: Folder, rename: Rename) -> Any:
         return type(value)(_renamed_value(key, each, folder, rename) for each in value)
     if not isinstance(value, str):
         return value
-    if key in ALGORITHM_KEYS and value.endswith(".c"):
+    if key in ALGORITHM_KEYS and is_source_file(value):
         return rename(value, folder)
     if key == "size_file" and KEYS[key].parse(value):
         return rename(value.strip(), folder)
@@ -72,7 +73,7 @@ def _renamed(experiment: Experiment, rename: Rename) -> Experiment:
 
 
 def file_names(experiment: Experiment) -> list[Written]:
-    """Each name of a C file, of the user's traces, or of a file of sizes, once."""
+    """Each name of an algorithm's file, of the user's traces, or of a file of sizes, once."""
     found: dict[Written, None] = {}
 
     def collect(name: str, folder: Folder) -> str:
@@ -101,7 +102,7 @@ def _endings(name: str) -> Iterator[tuple[str, Path]]:
     head = head_of(name)
     path = Path(head).resolve() / name.removeprefix(head).lstrip("/")
     shortest = path
-    if not name.endswith(".c"):
+    if not is_source_file(name):
         shortest = next(filter(os.path.exists, (path, *path.parents)))
         if not (shortest == path or shortest.is_file() or glob.has_magic(name)):
             return
@@ -150,7 +151,7 @@ def absolute_traces(experiment: Experiment) -> list[str]:
     settings = (each for case in experiment.cases.values() for each in case.items())
     of_sizes = {name for key, given in settings if "size_file" in key for name in given.values}
     names = (name for name, _ in file_names(experiment) if name not in of_sizes)
-    return [name for name in names if name.startswith("/") and not name.endswith(".c")]
+    return [name for name in names if name.startswith("/") and not is_source_file(name)]
 
 
 def with_short_names(experiment: Experiment) -> Experiment:

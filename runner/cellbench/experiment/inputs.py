@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cellbench.algorithms.choose import from_file
-from cellbench.algorithms.source import self_contained_code, source_files
+from cellbench.algorithms.python_file import read_script
+from cellbench.algorithms.source import is_source_file, self_contained_code, source_files
 from cellbench.experiment.file_names import file_names
 from cellbench.experiment.read import Experiment
+from cellbench.support.digest import sha256_of
 from cellbench.support.errors import BadInput
 from cellbench.support.own_files import Start, stamp_of
 
@@ -35,14 +37,6 @@ class Inputs:
     names: dict[str, list[str]] = field(default_factory=dict)  # by where they start in it
 
 
-def sha256_of(path: Path) -> str:
-    """The file's checksum, or an empty one if there is no such file."""
-    if not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _code(path: Path) -> dict[Path, InputFile]:
     """A C file and its headers, by the paths at which the `#include`s look for them.
 
@@ -61,6 +55,12 @@ def _files_of(name: str, start: Start) -> dict[Path, InputFile]:
     base = start.folder.resolve()
     if name.endswith(".c"):
         return _code(base / start.tail(name))
+    if name.endswith(".py"):  # they were read by their real folder, to which a link may lead
+        written = Path(os.path.normpath(base / start.tail(name))).parent
+        real = written.resolve()
+        return {
+            written / path.relative_to(real): InputFile(path, True) for path in start.files_read
+        }
     return {
         Path(os.path.normpath(base / os.path.relpath(path, start.folder))): InputFile(path, False)
         for path in start.files_read
@@ -95,9 +95,12 @@ def gather_inputs(experiment: Experiment) -> Inputs:
     """Reads the files of an experiment that was just planned, so that later edits do not count."""
     names = file_names(experiment)
     for name, folder in names:
-        if name.endswith(".c") and not folder.start(name).files_read:
+        if is_source_file(name) and not folder.start(name).files_read:
             with suppress(BadInput):  # the source of a variant that no run uses
-                from_file(name, folder)
+                if name.endswith(".c"):
+                    from_file(name, folder)
+                else:
+                    read_script(name, folder.start(name))
     # In this order, a result folder that is run into itself keeps its layout.
     names.sort(key=lambda each: each[0])
     starts = [(name, folder.start(name)) for name, folder in names]
@@ -107,7 +110,7 @@ def gather_inputs(experiment: Experiment) -> Inputs:
         for name, start in (each for each in starts if each[1].files_read):
             files, base = _files_of(name, start), start.folder.resolve()
             root = os.path.commonpath([base, *(path.parent for path in files)])
-            kind = ALGORITHMS if name.endswith(".c") else TRACES
+            kind = ALGORITHMS if is_source_file(name) else TRACES
             if (kind, root) not in copied_roots:
                 counts[kind] += 1
                 copied_roots[kind, root] = Path(

@@ -27,7 +27,7 @@ _COMPARED = (
         Role.COMPARED,
         text,
         ["cubic", "bbr", "bbr2", "adaptive", "bbr2plus"],
-        "Built-in names, variants, or C files of your own.",
+        "Built-in names, variants, or C or Python files of your own.",
         "See [algorithms](algorithms.md). A [workload](own-programs.md) can stand here too.",
     ),
     Key(

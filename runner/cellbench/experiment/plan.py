@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
 from cellbench.algorithms.catalog import notes_on
 from cellbench.algorithms.choose import ParametersOf
+from cellbench.algorithms.python_file import notes_on_files
 from cellbench.declarations.point import Choice, Point
 from cellbench.experiment.axes import Axes
 from cellbench.experiment.conflicts import notes_on_conflicts, refuse_conflicts
@@ -52,6 +53,7 @@ class Planned:
     is_solo: bool = False  # it is there only for another run's harm
     solos: tuple[Run, ...] = ()  # for harm: the same run with the flows of one name only
     unchanged: Run | None = None  # for robustness: the run of which this is a variation
+    offsets_ms: range = range(1)  # those from which the run's own was drawn
 
     @property
     def is_left_unchanged(self) -> bool:
@@ -86,6 +88,16 @@ class Plan:
     def all_runs(self) -> list[Planned]:
         return self.runs + self.varied_runs
 
+    @property
+    def algorithms(self) -> list[Algorithm]:
+        """Those of its flows, each once."""
+        flows = (flow for planned in self.runs for flow in planned.run.flows)
+        return list(dict.fromkeys(flow.algorithm for flow in flows if flow.algorithm))
+
+    def put_notes_first(self, notes: Iterable[str]) -> None:
+        """Adds notes that must not be among those that the report cuts."""
+        self.notes = dict.fromkeys(notes) | self.notes
+
 
 def solos_of(runs: Sequence[Planned]) -> list[Planned]:
     """The solo runs that these need, each once."""
@@ -106,8 +118,7 @@ def plan_experiment(experiment: Experiment, parameters_of: ParametersOf) -> Plan
         runs = [each.run for each in plan.runs[first:]]
         plan.notes |= dict.fromkeys(check_sysctls(settings, runs, experiment.is_shell))
     plan.runs += solos_of(plan.runs)
-    algorithms = (f.algorithm for each in plan.runs for f in each.run.flows if f.algorithm)
-    plan.notes = dict.fromkeys(notes_on(algorithms)) | plan.notes  # first, as the report cuts them
+    plan.put_notes_first([*notes_on(plan.algorithms), *notes_on_files(plan.algorithms)])
     return plan
 
 
@@ -115,14 +126,22 @@ def _draw(*about: object) -> int:
     return int(digest(repr(about))[:8], 16)
 
 
-def _offset_ms(seed: int, repeat: int, path: Path, duration_ms: int) -> int:
+def _offsets_ms(point: Point, path: Path) -> range:
+    """Where in the trace a run may start."""
+    if point["offset"] is not None:
+        return range(point["offset"], point["offset"] + 1)
+    if not (periods_ms := path.periods_ms) or path.down.bottleneck.rate_bps is None:
+        return range(1)
+    has_room = min(periods_ms) >= 2 * point["duration"]  # to start anywhere without looping
+    return range(min(periods_ms) - point["duration"] + 1 if has_room else max(periods_ms))
+
+
+def _offset_ms(seed: int, repeat: int, path: Path, offsets_ms: range) -> int:
     """Where in the trace a repeat starts. Later ones start elsewhere, to be new evidence."""
     rate_bps = path.down.bottleneck.rate_bps
-    if not repeat or not (periods_ms := path.periods_ms) or rate_bps is None:
-        return 0
-    has_room = min(periods_ms) >= 2 * duration_ms  # to start anywhere useful without looping
-    choices = min(periods_ms) - duration_ms + 1 if has_room else max(periods_ms)
-    return _draw(seed, repeat, rate_bps.checksum) % choices
+    if not repeat or rate_bps is None:
+        return offsets_ms[0]
+    return offsets_ms[_draw(seed, repeat, rate_bps.checksum) % len(offsets_ms)]
 
 
 def _run(point: Point, path: Path, flows: Sequence[Flow]) -> Run:
@@ -285,12 +304,14 @@ class _Case:
         if any(window_may_stick(family[0]) for family in families):
             self.noted.append(replace(trace, notes=(STUCK_WINDOW_NOTE,)))
             labels["trace_note"] = f"{labels['trace_note']} {STUCK_WINDOW_NOTE}".strip()
+        offsets_ms = _offsets_ms(point, path)
         for seed, repeat in draws:
-            offset_ms, run_seed = point["offset"], _draw(seed, repeat) if repeat else seed
-            if offset_ms is None:
-                offset_ms = _offset_ms(seed, repeat, path, point["duration"])
+            run_seed = _draw(seed, repeat) if repeat else seed
+            offset_ms = _offset_ms(seed, repeat, path, offsets_ms)
             looped = any(not 0 <= offset_ms <= period - point["duration"] for period in periods_ms)
             for family in families:
                 run, *solos = (replace(each, offset_ms=offset_ms, seed=run_seed) for each in family)
                 own_labels = labels | {"repeat": repeat, "looped": looped}
-                yield Planned(run, self.options, own_labels, solos=tuple(solos))
+                yield Planned(
+                    run, self.options, own_labels, solos=tuple(solos), offsets_ms=offsets_ms
+                )

@@ -87,7 +87,7 @@ def _expectation(keys: Schema) -> Schema:
 
 def experiment_schema() -> Schema:
     keys: Schema = {name: {"$ref": f"#/definitions/{name}"} for name in KEYS}
-    algorithm = {"description": "A built-in algorithm, a variant or a C file."}
+    algorithm = {"description": "A built-in algorithm, a variant, or a file in C or Python."}
     flow = _table("One flow, [flow.NAME].", {k: _of_key(v) for k, v in FLOW_KEYS.items()})
     variant = {"base": _text("The algorithm that it tunes."), "source": _text("Or a C file.")}
     workload = {

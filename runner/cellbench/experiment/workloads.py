@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from cellbench.algorithms.catalog import lookup
+from cellbench.algorithms.catalog import is_reserved
 from cellbench.algorithms.choose import ParametersOf, choose
 from cellbench.algorithms.selectable import apart_from, selectable_beside
 from cellbench.experiment.flows import with_distinct_modules
@@ -120,7 +120,7 @@ def _workload(
     name: str, experiment: Experiment, parameters_of: ParametersOf
 ) -> tuple[Program, list[Algorithm]]:
     table = experiment.workloads[name]
-    if lookup(name) or name in experiment.variants:
+    if is_reserved(name) or name in experiment.variants:
         raise BadInput(f"an algorithm has this name. Choose another, such as my_{name}.")
     if not re.fullmatch(r"[\w-]+", name):
         raise BadInput("this name is not valid. Use letters, digits, _ and - only.")

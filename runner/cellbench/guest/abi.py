@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 SERVER_ADDRESS = "10.9.0.1"
 MAX_STAGES = 16
 HEARTBEAT_MS = 20
+LOG_LIMIT_BYTES = 32_000_000
+MAX_PROBES, PROBE_NAME_BYTES = 32, 32
+TCP_STATES = ("open", "disorder", "cwr", "recovery", "loss")  # as Linux numbers them
 PATH_HANDLE, CLASS_QUEUE, CLASS_PACER = 0x10000, 1, 2
 
 Records = NDArray[np.void]
@@ -36,8 +39,8 @@ PACKET = np.dtype(
 )
 SAMPLE = np.dtype(
     _fields("<u8", "received_bytes", "pacing_bytes_per_s")
-    + _fields("<u4", "time_ms", "flow", "srtt_us", "cwnd", "in_flight", "retransmitted")
-    + _fields("<u4", "receiver_limited_ms")
+    + _fields("<u4", "time_ms", "flow", "srtt_us", "cwnd", "ssthresh", "in_flight")
+    + _fields("<u4", "retransmitted", "receiver_limited_ms")
     + _fields("<u2", "tcp_state", "timeouts")
     + _fields("<u4", "bbr_bytes")
     + _fields("<u8", "bw")
@@ -46,6 +49,15 @@ SAMPLE = np.dtype(
     + _fields("u1", "mode", "phase", "variant_detail", "version")
     + _fields("<u4", "inflight_lo", "inflight_hi", "extra_acked")
 )
+PROBE_VALUES = np.dtype([("values", "<u8", MAX_PROBES), ("kinds", "u1", MAX_PROBES)])
+STEP_PROBE = np.dtype([("name", f"S{PROBE_NAME_BYTES}"), ("bits", "<f8")])
+
+
+class ProbeKind(IntEnum):
+    UNSET = 0
+    UNSIGNED = 1
+    SIGNED = 2
+    DOUBLE = 3
 
 
 class Fate(IntEnum):
@@ -131,6 +143,41 @@ class SocketCounters:
     receiver_limited_ms: int
     sender_limited_ms: int
     algorithm: bytes
+
+
+@dataclass
+class StepReport:
+    connection: int
+    flow: int
+    is_last: int
+    time_ns: int
+    cwnd: int
+    pacing_bytes_per_s: int
+    in_flight: int
+    mss_bytes: int
+    tcp_state: int
+    is_app_limited: int
+    srtt_us: int
+    min_rtt_us: int
+    latest_rtt_us: int
+    sample_packets: int
+    sample_us: int
+    rtt_sum_us: int
+    rtt_count: int
+    sent: int
+    delivered: int
+    lost: int
+    retransmitted: int
+    ce_marks: int
+    timeouts: int
+
+
+@dataclass
+class StepAction:
+    cwnd: int
+    pacing_bytes_per_s: int
+    interval_ms: int
+    probe_count: int
 
 
 @cache

@@ -16,7 +16,7 @@ from cellbench.guest.interface import POLL_S, Stopped
 from cellbench.guest.job import Job
 from cellbench.guest.kernel import kernel
 from cellbench.guest.spinning import SpinWatchdog
-from cellbench.guest.tools import find_programs
+from cellbench.guest.tools import dying_with_us
 from cellbench.support.errors import RunFailed
 from cellbench.support.messages import log
 
@@ -30,6 +30,10 @@ YEAR_S = 365 * 24 * 3600
 # A guest process is a fork that unmaps the kernel's heap. If glibc had registered an rseq area
 # there, the host would kill the process for it.
 ENVIRONMENT = {"HOME": ".", "GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+
+
+class Hung(RunFailed):
+    """The guest was stopped because its time stood still. Its log shows where it was."""
 
 
 def _hide_access_times(root: Path) -> None:
@@ -46,7 +50,7 @@ def _hide_access_times(root: Path) -> None:
 
 def _command(job: Job) -> list[str]:
     # The guest signals its whole process group as it exits, and would outlive a killed parent.
-    command = [find_programs({"setpriv": "util-linux"})["setpriv"], "--pdeathsig", "KILL"]
+    command = dying_with_us()
     command += [str(kernel().image), f"mem={job.memory_mb}M", f"random.seed={job.seed}"]
     # A program gets today's date, or the user's certificates would not be valid yet.
     start_s = math.ceil(time.time()) if job.program else WALL_CLOCK_START_S
@@ -55,7 +59,8 @@ def _command(job: Job) -> list[str]:
     command += ["uml_dir=.", "umid=uml", "hostfs=/proc/self/cwd", "init=/init"]
     command += ["root=/dev/root", "rootfstype=hostfs", "rw"]
     command += ["ipv6.disable_ipv6=1"]  # or each device would send solicitations of its own
-    # A console would interrupt in real time. Without one, the kernel prints its log as it ends.
+    # A console would interrupt in real time. Until the link module takes over the log, the kernel
+    # prints it as it ends.
     return [*command, "con=none", "console=null", "printk.always_kmsg_dump=1", "panic_on_warn=1"]
 
 
@@ -64,6 +69,9 @@ def boot(job: Job, root: Path, stop: threading.Event | None) -> int:
     command = _command(job)
     log.debug(f"Booting in {root}: {' '.join(command)}")
     _hide_access_times(root)
+    streams = astuple(job.program_io.streams) if job.program_io else ()
+    # An algorithm on the host may keep the guest waiting, and has a time limit of its own.
+    most_wait_s = math.inf if job.step_fds else STUCK_WALL_S
     with (
         (root / "console").open("wb") as console,
         subprocess.Popen(
@@ -74,7 +82,7 @@ def boot(job: Job, root: Path, stop: threading.Event | None) -> int:
             stdout=console,
             stderr=console,
             start_new_session=True,
-            pass_fds=astuple(job.program_io.streams) if job.program_io else (),
+            pass_fds=(*streams, *job.step_fds.values()),
             restore_signals=not job.program,  # a closed pipe must end the program, not the kernel
         ) as guest,
         paused_with_us(guest.pid),
@@ -87,10 +95,10 @@ def boot(job: Job, root: Path, stop: threading.Event | None) -> int:
                 while not _has_exited(exited, stop):
                     watchdog.check(guest.pid)
                     job.program_io.meanwhile()
-            elif _gets_stuck(guest.pid, exited, heartbeat, stop):
+            elif _gets_stuck(guest.pid, exited, heartbeat, most_wait_s, stop):
                 os.kill(guest.pid, signal.SIGSEGV)  # makes the kernel print where it is
                 exited.wait(5)
-                raise RunFailed("the guest hung: virtual time stood still, as when code loops")
+                raise Hung("the guest hung: virtual time stood still, as when code loops")
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(guest.pid, signal.SIGKILL)
@@ -132,7 +140,11 @@ def _has_exited(exited: threading.Event, stop: threading.Event | None) -> bool:
 
 
 def _gets_stuck(
-    pid: int, exited: threading.Event, heartbeat: Path, stop: threading.Event | None
+    pid: int,
+    exited: threading.Event,
+    heartbeat: Path,
+    most_wait_s: float,
+    stop: threading.Event | None,
 ) -> bool:
     """Waits until the guest exits or its virtual time stands still. True means the latter."""
     beats, cpu_at_beat_s, waited_s = 0, 0.0, 0.0
@@ -144,6 +156,6 @@ def _gets_stuck(
             beats, cpu_at_beat_s, waited_s = size, kernel_cpu_s(pid), 0.0
         elif not is_paused(pid):
             waited_s += POLL_S
-        if cpu_s - cpu_at_beat_s > STUCK_CPU_S or waited_s > STUCK_WALL_S:
+        if cpu_s - cpu_at_beat_s > STUCK_CPU_S or waited_s > most_wait_s:
             return True
     return False

@@ -39,7 +39,11 @@ class Guest(ABC):
 
     @abstractmethod
     def module(self, algorithm: Algorithm) -> Path | None:
-        """The algorithm's kernel module, built on first use. Reno needs none."""
+        """The algorithm's kernel module, built on first use. Some need none."""
+
+    @abstractmethod
+    def notes_on(self, algorithm: Algorithm) -> list[str]:
+        """What a user must know of how the algorithm's module was built."""
 
     @abstractmethod
     def kernel_source(self) -> Path:

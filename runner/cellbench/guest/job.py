@@ -98,3 +98,5 @@ class Job:
     shells: Shells | None = None
     program: Program | None = None  # as flow 0
     program_io: ProgramIO | None = None
+    # By name, the guest's end of the channel to each algorithm that runs on the host
+    step_fds: Mapping[str, int] = field(default_factory=dict)

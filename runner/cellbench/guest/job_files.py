@@ -36,12 +36,11 @@ def write_job(job: Job, root: Path, link_module: Path, modules: Mapping[str, Pat
 
     `modules` has the module of each algorithm that needs one, by name.
     """
-    if job.flows:
-        shutil.copy(link_module, root)
-        (root / "transfers").touch()
-        _write_flow_plans(job.flows, root / "flows.plans")
-        _write_frames(job, root)
-        np.array([*job.checkpoints_ms, 0], "<u4").tofile(root / "flows.checkpoints")
+    shutil.copy(link_module, root)
+    (root / "transfers").touch()
+    _write_flow_plans(job.flows, root / "flows.plans")
+    _write_frames(job, root)
+    np.array([*job.checkpoints_ms, 0], "<u4").tofile(root / "flows.checkpoints")
     for index, columns in job.arrivals.items():
         records = np.rec.fromarrays(columns, ARRIVAL)
         (root / f"flow{index}.arrivals").write_bytes(records.tobytes() + bytes(ARRIVAL.itemsize))
@@ -70,8 +69,9 @@ def _module_lines(job: Job, link_name: str, modules: Mapping[str, Path]) -> Iter
     # With either, the send buffer can be far smaller than the receiver's window.
     if any(each.name in (SEND_BUFFER, RECEIVE_BUFFER) for each in job.sysctls):
         of_link["fits_send_buffer"] = True
-    if job.flows:
-        yield _items(f"module {link_name}", of_link)
+    if job.step_fds:
+        of_link["stepped"] = ",".join(f"{name}:{fd}" for name, fd in job.step_fds.items())
+    yield _items(f"module {link_name}", of_link)
     for algorithm in job.algorithms:
         if algorithm.name in modules:
             yield _items(f"module {algorithm.name}", dict(algorithm.parameters))

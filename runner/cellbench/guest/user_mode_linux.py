@@ -7,12 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from cellbench.guest.boot import boot
+from cellbench.algorithms.catalog import built_in_sources
+from cellbench.guest.boot import Hung, boot
+from cellbench.guest.crash import describe_fault, place_of_fault
 from cellbench.guest.interface import Guest
 from cellbench.guest.job import Job
 from cellbench.guest.job_files import write_job
 from cellbench.guest.kernel import kernel, kernel_folder
-from cellbench.guest.modules import algorithm_module, algorithm_use_module, link_module
+from cellbench.guest.modules import (
+    algorithm_module,
+    algorithm_use_module,
+    link_module,
+    notes_on_build,
+)
 from cellbench.guest.programs import programs
 from cellbench.model.algorithm import Algorithm
 from cellbench.support.code_digest import c_digest
@@ -20,16 +27,20 @@ from cellbench.support.digest import digest
 from cellbench.support.errors import RunFailed
 from cellbench.support.paths import data_folder
 
-_KERNEL_FAULT = re.compile(r"(WARNING: .*|BUG: .*|Kernel panic - .*)")
-_OUR_FAULT = re.compile(r"cellbench: (.*)")
+FAULT_CHARACTERS = 100_000  # a fault and its call traces lie within the log's last so many
+
+
+def _text(log: Path) -> str:
+    return log.read_text(errors="replace") if log.exists() else ""
 
 
 @dataclass(frozen=True)
 class UserModeLinux(Guest):
     @cached_property
     def id(self) -> str:
-        files = [*data_folder("kernel").glob("*.c"), *data_folder("shells").rglob("*.[ch]")]
-        files += (data_folder("kernel") / "link").rglob("*.[ch]")
+        files = [*data_folder("kernel").glob("*.[ch]"), *data_folder("shells").rglob("*.[ch]")]
+        for folder in ("link", "shims"):
+            files += (data_folder("kernel") / folder).rglob("*.[ch]")
         return digest(kernel().id, c_digest(files))
 
     def about(self) -> dict[str, str]:
@@ -44,7 +55,13 @@ class UserModeLinux(Guest):
     def module(self, algorithm: Algorithm) -> Path | None:
         if (source := algorithm.source) is None:
             return None
-        return algorithm_module(algorithm.name, source.code, source.checksum, source.is_ours)
+        return algorithm_module(algorithm.name, source)
+
+    def notes_on(self, algorithm: Algorithm) -> list[str]:
+        if algorithm.source in built_in_sources() or not (module := self.module(algorithm)):
+            return []
+        name = algorithm.label.partition("(")[0]  # one note serves all the points of a sweep
+        return [f"{name} {note}" for note in notes_on_build(module)]
 
     def kernel_source(self) -> Path:
         return kernel().tree
@@ -56,14 +73,20 @@ class UserModeLinux(Guest):
             for module in (*kernel().socket_monitors, algorithm_use_module()):
                 shutil.copy(module, root)
         Path(shutil.copyfile(programs() / "init", root / "init")).chmod(0o755)
-        status = boot(job, root, stop)
+        try:
+            status = boot(job, root, stop)
+        except Hung as error:
+            raise RunFailed(f"{error}{place_of_fault(self._log_end(root), modules)}") from None
         if not (root / "done").exists():
-            log = self.log(root)
-            fault = _KERNEL_FAULT.search(log) or _OUR_FAULT.search(log)
-            raise RunFailed(fault[1] if fault else f"the guest died with status {status}")
+            fault = describe_fault(self._log_end(root), modules)
+            raise RunFailed(fault or f"the guest died with status {status}")
+
+    def _log_end(self, root: Path) -> str:
+        return self.log(root)[-FAULT_CHARACTERS:]
 
     def log(self, root: Path) -> str:
         """The kernel's messages without those of a good boot, then those of its programs."""
-        logs = (root / "console", root / "output")
-        text = "".join(log.read_text(errors="replace") for log in logs if log.exists())
-        return re.sub(r"(?m)^<\d>", "", text.rpartition("  hostfs=/proc/self/cwd\n")[2])
+        if (root / "kernel.log").exists():
+            return _text(root / "kernel.log") + _text(root / "output")
+        printed = _text(root / "console").rpartition("  hostfs=/proc/self/cwd\n")[2]
+        return re.sub(r"(?m)^<\d>", "", printed) + _text(root / "output")

@@ -14,14 +14,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from cellbench.guest.abi import SAMPLE, Records
+from cellbench.guest.abi import SAMPLE, TCP_STATES, Records
 from cellbench.measure.interval_sums import ROWS_PER_CHUNK, IntervalSums, read_rows
 from cellbench.measure.observed import UDP_OVERHEAD_BYTES
 from cellbench.measure.packet_statistics import PACKET_SUMS
+from cellbench.measure.probes import read_probes
 from cellbench.model.columns import SERIES
 from cellbench.model.run import Run
 
-TCP_STATES = ("open", "disorder", "cwr", "recovery", "loss")
 MODES = ("STARTUP", "DRAIN", "PROBE_BW", "PROBE_RTT")
 PHASES = ("UP", "DOWN", "CRUISE", "REFILL", "PRE_UP", "GUARD", "POST_UP", "DOWN_SLIGHTLY")
 STARTUP, DRAIN, PROBE_BW, PROBE_RTT = range(4)
@@ -30,6 +30,7 @@ REPORTS_V2_MODE = 0x80
 MBPS_PER_BYTE_PER_S = 8e-6
 CAPACITY_SUMS = np.dtype([("offered_bytes", "f8")])
 TCP_COUNTS = ["cwnd", "in_flight", "retransmissions", "receiver_limited_ms", "timeouts"]
+UNSET_SSTHRESH = 0x7FFFFFFF
 TIMEOUTS_WRAP_AT = 1 << 16
 
 
@@ -53,8 +54,11 @@ def _bbr_columns(samples: Records) -> dict[str, object]:
         PROBE_BW,
     )
     v1_phase = np.select([pacing_gain > 1, pacing_gain < 1], [0, 1], 2)
-    # The record numbers BBRv2's phases from 4, and leaves those of BBRv2+ to its detail.
-    v2_phase = np.where(samples["phase"], samples["phase"] - 4, samples["variant_detail"] & 7)
+    # The record numbers BBRv2's four phases from 4. Its 0 is an unknown phase, unless our BBRv2+
+    # has put one of its own four in the detail.
+    reported, detail = samples["phase"].astype(int), samples["variant_detail"] & 7
+    is_of_v2, is_of_plus = (reported >= 4) & (reported < 8), (reported == 0) & (detail >= 4)
+    v2_phase = np.select([is_of_v2, is_of_plus], [reported - 4, detail], -1)
     mode = np.where(is_v2, samples["mode"], v1_mode)
 
     def bound(field: str, scale: float = 1) -> object:
@@ -63,7 +67,7 @@ def _bbr_columns(samples: Records) -> dict[str, object]:
         return np.where(is_v2, np.where(is_set, samples[field] * float(scale), np.inf), np.nan)
 
     return {
-        "mode": _names(mode, MODES, is_bbr),
+        "mode": _names(mode, MODES, is_bbr & (mode < len(MODES))),
         "phase": _names(np.where(is_v2, v2_phase, v1_phase), PHASES, is_bbr & (mode == PROBE_BW)),
         "fell_back_to_v2": samples["variant_detail"] & REPORTS_V2_MODE > 0,
         "bw_mbps": np.where(is_bbr, samples["bw"] * MBPS_PER_BYTE_PER_S, np.nan),
@@ -103,6 +107,7 @@ class _Chunk:
     before: Records  # the one sample of each flow that came last before these
     capacity_bytes: NDArray[np.float64]
     queue_bytes: NDArray[np.float64]
+    probes: dict[str, NDArray[np.float64]]  # by column, and flat
 
 
 def _chunks(run: Run, interval_ms: int, root: Path) -> Iterator[_Chunk]:
@@ -123,7 +128,8 @@ def _chunks(run: Run, interval_ms: int, root: Path) -> Iterator[_Chunk]:
             queue_bytes = queue_bytes[:, -1:] + growth_bytes.cumsum(axis=1)
             offered = {way: each.read(slice(1), span)[0] for way, each in capacities.items()}
             capacity_bytes = np.array([offered[way]["offered_bytes"] for way in ways])
-            yield _Chunk(flows, sums, samples, before, capacity_bytes, queue_bytes)
+            probes = read_probes(root, flow_count, flows, span)
+            yield _Chunk(flows, sums, samples, before, capacity_bytes, queue_bytes, probes)
 
 
 def _rows(run: Run, chunk: _Chunk) -> pd.DataFrame:
@@ -159,11 +165,13 @@ def _rows(run: Run, chunk: _Chunk) -> pd.DataFrame:
         "receiver_limited_ms": growth("receiver_limited_ms").ravel(),
         "tcp_state": _names(samples["tcp_state"], TCP_STATES, connected),
     }
-    events = {
+    ssthresh = np.where(samples["ssthresh"] < UNSET_SSTHRESH, samples["ssthresh"], np.inf)
+    later_columns = {
         "drops": chunk.sums["drops"].ravel().astype(np.int64),
         "timeouts": growth("timeouts").ravel() % TIMEOUTS_WRAP_AT,
+        "ssthresh": np.where(connected, ssthresh, np.nan),
     }
-    series = pd.DataFrame(columns | _bbr_columns(samples) | events)
+    series = pd.DataFrame(columns | _bbr_columns(samples) | later_columns)
     if differing := set(series) ^ {column.name for column in SERIES}:
         raise TypeError(f"the time series and its declared columns differ in {differing}")
     if is_udp.any() or run.program:
@@ -171,7 +179,7 @@ def _rows(run: Run, chunk: _Chunk) -> pd.DataFrame:
         series.loc[is_udp[samples["flow"]], TCP_COUNTS] = np.nan
     if run.program:  # nothing is known of its sockets
         series.loc[samples["flow"] == 0, ["goodput_mbps", *TCP_COUNTS]] = np.nan
-    return series
+    return series.assign(**chunk.probes) if chunk.probes else series
 
 
 def write_time_series(run: Run, interval_ms: int, root: Path, path: Path) -> None:

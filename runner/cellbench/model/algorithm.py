@@ -1,7 +1,9 @@
 """A congestion control: its source, its module's name and its parameters."""
 
+import json
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from cellbench.support.digest import digest
 
@@ -35,8 +37,39 @@ class Parameter:
 class Algorithm:
     label: str = field(compare=False)  # the user's name for it
     name: str  # the module's, under which it registers with TCP
-    source: Source | None  # Reno has none
+    source: Source | None  # Reno has none, nor has an algorithm on the host
     parameters: tuple[tuple[str, int], ...] = ()  # only those that were set
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """The parameters that were set, whatever its language."""
+        return dict(self.parameters)
+
+
+@dataclass(frozen=True)
+class Script:
+    """A user's Python file."""
+
+    checksum: str  # of its code, its other files and the packages that it imports
+    path: Path = field(compare=False)
+    code: str = field(compare=False, repr=False)
+    # The name and SHA-256 of each other file that it reads. Those that go with it into a result
+    # folder, or to a worker, are named from its folder. The others are absolute.
+    files: tuple[tuple[str, str], ...] = field(compare=False, repr=False)
+
+    @property
+    def copied_files(self) -> list[str]:
+        return [name for name, _ in self.files if not Path(name).is_absolute()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonAlgorithm(Algorithm):
+    script: Script
+    arguments: str  # the parameters that were set, as JSON
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return dict(json.loads(self.arguments))
 
 
 def module_name(label: str) -> str:

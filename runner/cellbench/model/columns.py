@@ -38,7 +38,7 @@ TRAILING_SETTINGS = (
     _setting("case", "Case", "", "The name of its `[case.NAME]`."),
     _setting("setting", "Setting", "", "The swept keys as written. Each also has `swept_KEY`."),
     _setting("against", "Against", "", "The algorithms of the other flows."),
-    _setting("parameters", "Parameters", "", "The module parameters that were set."),
+    _setting("parameters", "Parameters", "", "The algorithm's parameters that were set."),
     _setting("repeat", "Repeat", "", "Which repeat it is, counted from 0."),
     _setting("offset_s", "Offset", "s", "Where in the trace the run starts."),
     _setting("looped", "Looped", "", "The trace was played past its end."),
@@ -242,5 +242,11 @@ SERIES = (
         "Timeouts",
         "per interval",
         "How often the sender's retransmission timer ran out. Tail loss probes do not count.",
+    ),
+    _series(
+        "ssthresh",
+        "Slow-start threshold",
+        "packets",
+        "The sender's slow-start threshold. Infinite until the algorithm sets it.",
     ),
 )

@@ -12,7 +12,7 @@ from cellbench.link.bottleneck import lapsed
 from cellbench.link.direction import Direction
 from cellbench.link.interruptions import Interruptions
 from cellbench.link.stage import Stage
-from cellbench.model.algorithm import Algorithm
+from cellbench.model.algorithm import Algorithm, PythonAlgorithm
 from cellbench.model.flow import Arrivals, Datagrams, Flow, Span
 from cellbench.model.run_files import LINK_LOG, PCAP, SERIES
 from cellbench.model.socket_limits import SocketLimits
@@ -68,6 +68,10 @@ class Run:
         """All that the guest loads, beginning with that of flow 0."""
         of_flows = [flow.algorithm for flow in self.flows if flow.algorithm]
         return list(dict.fromkeys([*of_flows, *(self.program.selectable if self.program else ())]))
+
+    @property
+    def has_python(self) -> bool:
+        return any(isinstance(each, PythonAlgorithm) for each in self.algorithms)
 
     @property
     def data_directions(self) -> set[bool]:

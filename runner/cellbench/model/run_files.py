@@ -2,3 +2,4 @@
 
 LOG, SERIES, PCAP, LINK_LOG = "guest.log", "series.parquet", "server.pcap", "mm-link.log"
 TRANSFERS = "transfers.parquet"
+UNLISTED_READS = "unlisted-reads.txt"  # a run that has it is done again each time

@@ -1,4 +1,4 @@
-"""The columns that hold a workload's own numbers. Their names are known only after the runs."""
+"""The columns that users name: a workload's own numbers, and an algorithm's probes."""
 
 from collections.abc import Iterable
 
@@ -6,6 +6,7 @@ from cellbench.support.errors import suggest
 
 USER = "user_"  # begins the name of each
 METRICS_FILE = "metrics.json"
+PROBE = "probe_"  # likewise, in the time series
 
 
 def is_user_column(column: object) -> bool:

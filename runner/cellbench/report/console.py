@@ -31,6 +31,8 @@ MAX_HEADLINES = 24
 MAX_EXPLAINED = 6
 MAX_FAILURES_SHOWN = 10
 TRACE_LINES = 40
+# Where the account of a fault begins, after whatever the algorithm has printed.
+_FAULT = re.compile(r"\] (RIP: |WARNING: CPU|BUG: |Kernel panic)|Traceback \(most|Stack \(most")
 _RAW_VALUES = re.compile(r"\] +(Stack:|R\w\w: 0{8}|[0-9a-f]{8} )")  # registers and the stack
 
 
@@ -207,8 +209,9 @@ def _show_failures(results: Results, failures: pd.DataFrame, kind: str) -> None:
         if (guest_log := results.run_folder(row["run"]) / LOG).exists():
             log.warning(f"  log: {guest_log}")
     guest_log = results.run_folder(failures["run"].iloc[0]) / LOG
-    if guest_log.exists() and "Call Trace" in (text := guest_log.read_text()):
-        trace = [line for line in text.splitlines() if not _RAW_VALUES.search(line)]
+    if guest_log.exists() and (fault := _FAULT.search(text := guest_log.read_text())):
+        lines = text[text.rfind("\n", 0, fault.start()) + 1 :].splitlines()
+        trace = [line for line in lines if not _RAW_VALUES.search(line)]
         log.warning("\n".join(["\nFrom the first one's log:", *trace[:TRACE_LINES]]))
 
 

@@ -25,6 +25,7 @@ from cellbench.analysis.tails import DOUBLED_OF, is_open_loop_bound
 from cellbench.analysis.variants import PARAMETER, name_without
 from cellbench.analysis.workloads import workload_of
 from cellbench.model.columns import OF_BEST_DELAY, SWEPT
+from cellbench.model.user_columns import PROBE
 from cellbench.report.figures import call, distributions, over_time, sweeps, tails, trade_off
 from cellbench.report.figures.frame import finish
 from cellbench.report.styles import styles_of
@@ -144,16 +145,22 @@ class Plots:
         """A column of the time series for each algorithm's flow 0, in one repeat of one trace.
 
         Intervals are joined to at most `points`. Rates have the capacity shaded behind them.
+        A probe is drawn for the algorithms that set it.
         """
         self._require_one("trace")
         runs = first_repeat(self._runs)
-        lines = []
-        for run, algorithm in zip(runs["run"], runs["algorithm"], strict=True):
-            series = under_test(self._results.series(run, points))
-            shaded = ["capacity_mbps"] * column.endswith("_mbps")
-            kept = dict.fromkeys(["algorithm", "time_s", column_of(series, column), *shaded])
-            lines.append(series.assign(algorithm=algorithm)[list(kept)])
+        lines = [
+            under_test(self._results.series(run, points)).assign(algorithm=algorithm)
+            for run, algorithm in zip(runs["run"], runs["algorithm"], strict=True)
+        ]
         table = pd.concat(lines, ignore_index=True)
+        is_probe = column_of(table, column).startswith(PROBE)
+        if is_probe:
+            table = table[table.groupby("algorithm")[column].transform("count") > 0]
+            if table.empty:
+                raise BadInput(f"Only a competing flow sets {column}. It is in Results.series.")
+        shaded = ["capacity_mbps"] * (column.endswith("_mbps") and not is_probe)
+        table = table[list(dict.fromkeys(["algorithm", "time_s", column, *shaded]))]
         over_time.draw_timeline(ax := _or_new(ax), table, column, self._styles)
         finish(ax, self._title(column, runs=runs), "Time (s)", label_of(column))
         return table

@@ -11,7 +11,7 @@ from cellbench.algorithms.catalog import catalog
 from cellbench.analysis.columns import swept_columns
 from cellbench.analysis.winners import TIE
 from cellbench.model.columns import SWEPT
-from cellbench.model.user_columns import is_user_column
+from cellbench.model.user_columns import PROBE, is_user_column
 from cellbench.results.columns import ALL_COLUMNS
 
 UNITS = {"mbps": "Mbit/s", "ms": "ms", "s": "s", "pct": "%", "bytes": "bytes"}
@@ -47,6 +47,8 @@ def name_and_unit(column: str) -> tuple[str, str]:
     if metric in OF_FLOWS and flows:
         flows = flows.replace("_lifetime", " over its lifetime")
         return f"{OF_FLOWS[metric][0]} {flows}", OF_FLOWS[metric][1]
+    if column.startswith(PROBE):
+        return column, ""
     stem, _, last = column.rpartition("_")
     if is_user_column(column):  # we do not know what it means, so it keeps its name
         return column, UNITS.get(last, "")

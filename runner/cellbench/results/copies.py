@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from cellbench.experiment.file_names import file_names
-from cellbench.experiment.inputs import INPUTS, MAX_TRACE_BYTES, Inputs, sha256_of
+from cellbench.experiment.inputs import INPUTS, MAX_TRACE_BYTES, Inputs
 from cellbench.experiment.read import Experiment
 from cellbench.results.index_format import has_shape
 from cellbench.results.store import INDEX, Json, Store
 from cellbench.support.atomic_writes import atomic_file
+from cellbench.support.digest import sha256_of
 from cellbench.support.errors import BadInput
 from cellbench.support.messages import log
 

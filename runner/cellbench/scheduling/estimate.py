@@ -32,6 +32,7 @@ class Estimate:
     free_disk_bytes: int
     is_guest_built: bool
     has_workloads: bool
+    has_python: bool
     temporary_bytes: int  # at the peak
     free_temporary_bytes: int
     memory_bytes: int  # at the peak, of all processes
@@ -58,6 +59,8 @@ class Estimate:
             lines.append("Building the guest comes first, and takes some minutes more.")
         if self.has_workloads:
             lines.append("What a workload's own programs compute and write is not counted.")
+        if self.has_python:
+            lines.append("The time and memory that algorithms in Python take are not counted.")
         return "\n".join(lines)
 
 
@@ -114,6 +117,7 @@ def estimate(plan: Plan, guest: Guest, store: Store, jobs: int | None) -> Estima
         free_disk_bytes=free_disk_bytes(store.folder),
         is_guest_built=is_guest_built,
         has_workloads=any(planned.run.program for planned in runs),
+        has_python=any(planned.run.has_python for planned in runs),
         temporary_bytes=round(_temporary_bytes(runs, jobs)),
         free_temporary_bytes=free_disk_bytes(executable_parent()),
         memory_bytes=round(_memory_bytes(plan, runs, jobs, free_mb)),

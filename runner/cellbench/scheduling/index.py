@@ -39,7 +39,7 @@ def _run_columns(run: Run, guest: Guest) -> Json:
 
 
 def _flow_columns(run: Run, flow: Flow) -> Json:
-    parameters = flow.algorithm.parameters if flow.algorithm else ()
+    parameters = flow.algorithm.settings if flow.algorithm else {}
     direction = run.direction(flow.is_upward)
     of_stages = {
         name: value
@@ -48,7 +48,7 @@ def _flow_columns(run: Run, flow: Flow) -> Json:
     }
     return of_stages | {
         "algorithm": flow.label,
-        "parameters": " ".join(f"{name}={value}" for name, value in parameters),
+        "parameters": " ".join(f"{name}={value}" for name, value in parameters.items()),
         "flow_name": flow.name,
         "kind": KINDS[type(flow.load)],
         "endless": isinstance(flow.load, Arrivals)

@@ -76,7 +76,7 @@ def run_here(
         log.debug(
             f"Run {identity} took {took_s:.2f} s: {result['status']}. {result['description']}"
         )
-        return took_s if result["status"] == "ok" and not run.program else None
+        return took_s if result["status"] == "ok" and not (run.program or run.has_python) else None
 
     with ThreadPoolExecutor(jobs) as pool:
         try:

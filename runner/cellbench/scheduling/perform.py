@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from cellbench.engines.execute import ENGINES, run_id
 from cellbench.experiment.plan import Plan, Planned
 from cellbench.guest.interface import Guest
+from cellbench.model.run_files import UNLISTED_READS
 from cellbench.results.store import Store
 from cellbench.scheduling.cost import cost
 from cellbench.scheduling.local import run_here
@@ -16,18 +17,27 @@ from cellbench.support.progress import ProgressMeter
 
 
 def set_up(plan: Plan, guest: Guest) -> None:
-    """Builds and fetches all that the plan needs, so that a fault shows before the first run."""
+    """Builds and fetches all that the plan needs, so that a fault shows before the first run.
+
+    It says what had to be done to build a user's module, and adds that to the plan's notes.
+    """
     # Engines go first, so that a missing package shows before minutes of compiling.
     for engine in {planned.run.engine for planned in plan.runs}:
         ENGINES[engine].set_up()
     guest.build()
     for algorithm in {each for planned in plan.runs for each in planned.run.algorithms}:
         guest.module(algorithm)
+    notes = dict.fromkeys(note for each in plan.algorithms for note in guest.notes_on(each))
+    for note in notes:
+        log.warning(note)
+    plan.put_notes_first(notes)
 
 
 def _is_stored(store: Store, identity: str, planned: Planned) -> bool:
     result, options = store.read_result(identity), planned.options
     if result is None or result["status"] != "ok":
+        return False
+    if (store.run_folder(identity) / UNLISTED_READS).exists():
         return False
     files = [store.run_folder(identity) / name for name in options.file_names]
     same_interval = options.interval_ms in (None, result["watch"]["interval_ms"])

@@ -13,6 +13,7 @@ from cellbench.guest.job import ProgramIO
 from cellbench.model.run import RecordingOptions
 from cellbench.shell.console import is_interactive, lent_console
 from cellbench.shell.summary import opening, summary
+from cellbench.stepping.processes import python_processes
 from cellbench.support.errors import BadInput, RunFailed
 from cellbench.support.machine import stay_on_this_core
 from cellbench.support.messages import log
@@ -71,15 +72,20 @@ def run_shell(planned: Planned, guest: Guest, out: Path) -> int:
     guest.build()  # while every core is still ours
     for algorithm in run.algorithms:
         guest.module(algorithm)
+        for note in guest.notes_on(algorithm):
+            log.warning(note)
     with guest_root() as root:
         job = engine.prepare(run, planned.options, root)
         lags = _Lags(root, "\r\n" if has_terminal else "\n")
         error_console.print(opening(planned))
         stay_on_this_core()
         try:
-            with lent_console(is_raw=has_terminal) as console:
+            with (
+                python_processes(job, root.parent, sys.stderr.fileno()) as stepped,
+                lent_console(is_raw=has_terminal) as console,
+            ):
                 io = ProgramIO(console.streams, environment, has_terminal, lags.warn_once)
-                outcome = run_program(run, job, io, guest, root, console.stop)
+                outcome = run_program(run, stepped.job, io, guest, root, console.stop)
             if outcome.server_status:
                 raise RunFailed(f"the server failed with status {outcome.server_status}.")
             flows = measure(outcome.run, planned.options, outcome.counters, root, out)

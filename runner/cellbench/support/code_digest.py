@@ -14,9 +14,14 @@ _C_TOKEN = re.compile(
 )
 
 
+def c_tokens(code: str) -> list[str]:
+    """The names, numbers, texts and signs of C code, without its comments."""
+    return list(filter(None, _C_TOKEN.findall(code)))
+
+
 def c_digest(files: Iterable[Path]) -> str:
     """Hashes the tokens of C files."""
-    tokens = (filter(None, _C_TOKEN.findall(file.read_text("utf-8"))) for file in files)
+    tokens = (c_tokens(file.read_text("utf-8")) for file in files)
     return digest(*sorted(digest(" ".join(each)) for each in tokens))
 
 

@@ -16,3 +16,11 @@ def digest(*parts: str | bytes) -> str:
 
 def digest_files(files: Iterable[Path]) -> str:
     return digest(*(digest(file.name, file.read_bytes()) for file in sorted(files)))
+
+
+def sha256_of(path: Path) -> str:
+    """The file's checksum, or an empty one if there is no such file."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

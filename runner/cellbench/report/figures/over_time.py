@@ -33,7 +33,8 @@ def draw_timeline(axes: Axes, series: pd.DataFrame, column: str, styles: Styles)
         values = rows[column].replace(np.inf, np.nan)  # a bound that is not set
         axes.plot(rows["time_s"], values, **styles[str(name)].line(lw=0.9), markevery=marked)
     axes.set_xlim(0, series["time_s"].max())
-    axes.set_ylim(bottom=0)
+    if not (series[column] < 0).any():  # a probe may be negative
+        axes.set_ylim(bottom=0)
     add_legend(axes, keys)
 
 

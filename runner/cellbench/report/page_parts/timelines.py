@@ -13,6 +13,7 @@ from cellbench.analysis.intervals import Values
 from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.analysis.series_file import states_seen
 from cellbench.model.run_files import SERIES
+from cellbench.model.user_columns import PROBE
 from cellbench.report.page_parts.packing import packed_json
 from cellbench.report.page_parts.trace_means import PLACE
 from cellbench.report.page_parts.trace_table import Row
@@ -20,7 +21,7 @@ from cellbench.report.words import label_of, number
 from cellbench.support.round_robin import round_robin
 
 SHOWN = ("throughput_mbps", "queue_delay_ms")
-INTERNALS = ["cwnd", "in_flight", "rtt_ms", "pacing_rate_mbps", "bw_mbps", "min_rtt_ms"]
+INTERNALS = ["cwnd", "ssthresh", "in_flight", "rtt_ms", "pacing_rate_mbps", "bw_mbps", "min_rtt_ms"]
 INTERNALS += ["pacing_gain", "inflight_hi", "inflight_lo"]
 EXACT = ("time_s", "drops", "retransmissions", "timeouts")
 READ = [*EXACT, *SHOWN, *INTERNALS]
@@ -54,10 +55,12 @@ def _spans(is_seen: NDArray[np.bool]) -> list[int]:
 
 def _line(results: Measured, run: dict[Any, Any], series: pd.DataFrame) -> dict[str, Any]:
     is_own = series["flow"].to_numpy() == 0
-    own = {name: series[name].to_numpy()[is_own] for name in series.columns.intersection(READ)}
+    probes = [name for name in series.columns if name.startswith(PROBE)]
+    read = [*series.columns.intersection(READ), *probes]
+    own = {name: series[name].to_numpy()[is_own] for name in read}
     states = states_seen(results.run_folder(run["run"]) / SERIES, own["time_s"])
     values = {
-        name: _text(each) if name in EXACT else _rounded(each)
+        name: _text(each) if name in EXACT or name in probes else _rounded(each)
         for name, each in own.items()
         if not np.isnan(each).all()
     }

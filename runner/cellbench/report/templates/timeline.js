@@ -14,7 +14,9 @@ let scene, compared, joinedSteps;
 
 const focused = () => scene.lines[byId("focus").selectedIndex];
 const total = (counts) => counts.reduce((sum, count) => sum + count, 0);
-const withUnit = (column) => `%{y} ${data.labels[column].match(/\((.+)\)$/)[1]}`;
+const isProbe = (column) => column.startsWith("probe_");
+const labelOf = (column) => data.labels[column] ?? column;
+const withUnit = (column) => (isProbe(column) ? "%{y}" : `%{y} ${labelOf(column).match(/\((.+)\)$/)[1]}`);
 
 function withLists(columns) {
   return Object.fromEntries(Object.entries(columns).map(([name, text]) => [name, JSON.parse(text)]));
@@ -107,15 +109,17 @@ function lanes(yaxis) {
 // Plotly would keep the scale of the whole run, in which one spike can flatten all else.
 function fitHeights() {
   const [from, until] = charts.layout.xaxis.range;
-  const highest = {};
+  const [lowest, highest] = [{}, {}];
   for (const { x, y, yaxis = "y", visible, hoverinfo, customdata } of charts.data) {
     if (visible === "legendonly" || hoverinfo || customdata) continue;
     const inView = y.filter((_, at) => x[at] >= from && (x[at - 1] ?? 0) <= until);
     highest[yaxis] = Math.max(highest[yaxis] ?? 0, ...inView);
+    lowest[yaxis] = Math.min(lowest[yaxis] ?? 0, ...inView); // a probe may be negative
   }
-  const ranges = Object.entries(highest).map(([axis, value]) => [axis.replace("y", "yaxis"), value || 1]);
+  const rangeOf = (axis) => [1.05 * lowest[axis], 1.05 * (highest[axis] || Number(!lowest[axis]))];
+  const ranges = Object.keys(highest).map((axis) => [axis.replace("y", "yaxis"), rangeOf(axis)]);
   const linear = ranges.filter(([axis]) => charts.layout[axis].type === "linear");
-  return Plotly.relayout(charts, Object.fromEntries(linear.map(([axis, value]) => [`${axis}.range`, [0, 1.05 * value]])));
+  return Plotly.relayout(charts, Object.fromEntries(linear.map(([axis, range]) => [`${axis}.range`, range])));
 }
 
 function timeInView() {
@@ -128,7 +132,7 @@ async function drawTimeline(range = [0, scene.link.time_s.at(-1)]) {
   const columns = ["throughput_mbps", "queue_delay_ms", byId("internal").value].filter(Boolean);
   const rows = lanes(`y${suffix(columns.length)}`);
   const heights = [...columns.map(() => PANEL_PX), LANE_PX * rows.length];
-  const titles = [...columns.map((column) => data.labels[column]), `States and events of ${legendName(focused().algorithm)}`];
+  const titles = [...columns.map(labelOf), `States and events of ${legendName(focused().algorithm)}`];
   if (joinedSteps > 1) titles[0] += ` over ${Number((joinedSteps * scene.link.time_s[0]).toPrecision(6))} s`;
   const [plotPx, endS, isNarrow] = [total(heights) + GAP_PX * heights.length, scene.link.time_s.at(-1), charts.clientWidth < 600];
   const legendPx = 20 * Math.ceil(((scene.lines.length + 2) * 120) / Math.max(charts.clientWidth - 100, 240));
@@ -189,6 +193,15 @@ function showTotals() {
   }
 }
 
+// The usual internals, after any probes of these runs. The choice stays if they have it too.
+function offerInternals() {
+  const [menu, chosen] = [byId("internal"), byId("internal").value];
+  const probes = new Set(scene.lines.flatMap((line) => Object.keys(line.values)).filter(isProbe));
+  const columns = [...probes, ...data.internals];
+  menu.replaceChildren(menu.options[0], ...columns.map((column) => new Option(labelOf(column), column)));
+  menu.value = columns.includes(chosen) ? chosen : "";
+}
+
 async function openTimeline(row, algorithm, rival, why = "") {
   scene = JSON.parse(await unpacked(timelines[row].packed));
   scene.link = withLists(scene.link);
@@ -199,12 +212,12 @@ async function openTimeline(row, algorithm, rival, why = "") {
   byId("timeline-title").textContent = data.rows[row].title;
   byId("timeline-why").textContent = why;
   byId("timeline-note").textContent = scene.note;
+  offerInternals();
   showTotals();
   byId("timeline").showModal();
   await drawTimeline();
 }
 
-for (const column of data.internals) byId("internal").add(new Option(data.labels[column], column));
 for (const id of ["focus", "internal", "logarithmic"]) byId(id).onchange = () => drawTimeline(timeInView());
 byId("whole-run").onclick = () => drawTimeline();
 byId("timeline").onclose = () => Plotly.purge(charts);

@@ -3,14 +3,15 @@
 import io
 import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cellbench.guest.interface import Guest
-from cellbench.model.algorithm import Source
+from cellbench.model.algorithm import Script, Source
 from cellbench.model.run import Run
 from cellbench.model.sizes import ListedSizes
 from cellbench.support.cache import cached_folder
+from cellbench.support.digest import digest
 from cellbench.traces.light import LightService
 from cellbench.traces.model import Steps
 
@@ -35,14 +36,44 @@ class _Module:
 
 
 @dataclass(frozen=True)
+class _ScriptFiles:
+    """An algorithm in Python, with the contents of the files that go with it."""
+
+    script: Script
+    contents: dict[str, bytes]
+
+    @classmethod
+    def of(cls, script: Script) -> "_ScriptFiles":
+        files = {name: script.path.parent / name for name in script.copied_files}
+        # The run itself refuses a file that has gone or changed.
+        contents = {name: file.read_bytes() for name, file in files.items() if file.is_file()}
+        return cls(script, contents | {script.path.name: script.code.encode()})
+
+    def install(self) -> Script:
+        """Puts the files in the cache, and returns the script as it is found there."""
+
+        def write(folder: Path) -> None:
+            for name, content in self.contents.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+
+        key = digest(*(part for pair in self.contents.items() for part in pair))
+        return replace(
+            self.script, path=cached_folder("modules", key, write) / self.script.path.name
+        )
+
+
+@dataclass(frozen=True)
 class Blob:
-    """A series, sizes, a source or a module. Two with the same content are equal."""
+    """A series, sizes, a source, a script or a module. Two with the same content are equal."""
 
     key: str
-    part: Steps | LightService | ListedSizes | Source | _Module = field(compare=False)
+    part: Steps | LightService | ListedSizes | Source | Script | _Module = field(compare=False)
 
     def pickled(self) -> bytes:
-        return pickle.dumps(self.part)
+        return pickle.dumps(
+            _ScriptFiles.of(part) if isinstance(part := self.part, Script) else part
+        )
 
 
 def pack(run: Run, guest: Guest) -> tuple[bytes, list[Blob]]:
@@ -53,7 +84,7 @@ def pack(run: Run, guest: Guest) -> tuple[bytes, list[Blob]]:
         def persistent_id(self, part: object) -> int | None:
             if isinstance(part, Steps | LightService) and len(part.ends_ms) <= INLINE_STEPS:
                 return None
-            if isinstance(part, Steps | LightService | ListedSizes):
+            if isinstance(part, Steps | LightService | ListedSizes | Script):
                 key = part.checksum
             elif isinstance(part, Source):
                 key = f"{part.checksum} {part.is_ours}"
@@ -70,8 +101,9 @@ def pack(run: Run, guest: Guest) -> tuple[bytes, list[Blob]]:
 
 
 def unpack(pickled: bytes, pickled_blobs: Sequence[bytes]) -> Run:
-    """Returns the run, and installs its modules."""
+    """Returns the run, and installs its modules and scripts."""
     parts = [pickle.loads(blob) for blob in pickled_blobs]
+    parts = [part.install() if isinstance(part, _ScriptFiles) else part for part in parts]
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, place: int) -> object:
