@@ -109,7 +109,7 @@ struct probe_values {
 struct step_report {
 	__u64 connection, flow;
 	__u64 is_last; /* it then takes no answer */
-	__u64 time_ns, cwnd, pacing_bytes_per_s, in_flight, mss_bytes, tcp_state, is_app_limited;
+	__u64 time_us, cwnd, pacing_bytes_per_s, in_flight, mss_bytes, tcp_state, is_app_limited;
 	__u64 srtt_us, min_rtt_us, latest_rtt_us;
 	__u64 sample_packets, sample_us; /* TCP's latest sample of the delivery rate */
 	/* Counts from the connection's start. Those of packets wrap at 32 bits. */

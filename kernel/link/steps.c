@@ -69,11 +69,14 @@ static int fd_of(const struct sock *sk)
 
 static void check_host(int result)
 {
-	if (result <= 0)
-		panic("cellbench: the algorithm on the host has ended");
+	if (result > 0)
+		return;
+	pr_err("cellbench: the algorithm on the host has ended\n");
+	console_loglevel = CONSOLE_LOGLEVEL_SILENT; /* a call trace would only mislead */
+	panic("stopped");
 }
 
-static void report(const struct connection *connection, u64 time_ns, bool is_last)
+static void report(const struct connection *connection, u64 time_us, bool is_last)
 {
 	struct sock *sk = connection->sk;
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -81,7 +84,7 @@ static void report(const struct connection *connection, u64 time_ns, bool is_las
 		.connection = connection->number,
 		.flow = connection->flow,
 		.is_last = is_last,
-		.time_ns = time_ns,
+		.time_us = time_us,
 		.cwnd = tcp_snd_cwnd(tp),
 		.pacing_bytes_per_s = connection->pacing_bytes_per_s ? sk->sk_pacing_rate : 0,
 		.in_flight = tcp_packets_in_flight(tp),
@@ -110,9 +113,9 @@ static void report(const struct connection *connection, u64 time_ns, bool is_las
 }
 
 /* Call it with interrupts off, so that reading the clock takes no virtual time. */
-static u64 trace_time_ns(void)
+static u64 trace_time_us(void)
 {
-	return has_begun ? clock_now_ns() : 0;
+	return has_begun ? clock_now_ns() / NSEC_PER_USEC : 0;
 }
 
 static void step(struct connection *connection)
@@ -123,20 +126,20 @@ static void step(struct connection *connection)
 	} answer;
 	static u64 connection_count;
 	struct sock *sk = connection->sk;
-	u64 time_ns;
+	u64 time_us;
 	int result;
 
 	guard(irqsave)();
-	time_ns = trace_time_ns();
+	time_us = trace_time_us();
 	connection->number = connection->number ?: ++connection_count;
-	report(connection, time_ns, false);
+	report(connection, time_us, false);
 	while ((result = host_read(fd_of(sk), &answer, sizeof(answer))) == -EINTR)
 		;
 	check_host(result);
 
 	connection->cwnd = answer.action.cwnd ?: connection->cwnd;
 	connection->pacing_bytes_per_s = answer.action.pacing_bytes_per_s;
-	connection->due_ms = time_ns / NSEC_PER_MSEC + answer.action.interval_ms;
+	connection->due_ms = time_us / USEC_PER_MSEC + answer.action.interval_ms;
 	connection->delivered_at_step = tcp_sk(sk)->delivered;
 	for (u32 i = 0; i < answer.action.probe_count; i++)
 		probes_set(sk, answer.probes[i].name, answer.probes[i].bits, PROBE_DOUBLE);
@@ -147,7 +150,7 @@ static void end_steps(struct connection *connection)
 {
 	guard(irqsave)();
 	if (connection->is_stepped && connection->number)
-		report(connection, trace_time_ns(), true);
+		report(connection, trace_time_us(), true);
 	connection->is_stepped = false;
 	list_del_init(&connection->node);
 }

@@ -64,17 +64,17 @@ def test_a_timeout_starts_it_again_from_two_packets(one_run):
     keys = {"traces": "12Mbit/s:2s 0Mbit/s:1s 12Mbit/s:7s", "buffer": "10p", "interval": "5ms"}
     _, series = one_run(algorithms="copa", rtt="50ms", duration="10s", **keys)
     assert series["timeouts"].sum() > 0
-    assert series["cwnd"][2.5:3.2].min() <= 2
-    assert series["throughput_mbps"][8:].mean() > 11
+    assert series["cwnd"].loc[2.5:3.2].min() <= 2
+    assert series["throughput_mbps"].loc[8:].mean() > 11
 
 
 def test_heavy_loss_holds_it_back_at_a_policer(one_run):
     """There is no delay to see, so without that rule its window would double without end."""
     row, series = one_run(algorithms="copa", traces="100Mbit/s", policer="2Mbit/s", **LINK)
     assert row.goodput_mbps > 1.5
-    assert series["cwnd"][5:].median() < 40
+    assert series["cwnd"].loc[5:].median() < 40
 
 
 def test_its_window_does_not_grow_while_it_is_not_used(one_run):
     _, series = one_run(algorithms="copa", pacing_cap="1Mbit/s", **LINK)
-    assert series["cwnd"].max() <= 20
+    assert series["cwnd"].max() <= 24  # the first window was full, and Linux allows twice that

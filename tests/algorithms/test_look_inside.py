@@ -43,10 +43,10 @@ def test_each_flow_has_its_own_values_at_the_end_of_each_interval(run):
     first, second, other = (series[series["flow"] == n].set_index("time_s") for n in range(3))
 
     for own, span in ((first, slice(0.2, 5)), (second, slice(1.3, 4))):
-        assert own["probe_window"][span].tolist() == own["cwnd"][span].tolist()
-    assert first["probe_window"][2:3].tolist() != second["probe_window"][2:3].tolist()
-    assert second["probe_window"][:1].isna().all()
-    assert second["probe_window"][4.01:].isna().all()
+        assert own["probe_window"].loc[span].tolist() == own["cwnd"].loc[span].tolist()
+    assert first["probe_window"].loc[2:3].tolist() != second["probe_window"].loc[2:3].tolist()
+    assert second["probe_window"].loc[:1].isna().all()
+    assert second["probe_window"].loc[4.01:].isna().all()
     assert other.filter(like="probe_").isna().all().all()
     assert -first["probe_negative"].iloc[-1] == approx(first["goodput_mbps"].sum() * 1250, rel=0.05)
     assert first["probe_huge"].iloc[-1] == 2.0**64
@@ -94,18 +94,18 @@ def test_ssthresh_is_infinite_until_a_loss_and_then_half_of_renos_window(one_run
     _, series = one_run(algorithms="reno", buffer="50p", duration="20s", interval="5ms")
     assert np.isnan(series["ssthresh"].iloc[0])
     assert series["ssthresh"][0.1] == np.inf
-    assert series["ssthresh"].iloc[-1] == series["cwnd"][10:].max() // 2
+    assert series["ssthresh"].iloc[-1] == series["cwnd"].loc[10:].max() // 2
 
 
 def test_the_log_keeps_every_line_in_trace_time(run, each_engine):
-    say = 'static int count;\nif (sample->pkts_acked)\n\tprintk(KERN_DEBUG "ack %d", ++count);'
+    say = 'static int count;\nif (sample->pkts_acked && tcp_sk(sk)->bytes_sent)\n\tprintk(KERN_DEBUG "ack %d", ++count);'
     keys = {"duration": "20s"} if each_engine == "fast" else {"duration": "1s"}
     log = log_of(run(algorithms=on_each_ack("says", say), engine=each_engine, **keys))
     times_s, counts = np.array(re.findall(r"(?m)^\[ *([\d.]+)\] ack (\d+)$", log), float).T
     assert counts.tolist() == list(range(1, len(counts) + 1))
     assert len(counts) > 400 * float(keys["duration"][:-1])
-    # The handshake and the first data take two round trips of 40 ms.
-    assert 0.080 <= times_s[0] < 0.090
+    # The handshake and the first data take two and a half round trips of 40 ms.
+    assert 0.100 <= times_s[0] < 0.110
     assert times_s[-1] == approx(float(keys["duration"][:-1]), abs=0.05)
 
 
@@ -131,7 +131,8 @@ def test_past_its_limit_the_log_says_what_it_left_out_and_still_has_the_crash(ru
         ("tp->snd_cwnd = tp->srtt_us / tp->lost;", "a division by zero"),
         ("tp->snd_cwnd = div_u64(tp->bytes_acked, tp->lost);", "a division by zero"),
         ("tp->snd_cwnd = *(u32 *)sk->sk_user_data;", "a bad memory access"),
-        ("memcpy(sk->sk_user_data, tp, tp->snd_cwnd);", "a bad memory access"),
+        ("memcpy(sk->sk_user_data, tp, tp->snd_cwnd);", "a bad memory access probably"),
+        ('if (!tp->lost) panic("no");', "a fault probably"),
         ("WARN_ON(!tp->lost);", "a fault"),
         ("BUG_ON(!tp->lost);", "a fault"),
     ],
@@ -143,13 +144,14 @@ def test_a_crash_names_the_function_the_line_and_the_time(run, here, fault, caus
     call = "if (tcp_sk(sk)->delivered > 5)\n\thelper(sk, tcp_sk(sk));\ntcp_sk(sk)->snd_cwnd++;"
     source = on_each_ack("crashes", call, '#include "helper.h"\n')
     [error] = run(algorithms=source, may_fail=True).runs["error"]
-    assert re.match(rf"{cause} in helper at helper.h:3, 0.0\d\d s into the run: ", error), error
+    assert re.match(rf"{cause} in helper at helper.h:3, 0.109 s into the run: ", error), error
 
 
 def test_a_crash_while_loading_is_named_too(run):
     code = (
         "static int zero;\nmodule_param(zero, int, 0);\nstatic int share(void) { return 7 / zero; }"
     )
-    code += "\n#undef module_init\n#define module_init(f) int init_module(void) { return share() + f(); }"
+    code += "\n#undef module_init\n"
+    code += "#define module_init(f) int init_module(void) { return share() + f(); }"
     [error] = run(algorithms=module("early", code), may_fail=True).runs["error"]
     assert error.startswith("a division by zero in share at early.c:6, during setup")

@@ -91,17 +91,17 @@ def test_a_faulty_module_fails_its_own_runs_and_no_others(
     keys = ["--algorithms", f"{source},cubic", "--traces", "12Mbit/s", "--duration", "1s"]
     finished = command("run", *keys, "--out", "out")
     assert finished.returncode == 1
-    # A call that never returns is the function's last, so the trace names the one after it.
-    culprit = "[faulty]" if fault.startswith("panic") else "tcp_westwood_event"
-    assert culprit in finished.stderr
+    assert "[faulty]" in finished.stderr
 
     results = cellbench.load("out")
     faulty, cubic = results.runs.itertuples()
     assert (faulty.status, cubic.status) == ("failed", "ok")
     assert complaint in faulty.error
+    line = 1 + (here / source).read_text().partition(fault)[0].count("\n")
+    assert f"in tcp_westwood_event at faulty.c:{line}" in faulty.error
     assert results.runs[list(MEASURED)].iloc[0].isna().all()
     assert results.summary["algorithm"].tolist() == ["cubic"]
-    assert culprit in (results.run_folder(faulty.run) / "guest.log").read_text()
+    assert "[faulty]" in (results.run_folder(faulty.run) / "guest.log").read_text()
 
 
 def test_a_module_that_registers_nothing_fails_its_runs(run, here):

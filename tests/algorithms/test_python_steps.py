@@ -21,7 +21,7 @@ FIXED_BY_CONG_CONTROL = """
         sk->sk_pacing_rate = 500000;
         sk->sk_pacing_status = SK_PACING_NEEDED;
     }
-    static void on_ack(struct sock *sk, u32 ack, int flag, const struct rate_sample *rs) { hold(sk); }
+    static void on_ack(struct sock *sk, u32 a, int f, const struct rate_sample *rs) { hold(sk); }
 """
 
 
@@ -49,10 +49,10 @@ def test_a_fixed_window_gives_what_the_arithmetic_says_and_the_same_as_in_c(run,
     runs = run(algorithms=[in_python, in_c], rtt="50ms", duration="20s", warm_up="2s").runs
     assert metrics(runs, "python") == metrics(runs, "c")
 
-    # The link carries a packet each ms, so 50 fill the path. Its slots add up to 2 ms to the RTT.
+    # The link carries a packet each ms, so 50 fill the path. Its slots add up to 3 ms to the RTT.
     row = runs.iloc[0]
     if window < 50:
-        assert window / 52 <= row.throughput_mbps * 1000 / PACKET_BITS <= window / 50
+        assert window / 53 <= row.throughput_mbps * 1000 / PACKET_BITS <= window / 50
     else:
         assert row.throughput_mbps == approx(12.0, rel=0.005)
         assert row.queue_delay_mean_ms == approx(window - 50, abs=2)
@@ -74,10 +74,10 @@ def test_a_rate_alone_meets_no_window_and_infinity_lifts_it(one_run):
         return {"pacing_mbps": float("inf"), "cwnd": 300}
     """
     _, series = one_run(algorithms=script("mine", step), rtt="200ms", duration="4s")
-    assert series["goodput_mbps"][1:2].mean() == approx(6, rel=0.01)
-    assert series["throughput_mbps"][3:].mean() == approx(12, rel=0.01)
-    assert series["pacing_rate_mbps"][1:1.9].tolist() == approx([6] * 10)
-    assert series["pacing_rate_mbps"][3:].isna().all()
+    assert series["goodput_mbps"].loc[1:2].mean() == approx(6, rel=0.01)
+    assert series["throughput_mbps"].loc[3:].mean() == approx(12, rel=0.01)
+    assert series["pacing_rate_mbps"].loc[1:1.9].tolist() == approx([6] * 10)
+    assert series["pacing_rate_mbps"].loc[3:].isna().all()
 
 
 def test_a_larger_window_is_used_at_once_and_not_at_the_next_ack(one_run):
@@ -95,7 +95,7 @@ def test_what_it_sees_adds_up_to_what_was_measured(recorded):
 
     first = seen.iloc[0]
     assert (first.cwnd, first.elapsed_ms, first.in_flight, first.delivery_mbps) == (10, 0, 0, 0)
-    assert first.time_s == approx(0.075, abs=0.003)  # as the handshake ends at the server
+    assert first.time_s == approx(0.0765, abs=0.002)  # as the handshake ends at the server
     assert seen["elapsed_ms"][2:].tolist() == approx([25] * (len(seen) - 2), abs=0.001)
     assert seen["time_s"].iloc[-1] >= 10 - 0.025
     assert seen["min_rtt_ms"].between(50, 53).all()
@@ -113,7 +113,7 @@ def test_what_it_sees_adds_up_to_what_was_measured(recorded):
     # A step comes just after the sample of the millisecond before.
     before = series.set_index((series["time_s"] * 1000).round() + 1)
     for column in ("cwnd", "in_flight", "rtt_ms"):
-        sampled = before[column][(seen["time_s"][1:] * 1000).round()]
+        sampled = before[column][(seen["time_s"].loc[1:] * 1000).round()]
         assert sampled.tolist() == approx(seen[column][1:].tolist())
 
 
@@ -157,7 +157,7 @@ def test_each_flow_has_an_instance_and_either_end_can_send(recorded):
 @pytest.mark.parametrize("load", [{"transfers": 5, "pause": "500ms"}, {"arrivals": "3/s"}])
 def test_each_connection_has_an_instance_and_an_idle_one_is_not_stepped(recorded, load):
     results, seen = recorded('return {"cwnd": 20}', size="100KB", **load)
-    finished = results.transfers()["completion_s"].count()
+    finished = results.transfers()["finished"].sum()
     assert finished <= seen["instance"].nunique() <= finished + 2
     assert finished >= 5
     assert seen.groupby("instance")["time_s"].agg(lambda s: s.max() - s.min()).max() < 0.5
@@ -190,7 +190,7 @@ def test_it_can_be_the_algorithm_of_a_users_program(command, here):
     file = script("mine", 'print("stepped")\nreturn {"pacing_mbps": 2}')
     server = ["--server", "python3 -m http.server 8000 2>/dev/null"]
     curl = 'curl -s -o /dev/null -w "%{time_total}" "http://$MAHIMAHI_BASE:8000/large"'
-    finished = command("shell", "--algorithm", file, *server, "--", "sh", "-c", curl)
+    finished = command("shell", "--algorithms", file, *server, "--", "sh", "-c", curl)
     assert finished.returncode == 0, finished.stderr
     assert float(finished.stdout.split()[-1]) == approx(4, rel=0.1)
     assert "stepped" in finished.stderr

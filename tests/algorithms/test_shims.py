@@ -25,33 +25,34 @@ static enum tcp_bbr_phase v3_phase(void) {{ return BBR_PHASE_PROBE_BW_CRUISE; }}
 
 {TWO_ARGUMENTS}
 {{
-	struct tcp_sock *tp = tcp_sk(sk);
+    struct tcp_sock *tp = tcp_sk(sk);
 
-	tp->snd_cwnd = 20;
-	if (!tp->srtt_us) {{
-		__tcp_send_ack(sk, tp->rcv_nxt);
-		__tcp_send_ack(sk, tp->rcv_nxt, 0);
-	}}
-	tp->ecn_flags |= TCP_ECN_ECT_PERMANENT;
-	cellbench_probe(sk, "acked", rs->acked_sacked);
-	cellbench_probe(sk, "larger", max(rs->losses - 1, tp->snd_cwnd));
-	cellbench_probe(sk, "below_3", prandom_u32_max(3));
-	cellbench_probe(sk, "below_0", prandom_u32_max(tp->lost));
-	cellbench_probe(sk, "any", prandom_u32());
-	cellbench_probe(sk, "v2_phase", v2_phase());
-	cellbench_probe(sk, "ecn_low", tp->ecn_flags & TCP_ECN_LOW);
-	cellbench_probe(sk, "suspicious", tcp_skb_tx_in_flight_is_suspicious(2, 0, 1));
-	cellbench_probe(sk, "gso", GSO_MAX_SIZE);
+    tp->snd_cwnd = 20;
+    if (!tp->srtt_us) {{
+        __tcp_send_ack(sk, tp->rcv_nxt);
+        __tcp_send_ack(sk, tp->rcv_nxt, 0);
+    }}
+    tp->ecn_flags |= TCP_ECN_ECT_PERMANENT;
+    cellbench_probe(sk, "acked", rs->acked_sacked);
+    cellbench_probe(sk, "larger", max(rs->losses - 1, tp->snd_cwnd));
+    cellbench_probe(sk, "below_3", prandom_u32_max(3));
+    cellbench_probe(sk, "below_0", prandom_u32_max(tp->lost));
+    cellbench_probe(sk, "any", prandom_u32());
+    cellbench_probe(sk, "v2_phase", v2_phase());
+    cellbench_probe(sk, "ecn_low", tp->ecn_flags & TCP_ECN_LOW);
+    cellbench_probe(sk, "suspicious", tcp_skb_tx_in_flight_is_suspicious(2, 0, 1));
+    cellbench_probe(sk, "gso", GSO_MAX_SIZE);
+    cellbench_probe(sk, "lag_us", tp->tcp_mstamp - 1000 * tcp_time_stamp(tp));
 }}
 
 static size_t describe(struct sock *sk, u32 wanted, int *attribute, union tcp_cc_info *info)
 {{
-	struct tcp_bbr_info *bbr = &info->bbr;
+    struct tcp_bbr_info *bbr = &info->bbr;
 
-	*bbr = (struct tcp_bbr_info){{ .bbr_bw_lo = 125000, .bbr_mode = 2, .bbr_phase = v3_phase(),
-				      .bbr_inflight_hi = 77, .bbr_extra_acked = 5 }};
-	*attribute = INET_DIAG_BBRINFO;
-	return sizeof(*bbr);
+    *bbr = (struct tcp_bbr_info){{ .bbr_bw_lo = 125000, .bbr_mode = 2, .bbr_phase = v3_phase(),
+                      .bbr_inflight_hi = 77, .bbr_extra_acked = 5 }};
+    *attribute = INET_DIAG_BBRINFO;
+    return sizeof(*bbr);
 }}
 """
 
@@ -72,6 +73,7 @@ def test_a_module_that_uses_every_name_builds_unchanged_and_is_told_so(run, here
     assert set(series["probe_larger"]) == {2**32 - 1}  # -1 as unsigned, as C has always had it
     assert set(series["probe_below_3"]) == {0, 1, 2}
     assert series["probe_any"].max() > 2**31
+    assert series["probe_lag_us"].between(0, 999).all()
     last = series.iloc[-1]
     assert series[["probe_below_0", "probe_ecn_low", "probe_suspicious"]].max().max() == 0
     assert (last.probe_v2_phase, last.probe_gso) == (7, 65536)
@@ -110,7 +112,7 @@ def as_google_wrote_it(name):
     for old, new in (
         (r" \|\s+TCP_CONG_EAGER_APP_LIMITED \| TCP_CONG_WANTS_TLP_EVENTS", ""),
         (r"u32 ack, int flag, ", ""),
-        (r"GSO_LEGACY_MAX_SIZE|SZ_64K", "GSO_MAX_SIZE"),
+        (r"BURST_BYTES 65536", "BURST_BYTES GSO_MAX_SIZE"),
         (r"get_random_u32_below", "prandom_u32_max"),
     ):
         code, count = re.subn(old, new, code)

@@ -12,6 +12,7 @@ import pytest
 from building import plan_of
 
 from cellbench.experiment.keys import FLOW_KEYS, KEYS
+from cellbench.gym import OBSERVED, Seen
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.saving import save
 
@@ -37,7 +38,19 @@ def commands(page):
     return [match[1] for match in found if match]
 
 
+def python_files(*pages):
+    """The code of each block that begins with the name of its file."""
+    texts = (text for page in pages for text in blocks(page, "python"))
+    return {name[1]: text for text in texts if (name := re.match(r"# (\w+\.py)\n", text))}
+
+
+def lay_out_python_files(folder):
+    for name, text in python_files(*PAGES).items():
+        (folder / name).write_text(text)
+
+
 def lay_out_a_users_files(page, folder):
+    lay_out_python_files(folder)
     (folder / "logs").mkdir()
     for name in ("log.csv", "logs/a.csv"):
         rows = "".join(f"{second},{1 + second * 7 % 11}\n" for second in range(120))
@@ -76,8 +89,28 @@ def test_each_command_works(page, here):
 )
 @pytest.mark.guest
 def test_each_experiment_can_be_planned(text, here):
+    lay_out_python_files(here)
     (here / "e.toml").write_text(text)
     assert plan_of(here / "e.toml").runs
+
+
+@pytest.mark.parametrize("name", python_files(ROOT / "docs/learning.md"))
+@pytest.mark.guest
+@pytest.mark.slow
+def test_each_example_of_learning_runs(name, here):
+    lay_out_python_files(here)
+    finished = subprocess.run([sys.executable, name], capture_output=True, text=True)
+    assert (finished.returncode, finished.stderr) == (0, "")
+
+
+def test_all_that_a_step_sees_and_an_agent_observes_is_described():
+    def first_cells(page, heading, column):
+        section = (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1].split("\n#")[0]
+        rows = [line.split("|") for line in section.splitlines() if line.startswith("|")]
+        return re.findall(r"`(\w+)`", " ".join(row[column] for row in rows))
+
+    assert sorted(first_cells("own-algorithms.md", "What a step sees", 1)) == sorted(Seen._fields)
+    assert first_cells("learning.md", "Observations", 2) == list(OBSERVED)
 
 
 @each_page

@@ -1,6 +1,7 @@
 """The notebooks, executed in real kernels."""
 
 import os
+import re
 from pathlib import Path
 
 import nbformat
@@ -21,8 +22,8 @@ def shown(outputs, kind):
     return [output.data[kind] for output in outputs if kind in output.get("data", {})]
 
 
-def test_there_are_five_and_none_holds_output():
-    assert len(NOTEBOOKS) == 5
+def test_there_are_six_and_none_holds_output():
+    assert len(NOTEBOOKS) == 6
     for path in NOTEBOOKS:
         cells = nbformat.read(path, 4).cells
         assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells), path
@@ -40,6 +41,11 @@ def test_with_no_results_a_notebook_makes_its_own(path, here):
     made = [cellbench.load(index.parent) for index in here.glob("results/notebooks/*/results.json")]
     assert made
     assert all(results.failures.empty for results in made)
+    if path.stem == "6-learn-a-policy":
+        runs = made[0].runs
+        assert set(runs["algorithm"]) == {"learned", "bbr"}
+        training = re.search(r"training = \[.*", path.read_text())[0]
+        assert not any(f'{name.partition("/")[2]}\\"' in training for name in runs["trace"])
     if path.stem == "3-inside-one-run":  # what its text says
         bounds = made[0].samples().query("time_s > 30").groupby("algorithm")["inflight_hi"].median()
         assert bounds["bbr2"] < bounds["adaptive"] / 2

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from own_code import script, series_of
 from pytest import approx
 from reports import STEPS, TITLES, ran
 from selenium.webdriver import ActionChains, Keys
@@ -98,6 +99,23 @@ def test_each_cell_opens_the_series_of_the_repeat_that_it_names(plain, opened, t
             line = lines(drawn, name)[cell.algorithm]
             assert line["x"][1:] == approx(series["time_s"])
             assert np.array(line["y"][1:], float) == approx(series[name], rel=5e-3, nan_ok=True)
+
+
+def test_a_probe_is_among_the_internals_with_its_exact_values(run, opened, browser, timeline):
+    file = script("mine", 'return {"probe_level": -1234567 + seen.sent, "probe_flat": 0}')
+    results = run(algorithms=[file, "cubic"])
+    find = opened(results)
+    drawn = timeline(find(".cell button")[0])
+    menu = Select(find("#internal")[0])
+    offered = [each.text for each in menu.options]
+    assert offered[:3] == ["none", "probe_level", "probe_flat"]
+    assert "Slow-start threshold (packets)" in offered
+    menu.select_by_visible_text("probe_level")
+    WebDriverWait(browser, 60).until(lambda _: drawn("layout.yaxis3.range[0]") < -1234567)
+    [(algorithm, line)] = lines(drawn, "probe_level").items()
+    assert (algorithm, line["y"]) == ("mine", series_of(results, "mine")["probe_level"].tolist())
+    assert drawn("layout.yaxis3.range[1]") == 0
+    assert "probe_level" in [each.text for each in find("#charts .annotation-text")]
 
 
 def test_dragging_zooms_all_panels_and_the_controls_keep_the_zoom(

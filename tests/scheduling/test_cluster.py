@@ -11,6 +11,7 @@ from importlib.metadata import distribution, version
 
 import pytest
 from building import GUEST, plan_of
+from own_code import script, series_of
 from processes import (
     BIN,
     cache_with_guest,
@@ -22,6 +23,7 @@ from processes import (
     wait_for,
 )
 
+import cellbench
 from cellbench.guest.kernel import kernel
 from cellbench.scheduling.cluster.blobs import pack
 from cellbench.scheduling.cluster.send import MOST_DEATHS
@@ -113,6 +115,22 @@ SKEWS = {
 def cluster(tmp_path_factory):
     with ExitStack() as stack:
         yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
+
+
+@pytest.mark.guest
+def test_an_algorithm_in_python_travels_with_its_files(command, here, cluster):
+    (here / "code").mkdir()
+    (here / "code/helper.py").write_text("WINDOW = 17")
+    step = 'return {"cwnd": helper.WINDOW, "probe_is_sent": "modules" in helper.__file__}'
+    file = script("code/mine", step, top="import helper\n")
+    arguments = ["run", "--algorithms", file, "--traces", "12Mbit/s", "--duration", "2s"]
+    cluster.worker("steady")
+    assert command(*arguments, "--out", "local").returncode == 0
+    finished = command(*arguments, "--out", "out", "--scheduler", cluster.address)
+    assert finished.returncode == 0, finished.stderr
+    assert tables(here / "out") == tables(here / "local")
+    last = series_of(cellbench.load("out"), "mine").iloc[-1]
+    assert (last.cwnd, last.probe_is_sent) == (17, 1)
 
 
 @pytest.mark.guest

@@ -30,6 +30,10 @@ static inline u32 prandom_u32_max(u32 bound)
 }
 #endif
 
+#ifdef SHIM_TIME_STAMP
+#define tcp_time_stamp(tp) tcp_time_stamp_ms(tp)
+#endif
+
 #ifdef SHIM_SEND_ACK
 #define SEND_ACK_WITH(sk, rcv_nxt, flags, ...) (__tcp_send_ack)(sk, rcv_nxt, flags)
 #define __tcp_send_ack(...) SEND_ACK_WITH(__VA_ARGS__, 0)

@@ -150,7 +150,7 @@ class StepReport:
     connection: int
     flow: int
     is_last: int
-    time_ns: int
+    time_us: int
     cwnd: int
     pacing_bytes_per_s: int
     in_flight: int

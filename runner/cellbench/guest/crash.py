@@ -1,7 +1,7 @@
 """Finds in the kernel's log why a guest ended early, and at which line of an algorithm."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from cellbench.guest.tools import run_tool
@@ -11,40 +11,50 @@ _KERNEL_FAULT = re.compile(r"(?m)^\[ *([\w.]+)\] (WARNING: CPU.*|BUG: .*|Kernel 
 _OUR_FAULT = re.compile(r"cellbench: (.*)")
 _CAUSES = {
     "Kernel mode signal 8": "a division by zero",
-    "Kernel mode signal 4": "an invalid instruction, as for a certain division by zero,",
+    "Kernel mode signal 4": "an invalid instruction, such as a division by a constant zero,",
     "Kernel mode fault|Segfault with no mm|tried to access user memory": "a bad memory access",
 }
-# Where the fault is, or a caller's return address. The trace marks guesses with a "?".
-_FRAME = re.compile(r"(RIP: \w+:|WARNING: CPU.* |>\] )([\w.]+)\+0x(\w+)/0x\w+ \[(\w+)\]")
+_BUG = re.compile(r"BUG: failure at (?:.*/)?(.+:\d+)/(\w+)\(\)!")
+# The faulting instruction, the return address of a warning, or any address on the stack.
+_ADDRESS = re.compile(r"(RIP: \w+:|WARNING: CPU.* |>\] \? )([\w.]+)\+0x(\w+)/0x\w+ \[(\w+)\]")
 _KERNEL_HEADER = re.compile(r"/tree/(\./)?(include|arch)/")
 
 
-def _lines_at(module: Path, symbol: str, offset: int) -> Iterator[tuple[str, str]]:
-    """Yields the function and the FILE:LINE at an address, from the innermost inlined one out."""
-    symbols = run_tool(["objdump", "--syms", module], module.parent)
-    if found := re.search(rf"(?m)^(\w+) .* F (\S+)\t\w+ {re.escape(symbol)}$", symbols):
-        address = hex(int(found[1], 16) + offset)
-        command = ["addr2line", "--functions", "--inlines", "-j", found[2], "-e", str(module)]
-        lines = run_tool([*command, address], module.parent).splitlines()
-        yield from zip(lines[::2], lines[1::2], strict=True)
+def _line_at(module: Path, symbol: str, offset: int, is_return: bool) -> str | None:
+    """The function and the line at an address. There is none if it cannot be a return address."""
 
+    def output_of(*command: str) -> str:
+        return run_tool([*command, module], module.parent)
 
-def _place(symbol: str, offset: int, module: Path) -> str:
-    try:
-        for function, line in _lines_at(module, symbol, offset):
-            if not _KERNEL_HEADER.search(line) and "?" not in line:
-                return f"{function} at {Path(line.partition(' (discriminator')[0]).name}"
-    except (OSError, SetupError):  # a guest that was imported needs no binutils
-        pass
-    return f"{symbol} of {module.stem}"
+    symbols = output_of("objdump", "--syms")
+    if not (found := re.search(rf"(?m)^(\w+) .* F (\S+)\t\w+ {re.escape(symbol)}$", symbols)):
+        return None
+    address, section = int(found[1], 16) + offset, f"--section={found[2]}"
+    if is_return:
+        code = output_of("objdump", "--disassemble", section, f"--stop-address={address}")
+        if "\tcall" not in code.rstrip().rpartition("\n")[2]:
+            return None
+        address -= 1
+    lines = output_of("addr2line", hex(address), "-f", "--inlines", section, "-e").splitlines()
+    for function, line in zip(lines[::2], lines[1::2], strict=True):  # the innermost first
+        if not _KERNEL_HEADER.search(line) and "?" not in line:
+            return f"{function} at {Path(line.partition(' (discriminator')[0]).name}"
+    return symbol
 
 
 def place_of_fault(log: str, modules: Mapping[str, Path]) -> str:
     """Such as " in my_ack at my_cc.c:12", for the innermost call in one of these modules."""
-    for kind, symbol, offset, name in _FRAME.findall(log):
-        if name in modules:
-            is_return = not kind.startswith("RIP")  # it points just past the call
-            return f" in {_place(symbol, int(offset, 16) - is_return, modules[name])}"
+    if bug := _BUG.search(log):
+        return f" in {bug[2]} at {bug[1]}"
+    for kind, symbol, offset, name in _ADDRESS.findall(log):
+        if name not in modules:
+            continue
+        try:
+            line = _line_at(modules[name], symbol, int(offset, 16), not kind.startswith("RIP"))
+        except (OSError, SetupError):  # a guest that was imported needs no binutils
+            line = f"{symbol} of {name}"
+        if line:  # the stack also holds what is left of earlier calls
+            return f" probably in {line}" if "?" in kind else f" in {line}"
     return ""
 
 

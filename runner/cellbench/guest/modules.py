@@ -21,11 +21,11 @@ from cellbench.support.machine import core_count
 from cellbench.support.messages import log
 from cellbench.support.paths import data_folder
 
-# Exports are off so that two builds of one source can be loaded together. With -g1, a crash's
-# address leads to its line.
+# Exports are off so that two builds of one source can be loaded together. The first two flags
+# let a crash's address, or a caller's on the stack, lead to its line.
 ALGORITHM_FLAGS = (
-    "-g1 -I$(srctree)/net/ipv4 -include $(src)/probe.h -D__DISABLE_EXPORTS "
-    "-Dtcp_register_congestion_control=register_under_module_name"
+    "-g1 -fno-optimize-sibling-calls -I$(srctree)/net/ipv4 -include $(src)/probe.h "
+    "-D__DISABLE_EXPORTS -Dtcp_register_congestion_control=register_under_module_name"
 )
 ALGORITHM_KBUILD = "NOSTDINC_FLAGS += -I$(src)/shims\nKBUILD_EXTRA_SYMBOLS := $(src)/link.symvers\n"
 LINK_SYMBOLS = f"0x00000000\tcellbench_set_probe\t{LINK_MODULE}\tEXPORT_SYMBOL\t\n"

@@ -29,6 +29,11 @@ FOR_ERRORS = (
     Shim("MIN_MAX", "min and max take a signed and an unsigned value together", "signedness error"),
     Shim("PRANDOM_U32", "prandom_u32 is get_random_u32", "'prandom_u32'"),
     Shim("PRANDOM_U32_MAX", "prandom_u32_max is get_random_u32_below", "'prandom_u32_max'"),
+    Shim(
+        "TIME_STAMP",
+        "tcp_time_stamp(tp) is tcp_time_stamp_ms(tp), its name since Linux 6.7",
+        "function 'tcp_time_stamp'",
+    ),
     Shim("SEND_ACK", "__tcp_send_ack takes two arguments", "too few arguments.*'__tcp_send_ack'"),
     Shim("BBR2_PHASE", "enum tcp_bbr2_phase is defined", f"'BBR2{_PHASE}'|enum tcp_bbr2_phase"),
     Shim("BBR_PHASE", "enum tcp_bbr_phase is defined", f"'BBR{_PHASE}'|enum tcp_bbr_phase"),
@@ -65,9 +70,9 @@ CHANGED = {
         "pkts_acked takes (struct sock *sk, const struct ack_sample *sample) since Linux 4.7. "
         "Read sample->pkts_acked and sample->rtt_us."
     ),
-    "'tcp_time_stamp'": (
-        "tcp_time_stamp counted jiffies until Linux 4.13, then milliseconds, and is gone since "
-        "6.7. Write tcp_jiffies32 for the first, and tcp_time_stamp_ms(tp) for the second."
+    "'tcp_time_stamp' undeclared": (
+        "tcp_time_stamp without an argument counted jiffies, until Linux 4.13. Write "
+        "tcp_jiffies32. The guest has 1000 a second, so check any constant that assumes otherwise."
     ),
     "'tso_segs_goal'": (
         "The callback tso_segs_goal was removed in Linux 4.17. Give the least segments of a burst "

@@ -32,7 +32,8 @@ MAX_EXPLAINED = 6
 MAX_FAILURES_SHOWN = 10
 TRACE_LINES = 40
 # Where the account of a fault begins, after whatever the algorithm has printed.
-_FAULT = re.compile(r"\] (RIP: |WARNING: CPU|BUG: |Kernel panic)|Traceback \(most|Stack \(most")
+_KERNEL_FAULT = re.compile(r"\] (RIP: |WARNING: CPU|BUG: |Kernel panic)")
+_PYTHON_FAULT = re.compile(r"(?m)^(Traceback|Current thread \w+) \(most recent call")
 _RAW_VALUES = re.compile(r"\] +(Stack:|R\w\w: 0{8}|[0-9a-f]{8} )")  # registers and the stack
 
 
@@ -209,7 +210,8 @@ def _show_failures(results: Results, failures: pd.DataFrame, kind: str) -> None:
         if (guest_log := results.run_folder(row["run"]) / LOG).exists():
             log.warning(f"  log: {guest_log}")
     guest_log = results.run_folder(failures["run"].iloc[0]) / LOG
-    if guest_log.exists() and (fault := _FAULT.search(text := guest_log.read_text())):
+    text = guest_log.read_text() if guest_log.exists() else ""
+    if fault := _PYTHON_FAULT.search(text) or _KERNEL_FAULT.search(text):
         lines = text[text.rfind("\n", 0, fault.start()) + 1 :].splitlines()
         trace = [line for line in lines if not _RAW_VALUES.search(line)]
         log.warning("\n".join(["\nFrom the first one's log:", *trace[:TRACE_LINES]]))

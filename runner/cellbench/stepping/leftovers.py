@@ -17,9 +17,7 @@ def printed_text(file: Path) -> str:
         text = output.read(LOG_LIMIT_BYTES)
         if (left_out := file.stat().st_size - len(text) - LAST_BYTES) > 0:
             why = f"the output is over {LOG_LIMIT_BYTES // 10**6} MB"
-            text += (
-                f"\n[{left_out} bytes are left out: {why}]\n".encode()
-            )
+            text += f"\n[{left_out} bytes are left out: {why}]\n".encode()
             output.seek(-LAST_BYTES, os.SEEK_END)
         text += output.read()
     return f"\nPython printed:\n{text.decode(errors='replace')}" if text else ""

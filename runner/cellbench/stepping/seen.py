@@ -52,11 +52,11 @@ def next_report(channel: socket.socket) -> StepReport | None:
 
 def seen_between(before: StepReport, now: StepReport) -> Seen:
     """What TCP saw from one report of a connection to the next. The first is its own `before`."""
-    elapsed_us, packet_bits = (now.time_ns - before.time_ns) / 1000, 8 * now.mss_bytes
+    elapsed_us, packet_bits = now.time_us - before.time_us, 8 * now.mss_bytes
     delivered = (now.delivered - before.delivered) % _COUNTS_WRAP_AT
     rtt_count, rtt_sum_us = now.rtt_count - before.rtt_count, now.rtt_sum_us - before.rtt_sum_us
     return Seen(
-        time_s=now.time_ns / 1e9,
+        time_s=now.time_us / 1e6,
         elapsed_ms=elapsed_us / 1000,
         flow=now.flow,
         cwnd=now.cwnd,

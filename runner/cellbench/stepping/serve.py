@@ -62,7 +62,7 @@ class _Server:
         limit_time(0)
         connections: dict[int, _Connection] = {}
         while report := next_report(channel):
-            self.time_s = report.time_ns / 1e9
+            self.time_s = report.time_us / 1e6
             if report.is_last:
                 del connections[report.connection]
                 continue
