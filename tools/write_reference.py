@@ -25,7 +25,8 @@ DERIVED_OPENING = """\
 those of [fairness](report.md#fairness) in `fairness.csv`."""
 SERIES_OPENING = """\
 `series.parquet` has a row for each flow and `interval`. Rates and counts cover the interval that
-ends at `time_s`, and the rest is the state at that moment."""
+ends at `time_s`, and the rest is the state at that moment. Each
+[probe](own-algorithms.md#probes) of an algorithm adds a column `probe_NAME`."""
 
 
 def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:

@@ -23,7 +23,8 @@ def test_the_catalog_has_every_congestion_control_of_the_kernel():
 def test_each_of_them_runs_and_is_an_algorithm_of_its_own(run):
     results = run(algorithms=OF_LINUX, duration="20s", rtt="100ms", buffer="150p", loss="0.05%")
     assert results.runs["throughput_mbps"].min() > 2
-    assert metrics(results.runs, "dctcp") == metrics(results.runs, "reno")  # as nothing marks
+    assert metrics(results.runs, "lp") == metrics(results.runs, "reno")
+    assert "measures exactly as reno" in results.index["notes"][0]
     assert len({str(metrics(results.runs, name)) for name in OF_LINUX}) == len(OF_LINUX) - 1
     assert not any("shims" in note for note in results.index["notes"])
 

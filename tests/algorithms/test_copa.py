@@ -78,3 +78,12 @@ def test_heavy_loss_holds_it_back_at_a_policer(one_run):
 def test_its_window_does_not_grow_while_it_is_not_used(one_run):
     _, series = one_run(algorithms="copa", pacing_cap="1Mbit/s", **LINK)
     assert series["cwnd"].max() <= 24  # the first window was full, and Linux allows twice that
+
+
+def test_as_its_note_says_it_needs_smooth_service_on_a_fast_link(run):
+    results = run(
+        algorithms="copa", traces="100Mbit/s", service=["slots", "smooth"], duration="20s"
+    )
+    in_slots_mbps, smooth_mbps = results.runs["throughput_mbps"]
+    assert in_slots_mbps < 80 < 95 < smooth_mbps
+    assert 'set service = "smooth"' in results.index["notes"][0]

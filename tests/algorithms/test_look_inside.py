@@ -38,7 +38,7 @@ def test_each_flow_has_its_own_values_at_the_end_of_each_interval(run):
         """
     source = module("probed", f"{code}{PROBES}}}", cong_control="control")
     flows = {"a": {}, "b": {"start": "1s", "stop": "4s"}, "c": {"algorithm": "reno"}}
-    results = run(algorithms=source, flow=flows, interval="10ms")
+    results = run(algorithms=source, flow=flows, interval="10ms", buffer="1bdp")
     series = results.series(results.runs["run"][0])
     first, second, other = (series[series["flow"] == n].set_index("time_s") for n in range(3))
 
@@ -98,7 +98,11 @@ def test_ssthresh_is_infinite_until_a_loss_and_then_half_of_renos_window(one_run
 
 
 def test_the_log_keeps_every_line_in_trace_time(run, each_engine):
-    say = 'static int count;\nif (sample->pkts_acked && tcp_sk(sk)->bytes_sent)\n\tprintk(KERN_DEBUG "ack %d", ++count);'
+    say = """
+        static int count;
+        if (sample->pkts_acked && tcp_sk(sk)->bytes_sent)
+            printk(KERN_DEBUG "ack %d", ++count);
+    """
     keys = {"duration": "20s"} if each_engine == "fast" else {"duration": "1s"}
     log = log_of(run(algorithms=on_each_ack("says", say), engine=each_engine, **keys))
     times_s, counts = np.array(re.findall(r"(?m)^\[ *([\d.]+)\] ack (\d+)$", log), float).T

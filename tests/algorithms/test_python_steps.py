@@ -157,7 +157,7 @@ def test_each_flow_has_an_instance_and_either_end_can_send(recorded):
 @pytest.mark.parametrize("load", [{"transfers": 5, "pause": "500ms"}, {"arrivals": "3/s"}])
 def test_each_connection_has_an_instance_and_an_idle_one_is_not_stepped(recorded, load):
     results, seen = recorded('return {"cwnd": 20}', size="100KB", **load)
-    finished = results.transfers()["finished"].sum()
+    finished = (results.transfers()["completion_s"] < float("inf")).sum()
     assert finished <= seen["instance"].nunique() <= finished + 2
     assert finished >= 5
     assert seen.groupby("instance")["time_s"].agg(lambda s: s.max() - s.min()).max() < 0.5

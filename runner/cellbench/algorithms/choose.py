@@ -112,6 +112,6 @@ def has_namesake(file: str, names: Iterable[str]) -> bool:
     return any(
         Path(name).stem == path.stem and Path(name).suffix != path.suffix
         if is_source_file(name)
-        else (entry := lookup(name)) is not None and entry is lookup(path.stem)
+        else (entry := lookup(name)) is not None and entry.name == path.stem.lower()
         for name in names
     )

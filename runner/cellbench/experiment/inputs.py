@@ -59,7 +59,8 @@ def _files_of(name: str, start: Start) -> dict[Path, InputFile]:
         written = Path(os.path.normpath(base / start.tail(name))).parent
         real = written.resolve()
         return {
-            written / path.relative_to(real): InputFile(path, True) for path in start.files_read
+            written / path.relative_to(real): InputFile(path, path.suffix == ".py")
+            for path in start.files_read
         }
     return {
         Path(os.path.normpath(base / os.path.relpath(path, start.folder))): InputFile(path, False)

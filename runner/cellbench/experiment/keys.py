@@ -28,7 +28,8 @@ _COMPARED = (
         text,
         ["cubic", "bbr", "bbr2", "adaptive", "bbr2plus"],
         "Built-in names, variants, or C or Python files of your own.",
-        "See [algorithms](algorithms.md). A [workload](own-programs.md) can stand here too.",
+        "See [algorithms](algorithms.md) and [your own](own-algorithms.md). "
+        "A [workload](own-programs.md) can stand here too.",
     ),
     Key(
         "traces",

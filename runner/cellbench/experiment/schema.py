@@ -89,7 +89,10 @@ def experiment_schema() -> Schema:
     keys: Schema = {name: {"$ref": f"#/definitions/{name}"} for name in KEYS}
     algorithm = {"description": "A built-in algorithm, a variant, or a file in C or Python."}
     flow = _table("One flow, [flow.NAME].", {k: _of_key(v) for k, v in FLOW_KEYS.items()})
-    variant = {"base": _text("The algorithm that it tunes."), "source": _text("Or a C file.")}
+    variant = {
+        "base": _text("The algorithm that it tunes."),
+        "source": _text("Or a file in C or Python."),
+    }
     workload = {
         "client": _text("A command for sh, behind the link."),
         "server": _text("A command for sh, beyond the link, at $MAHIMAHI_BASE."),

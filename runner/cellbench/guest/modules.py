@@ -21,10 +21,11 @@ from cellbench.support.machine import core_count
 from cellbench.support.messages import log
 from cellbench.support.paths import data_folder
 
-# Exports are off so that two builds of one source can be loaded together. The first two flags
-# let a crash's address, or a caller's on the stack, lead to its line.
+# With DWARF 5, the addr2line of binutils 2.40 names the wrong file.
+FOR_LINES_OF_CRASHES = "-gdwarf-4 -g1 -fno-optimize-sibling-calls"
+# Exports are off so that two builds of one source can be loaded together.
 ALGORITHM_FLAGS = (
-    "-g1 -fno-optimize-sibling-calls -I$(srctree)/net/ipv4 -include $(src)/probe.h "
+    f"{FOR_LINES_OF_CRASHES} -I$(srctree)/net/ipv4 -include $(src)/probe.h "
     "-D__DISABLE_EXPORTS -Dtcp_register_congestion_control=register_under_module_name"
 )
 ALGORITHM_KBUILD = "NOSTDINC_FLAGS += -I$(src)/shims\nKBUILD_EXTRA_SYMBOLS := $(src)/link.symvers\n"
