@@ -23,6 +23,7 @@ from cellbench.support.errors import BadInput
 from cellbench.support.messages import be_quiet
 
 Keys = dict[str, object]
+IN_PYTHON = str(Path(__file__).with_name("random_steps.py"))
 TRACES = ["50kbit/s", "1Mbit/s", "12Mbit/s", "100Mbit/s", "20Mbit/s:300ms 0Mbit/s:700ms"]
 TRACES += [
     "mahimahi/Verizon-LTE-short",
@@ -106,7 +107,8 @@ def _flow(draw: random.Random) -> Keys:
     if draw.random() < 0.15:
         kind = draw.choice(["udp", "call"])
         return keys | {kind: draw.choice(["10kbit/s", "5Mbit/s"]), "count": 1}
-    return keys | _some([draw.choice(LOADS)], 1, draw) | {"algorithm": draw.choice([*catalog()])}
+    algorithm = IN_PYTHON if draw.random() < 0.25 else draw.choice([*catalog()])
+    return keys | _some([draw.choice(LOADS)], 1, draw) | {"algorithm": algorithm}
 
 
 def random_experiment(seed: int) -> Keys:

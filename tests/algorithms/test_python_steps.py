@@ -132,8 +132,9 @@ def test_a_step_can_choose_when_the_next_comes(recorded):
 
 def test_a_slow_model_changes_no_result(run):
     slow = script("slow", f"time.sleep(random.random() / 50)\n{AIMD}", top="import random, time\n")
-    runs = run(algorithms=[script("quick", AIMD), slow], duration="2s", **ROUGH).runs
-    assert metrics(runs, "slow") == metrics(runs, "quick")
+    results = run(algorithms=[script("quick", AIMD), slow], duration="2s", **ROUGH)
+    assert metrics(results.runs, "slow") == metrics(results.runs, "quick")
+    assert "would need for its steps is in no metric" in results.index["notes"][0]
 
 
 def test_its_random_numbers_follow_from_the_seed(run):

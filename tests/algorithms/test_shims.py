@@ -20,6 +20,7 @@ VIDEO = {"traces": "mahimahi/Verizon-LTE-short", "loss": "2%", "duration": "60s"
 VIDEO |= {"video": "1Mbit/s 3Mbit/s"}
 TWO_ARGUMENTS = "static void control(struct sock *sk, const struct rate_sample *rs)"
 EVERY_NAME = f"""
+MODULE_VERSION("3");
 static enum tcp_bbr2_phase v2_phase(void) {{ return BBR2_PHASE_PROBE_BW_REFILL; }}
 static enum tcp_bbr_phase v3_phase(void) {{ return BBR_PHASE_PROBE_BW_CRUISE; }}
 

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -139,14 +139,18 @@ def from_python_file(
     ]
 
 
-def notes_on_files(algorithms: Sequence[Algorithm]) -> list[str]:
-    """A note for each file of these algorithms that a result folder will have no copy of."""
-    scripts = {each.script for each in algorithms if isinstance(each, PythonAlgorithm)}
-    return sorted(
-        f"The result folder is not complete: it lacks {Path(file).name}, which {script.path.name} "
-        f"reads. It keeps only files below the algorithm's folder, up to "
-        f"{MAX_COPIED_BYTES // 10**6} MB."
-        for script in scripts
-        for file, _ in script.files
-        if Path(file).is_absolute()
-    )
+def notes_on_scripts(algorithms: Sequence[Algorithm]) -> Iterator[str]:
+    """What a reader must know of those in Python, and what the result folder lacks of them."""
+    scripts = dict.fromkeys(each.script for each in algorithms if isinstance(each, PythonAlgorithm))
+    for script in scripts:
+        for file in filter(Path.is_absolute, (Path(name) for name, _ in script.files)):
+            yield (
+                f"The result folder is not complete: it lacks {file.name}, which "
+                f"{script.path.name} reads. It keeps only files below the algorithm's folder, up "
+                f"to {MAX_COPIED_BYTES // 10**6} MB."
+            )
+    if scripts:
+        yield (
+            "An algorithm in Python computes while virtual time stands still. The time that a "
+            "real sender would need for its steps is in no metric."
+        )

@@ -9,7 +9,7 @@ from typing import Any
 
 from cellbench.algorithms.catalog import notes_on
 from cellbench.algorithms.choose import ParametersOf
-from cellbench.algorithms.python_file import notes_on_files
+from cellbench.algorithms.python_file import notes_on_scripts
 from cellbench.declarations.point import Choice, Point
 from cellbench.experiment.axes import Axes
 from cellbench.experiment.conflicts import notes_on_conflicts, refuse_conflicts
@@ -118,7 +118,7 @@ def plan_experiment(experiment: Experiment, parameters_of: ParametersOf) -> Plan
         runs = [each.run for each in plan.runs[first:]]
         plan.notes |= dict.fromkeys(check_sysctls(settings, runs, experiment.is_shell))
     plan.runs += solos_of(plan.runs)
-    plan.put_notes_first([*notes_on(plan.algorithms), *notes_on_files(plan.algorithms)])
+    plan.put_notes_first([*notes_on(plan.algorithms), *notes_on_scripts(plan.algorithms)])
     return plan
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from cellbench.model.user_columns import PROBE
 from cellbench.report.figures.frame import add_legend, keys_of
 from cellbench.report.styles import Style, Styles
 from cellbench.report.words import title_of
@@ -33,7 +34,7 @@ def draw_timeline(axes: Axes, series: pd.DataFrame, column: str, styles: Styles)
         values = rows[column].replace(np.inf, np.nan)  # a bound that is not set
         axes.plot(rows["time_s"], values, **styles[str(name)].line(lw=0.9), markevery=marked)
     axes.set_xlim(0, series["time_s"].max())
-    if not (series[column] < 0).any():  # a probe may be negative
+    if not column.startswith(PROBE) or series[column].min() >= 0:
         axes.set_ylim(bottom=0)
     add_legend(axes, keys)
 

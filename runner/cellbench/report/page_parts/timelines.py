@@ -48,6 +48,11 @@ def _rounded(values: Values) -> str:
         return _text(np.round(values * scale) / scale)
 
 
+def _significant(values: Values) -> str:
+    """The same with seven, for a probe, whose size and sign may be any."""
+    return f"[{','.join(f'{each:.7g}' if np.isfinite(each) else 'null' for each in values)}]"
+
+
 def _spans(is_seen: NDArray[np.bool]) -> list[int]:
     """The first step of each stretch, and the step after it, in turn."""
     return list(map(int, np.flatnonzero(np.diff(is_seen, prepend=False, append=False))))
@@ -60,7 +65,7 @@ def _line(results: Measured, run: dict[Any, Any], series: pd.DataFrame) -> dict[
     own = {name: series[name].to_numpy()[is_own] for name in read}
     states = states_seen(results.run_folder(run["run"]) / SERIES, own["time_s"])
     values = {
-        name: _text(each) if name in EXACT or name in probes else _rounded(each)
+        name: (_text if name in EXACT else _significant if name in probes else _rounded)(each)
         for name, each in own.items()
         if not np.isnan(each).all()
     }
