@@ -1,7 +1,10 @@
 """An algorithm in Python as a file: its parameters, its other files, edits and faults."""
 
 import json
+import py_compile
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -33,6 +36,43 @@ def test_a_variant_sets_attributes_and_keywords_and_sweeps_them(run):
     assert last_windows(results) == [10, 13, 43]
     assert results.runs["parameters"][1] == "extra=1.5 gains=[1, 2] window=5"
     assert last_windows(results.where(window=20)) == [43]
+
+
+def test_a_base_class_can_have_the_parameters_and_the_usual_name(run, here):
+    base = "@dataclass\nclass Algorithm:\n    window: int = 10\n    def step(self, seen): ...\n"
+    (here / "base.py").write_text(f"from dataclasses import dataclass\n{base}")
+    (here / "mine.py").write_text(
+        "from base import Algorithm\nclass Better(Algorithm):\n"
+        "    def __init__(self, **keywords): super().__init__(**keywords)\n"
+        "    def step(self, seen): return {'cwnd': 2 * self.window}\n"
+    )
+    results = run(variant={"v": {"source": "mine.py", "window": [3, 40]}}, algorithms="v")
+    assert last_windows(results) == [6, 80]
+
+
+def test_a_parameter_that_init_would_replace_is_refused(plan):
+    file = script("mine", "pass", "def __init__(self): self.interval_ms = 20\n")
+    with pytest.raises(cellbench.BadInput, match="its __init__ replaces interval_ms"):
+        plan(variant={"v": {"source": file, "interval_ms": [20, 100]}}, algorithms="v")
+
+
+def test_a_model_that_the_file_pickled_as_a_program_loads(run, here):
+    top = """\
+        import pickle, numpy as np
+        class Net:
+            def window(self): return np.array([23.0])
+        if __name__ == "__main__":
+            pickle.dump(Net(), open("net.pickle", "wb"))
+    """
+    members = 'def __init__(self): self.net = pickle.load(open("net.pickle", "rb"))\n'
+    file = script("mine", 'return {"cwnd": self.net.window()}', members, top)
+    subprocess.run([sys.executable, file], check=True)
+    assert last_windows(run(algorithms=file, duration="1s")) == [23]
+
+
+def test_a_step_that_never_returns_a_setting_gets_a_warning(run, capsys):
+    assert last_windows(run(algorithms=script("forgets", "self.cwnd = 40"))) == [10]
+    assert "No step of forgets.py returned a cwnd" in capsys.readouterr().err
 
 
 def test_two_points_of_one_sweep_can_compete(run):
@@ -133,6 +173,34 @@ def test_a_change_in_an_installed_package_is_another_algorithm(plan, here, monke
         (packages / "policy.py").write_text(f"WINDOW = {window}")
         found |= {*plan(algorithms=script("mine", "pass", top="import policy\n")).algorithms}
     assert len(found) == 2
+
+
+@pytest.mark.parametrize(
+    "top", ['open("w.txt", "r+").read()', 'open("w.txt").read(); open("w.txt", "a")']
+)
+def test_a_file_that_it_may_also_write_counts(plan, here, top):
+    found = set()
+    for text in "12":
+        (here / "w.txt").write_text(text)
+        found |= {*plan(algorithms=script("mine", "pass", top=f"{top}\n")).algorithms}
+    assert len(found) == 2
+
+
+def test_a_variable_that_it_names_counts_and_no_other(plan, monkeypatch):
+    file = script("mine", "pass", top="import os\nos.environ.get('WINDOW')\n")
+    first = plan(algorithms=file).algorithms
+    monkeypatch.setenv("OTHER", "1")
+    assert plan(algorithms=file).algorithms == first
+    monkeypatch.setenv("WINDOW", "30")
+    assert plan(algorithms=file).algorithms != first
+
+
+def test_a_compiled_module_from_before_an_edit_is_not_used(run, here):
+    (helper := here / "helper.py").write_text("WINDOW = 10")
+    py_compile.compile(helper, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
+    helper.write_text("WINDOW = 30")
+    file = script("mine", 'return {"cwnd": helper.WINDOW}', top="import helper\n")
+    assert last_windows(run(algorithms=file, duration="1s")) == [30]
 
 
 def test_its_result_folder_runs_again_elsewhere(run, here, with_files, capsys):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import warnings
 
 import gymnasium
@@ -188,6 +189,17 @@ def test_a_guest_that_dies_is_an_error_and_the_next_reset_works(guests):
         assert env.step(HOLD)[0][0] == 10
 
 
+def test_a_step_that_is_interrupted_ends_its_episode(guests):
+    with Env(traces="1Gbit/s", duration="10min", interval="9min", against="cubic") as env:
+        env.reset()
+        threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            env.step(HOLD)
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            env.step(HOLD)
+        assert not guests()
+
+
 def test_a_flow_that_cannot_connect_is_refused_after_some_draws():
     with Env(duration="10ms") as env, pytest.raises(cellbench.CellbenchError, match="never conn"):
         env.reset()
@@ -202,6 +214,8 @@ def test_a_flow_that_cannot_connect_is_refused_after_some_draws():
         ({"interval": "off"}, "from one step to the next"),
         ({"interval_ms": 5}, "Did you mean interval?"),
         ({"controls": "rate"}, 'give "cwnd", "pacing_mbps"'),
+        ({"reward": "power"}, "reward: give a function"),
+        ({"flow": {"rival": {"algorithm": "cubic"}}}, "the first is the agent's"),
         ({"pcap": True}, "stores and compares nothing"),
     ],
 )

@@ -13,14 +13,13 @@ import signal
 import sys
 import traceback
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from cellbench.algorithms.python_reads import Reads, is_installed
+from cellbench.algorithms.python_reads import Reads, import_from_source, is_installed
 from cellbench.support.digest import digest, sha256_of
 from cellbench.support.errors import BadInput
 
@@ -42,17 +41,15 @@ def _seed(seed: int) -> None:
 
 
 def _find_class(module: ModuleType) -> type:
-    classes = {name: each for name, each in vars(module).items() if isinstance(each, type)}
-    own = {
-        each
-        for each in classes.values()
-        if each.__module__ == module.__name__ and hasattr(each, "step")
-    }
-    found = classes.get(CLASS_NAME) or (own.pop() if len(own) == 1 else None)
-    if not callable(getattr(found, "step", None)):
+    """The class of the usual name, or else the file's only one with a step."""
+    classes = {n: c for n, c in vars(module).items() if isinstance(c, type) and hasattr(c, "step")}
+    found = {each for each in classes.values() if each.__module__ == module.__name__}
+    if named := classes.get(CLASS_NAME):  # one that is imported may only be the base of its own
+        heirs = {each for each in found if issubclass(each, named)}
+        found = heirs if heirs and named not in found else {named}
+    if len(found) != 1:
         raise BadInput(f"it needs a class {CLASS_NAME} with a method step(self, seen).")
-    assert found
-    return found
+    return found.pop()
 
 
 def load_class(path: Path, code: str, seed: int) -> type:
@@ -60,13 +57,15 @@ def load_class(path: Path, code: str, seed: int) -> type:
     faulthandler.enable()
     faulthandler.register(signal.SIGALRM, chain=True)
     limit_time(LOAD_LIMIT_S)
+    import_from_source()
     os.chdir(path.parent)
     sys.path.insert(0, str(path.parent))
     sys.argv, sys.dont_write_bytecode = [str(path)], True
     # Tracebacks show the code that runs, even if the file has been edited since.
     linecache.cache[str(path)] = (len(code), None, code.splitlines(True), str(path))
     name = path.stem if path.stem not in sys.modules else f"{path.stem}_algorithm"
-    sys.modules[name] = module = ModuleType(name)
+    # A pickle that the file made as a program names its classes as those of __main__.
+    sys.modules[name] = sys.modules["__main__"] = module = ModuleType(name)
     module.__file__ = str(path)
     _seed(seed)
     exec(compile(code, path, "exec"), vars(module))
@@ -76,11 +75,16 @@ def load_class(path: Path, code: str, seed: int) -> type:
 
 
 def _keywords(kind: type) -> dict[str, inspect.Parameter]:
-    if kind.__init__ is object.__init__:  # type: ignore[misc]
-        return {}
-    named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-    listed = inspect.signature(kind).parameters
-    return {name: each for name, each in listed.items() if each.kind in named}
+    """The arguments of its __init__, and of those of its bases to which **keywords lead."""
+    found: dict[str, inspect.Parameter] = {}
+    for depth, base in enumerate(each for each in kind.__mro__[:-1] if "__init__" in vars(each)):
+        _, *listed = inspect.signature(vars(base)["__init__"]).parameters.values()
+        named = [p for p in listed if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+        # A base's argument without a default is taken to be one that its heir supplies.
+        found = {p.name: p for p in named if not depth or p.default is not p.empty} | found
+        if not any(p.kind is p.VAR_KEYWORD for p in listed):
+            break
+    return found
 
 
 def _attributes(kind: type) -> dict[str, object]:
@@ -99,9 +103,17 @@ def _attributes(kind: type) -> dict[str, object]:
 def new_instance(kind: type, arguments: Mapping[str, object]) -> Any:
     """An instance with these parameters: as keywords where __init__ takes them, else attributes."""
     keywords = _keywords(kind)
-    for name in arguments.keys() - keywords.keys():
-        setattr(kind, name, arguments[name])
-    return kind(**{name: value for name, value in arguments.items() if name in keywords})
+    attributes = {name: value for name, value in arguments.items() if name not in keywords}
+    for name, value in attributes.items():
+        setattr(kind, name, value)
+    instance = kind(**{name: value for name, value in arguments.items() if name in keywords})
+    for name, value in attributes.items():
+        if not np.array_equal(np.array(getattr(instance, name), object), np.array(value, object)):
+            raise BadInput(
+                f"its __init__ replaces {name}, so the variant's value would be ignored. Set it in "
+                "the class's body, or take it as an argument of __init__."
+            )
+    return instance
 
 
 def traceback_of(error: BaseException) -> str:
@@ -129,8 +141,12 @@ def _describe(path: Path, code: str, points: list[dict[str, object]]) -> dict[st
     for point in points:
         if point.keys() <= defaults.keys():
             limit_time(LOAD_LIMIT_S)
-            with suppress(Exception):  # it fails this point's own runs, with the traceback
+            try:
                 new_instance(kind, point)
+            except BadInput:
+                raise
+            except Exception:
+                continue  # it fails this point's own runs, with the traceback
     files = sorted({*reads.own_files(), *_listed_files(kind, path.parent)})
     return {
         "defaults": {name: None if name in required else each for name, each in defaults.items()},

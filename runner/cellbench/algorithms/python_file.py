@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,14 @@ def _copied(files: Mapping[str, str], folder: Path) -> list[Path]:
     return copied
 
 
+def _variables_named(code: str, files: Iterable[str]) -> list[str]:
+    """NAME=VALUE for each environment variable whose name stands in quotes in the user's code."""
+    texts = [code, *(read_source(Path(file)) for file in files if file.endswith(".py"))]
+    quoted = {name for text in texts for name in re.findall(r"""(?<=["'])\w+(?=["'])""", text)}
+    quoted.discard("_")  # the shell keeps the command's path there
+    return [f"{name}={os.environ[name]}" for name in sorted(quoted & os.environ.keys())]
+
+
 def read_script(name: str, start: Start) -> tuple[Path, str]:
     """The file's absolute path and its code."""
     written = start.path(name)
@@ -98,7 +107,8 @@ def load(name: str, start: Start, points: Sequence[Values] = ({},)) -> Loaded:
     }
     # A file elsewhere counts by its content alone, so that no id depends on a machine's paths.
     named = sorted(("" if file[0] == "/" else file) + sha256 for file, sha256 in files.items())
-    script = Script(digest(code, answer["packages"], *named), path, code, tuple(files.items()))
+    checksum = digest(code, answer["packages"], *named, *_variables_named(code, answer["files"]))
+    script = Script(checksum, path, code, tuple(files.items()))
     return Loaded(script, answer["defaults"], answer["required"])
 
 

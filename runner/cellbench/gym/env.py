@@ -77,9 +77,11 @@ class Env(gymnasium.Env[Vector, Vector]):
         render_mode: None = None,
         **keys: object,
     ) -> None:
-        self.controls = (controls,) if isinstance(controls, str) else tuple(controls)
+        self.controls = (controls,) if isinstance(controls, str) else tuple(controls or ())
         if sorted(self.controls) not in (["cwnd"], ["pacing_mbps"], ["cwnd", "pacing_mbps"]):
             raise BadInput('controls: give "cwnd", "pacing_mbps", or a list of both.')
+        if not callable(reward):
+            raise BadInput("reward: give a function of what a step saw, like cellbench.gym.power.")
         if render_mode is not None:
             raise BadInput("render_mode: the environment draws nothing. Remove it.")
         self.observation_space = gymnasium.spaces.Box(0, HIGHEST_OBSERVED, (len(OBSERVED),))
@@ -113,7 +115,7 @@ class Env(gymnasium.Env[Vector, Vector]):
         info = {name: planned.labels[name] for name in ("trace", "setting", "synthetic")}
         info |= {"offset_s": offset_ms / 1000, "seed": run.seed}
         info |= {f"max_{name}": float(self._highest[name]) for name in self.controls}
-        return self._episode.next_seen(), info
+        return self._episode.advance({}, self._interval_ms), info
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Vector, Info]:
         """Boots a guest on a trace, a setting, a start in the trace and a seed, all drawn anew."""
@@ -142,8 +144,7 @@ class Env(gymnasium.Env[Vector, Vector]):
         if not (episode := self._episode) or episode.is_over:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
         self._act(action)
-        episode.answer(self._settings, self._interval_ms)
-        if not (seen := episode.next_seen()):
+        if not (seen := episode.advance(self._settings, self._interval_ms)):
             raise RunFailed("The guest ended without its last step.")
         info: Info = {"seen": seen}
         if episode.is_over:

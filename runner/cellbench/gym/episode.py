@@ -43,17 +43,13 @@ class Episode:
             self._guest_end.close()
 
     def _await_end(self) -> None:
-        self.is_over = True
         self._thread.join()
+        self.is_over = True
         self._channel.close()
         if self._error:
             raise self._error
 
-    def next_seen(self) -> Seen | None:
-        """Lets the guest run to its next step, or to its end. None means that it never connected.
-
-        Raises RunFailed if the run fails, which the conservation checks tell only at its end.
-        """
+    def _next_seen(self) -> Seen | None:
         report = next_report(self._channel)
         if not report or report.is_last:
             self._await_end()
@@ -62,9 +58,20 @@ class Episode:
         before, self._last_report = self._last_report or report, report
         return seen_between(before, report)
 
-    def answer(self, settings: dict[str, float], interval_ms: int) -> None:
-        with suppress(BrokenPipeError, ConnectionResetError):  # the next step tells why
-            self._channel.send(self._controls.answer(settings, interval_ms))
+    def advance(self, settings: dict[str, float], interval_ms: int) -> Seen | None:
+        """Answers the last step, if there was one, and lets the guest run to its next or its end.
+
+        None means that it never connected. Raises RunFailed if the run fails, which the
+        conservation checks tell only at its end.
+        """
+        try:
+            if self._last_report:
+                with suppress(BrokenPipeError, ConnectionResetError):  # its end tells why
+                    self._channel.send(self._controls.answer(settings, interval_ms))
+            return self._next_seen()
+        except BaseException:  # after a Ctrl-C, each later report would be of the step before
+            self.close()
+            raise
 
     def close(self) -> None:
         """Ends the guest, and waits until it is gone."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from cellbench.experiment.flows import UDP_KEYS
 from cellbench.experiment.plan import Planned
 from cellbench.experiment.read import read_experiment
 from cellbench.guest.interface import Guest
@@ -45,6 +46,10 @@ def plan_episodes(keys: Mapping[str, object], guest: Guest) -> list[Planned]:
         raise BadInput(f"{key}: remove it, since {REFUSED[key]}.")
     if not isinstance(variants := keys.get("variant", {}), Mapping):
         raise BadInput('variant: give a dict, like {"mine": {"base": "bbr2", "beta": "20%"}}.')
+    if isinstance(flows := keys.get("flow"), Mapping) and flows:
+        first = next(iter(flows.values()))
+        if isinstance(first, Mapping) and first.keys() & {"algorithm", *UDP_KEYS}:
+            raise BadInput('flow: the first is the agent\'s. Begin with one like "agent": {}.')
     # Reno holds the agent's place while the runs are planned.
     place = {"algorithms": AGENT.label, "variant": {**variants, AGENT.label: {"base": "reno"}}}
     plan = checked_plan(read_experiment(None, {**DEFAULTS, **keys, **place}), guest)

@@ -50,7 +50,7 @@ class Algorithm:
 class Script:
     """A user's Python file."""
 
-    checksum: str  # of its code, its other files and the packages that it imports
+    checksum: str  # of its code, its other files, and the packages and variables that it uses
     path: Path = field(compare=False)
     code: str = field(compare=False, repr=False)
     # The name and SHA-256 of each other file that it reads. Those that go with it into a result

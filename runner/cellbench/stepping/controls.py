@@ -23,7 +23,7 @@ _PROBE_KEY = re.compile(rf"{PROBE}(\w{{1,{PROBE_NAME_BYTES - 1}}})", re.ASCII)
 def _number(key: str, value: Any) -> float:
     try:
         if not isinstance(value, str | bytes):
-            return float(value)
+            return float(value.item() if isinstance(value, np.ndarray) else value)
     except (TypeError, ValueError, OverflowError):
         pass
     raise BadInput(f"{key} is {value!r:.60}. Give one number.")
@@ -53,6 +53,10 @@ class Controls:
 
     def __init__(self) -> None:
         self._cwnd = self._pacing_bytes_per_s = 0
+
+    @property
+    def are_set(self) -> bool:
+        return bool(self._cwnd)
 
     def _set_pacing(self, value: object) -> None:
         if _number("pacing_mbps", value) == math.inf:

@@ -1,4 +1,4 @@
-"""What a run's folder keeps of its algorithms in Python."""
+"""What a run's folder keeps of its algorithms in Python, and what the user is told of them."""
 
 import os
 from functools import cache
@@ -24,15 +24,16 @@ def printed_text(file: Path) -> str:
 
 
 @cache
-def _warn_once(read: str) -> None:
-    log.warning(
-        f"{read} only once it ran, so the result folder has no copy, and its runs are done again "
-        "each time. Read the file in __init__, or name it in the class's list `files`."
-    )
+def warn_once(warning: str) -> None:
+    """Every run of a sweep would say the same."""
+    log.warning(warning)
 
 
 def note_unlisted_reads(reads: list[str], out: Path) -> None:
     """Marks a run that depends on files which its id does not cover."""
     if reads:
         (out / UNLISTED_READS).write_text("".join(f"{read}\n" for read in reads))
-        _warn_once(reads[0])
+        warn_once(
+            f"{reads[0]} only once it ran, so the result folder has no copy, and its runs are done "
+            "again each time. Read the file in __init__, or name it in the class's list `files`."
+        )

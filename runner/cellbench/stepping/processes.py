@@ -16,6 +16,7 @@ from cellbench.guest.job import Job
 from cellbench.guest.tools import dying_with_us
 from cellbench.model.algorithm import PythonAlgorithm
 from cellbench.stepping import serve
+from cellbench.stepping.leftovers import warn_once
 from cellbench.support.errors import RunFailed
 
 EXIT_WAIT_S = 30  # for it to close its own files
@@ -53,6 +54,11 @@ class _Process:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(EXIT_WAIT_S)
         outcome, status = json.loads(self._file.read_text()), self._process.returncode
+        if outcome.get("is_passive"):
+            warn_once(
+                f"No step of {self._name} returned a cwnd or a pacing_mbps, so its flow kept the "
+                'initial window. Return a dict, like {"cwnd": 40}.'
+            )
         if "unlisted" in outcome:
             return [f"{self._name} read {name}" for name in outcome["unlisted"]]
         if status == -signal.SIGALRM:

@@ -35,7 +35,7 @@ class _Connection:
 
     def step(self, report: StepReport) -> bytes:
         seen, self.last_report = seen_between(self.last_report, report), report
-        limit_time(getattr(self.algorithm, "time_limit_s", STEP_LIMIT_S))
+        limit_time(getattr(self.algorithm, "time_limit_s", STEP_LIMIT_S) or 0)
         returned = self.algorithm.step(seen)
         limit_time(0)
         interval_ms = getattr(self.algorithm, "interval_ms", USUAL_INTERVAL_MS)
@@ -47,6 +47,7 @@ class _Server:
         self._task, self.path = task, Path(task["path"])
         self.files = {self.path.parent / name: sha256 for name, sha256 in task["files"]}
         self.time_s: float | None = None  # of the latest step
+        self.has_set_controls = False
 
     def _refuse_changed_files(self) -> None:
         for file, sha256 in self.files.items():
@@ -71,6 +72,7 @@ class _Server:
                 algorithm = new_instance(kind, json.loads(self._task["arguments"]))
                 connections[report.connection] = _Connection(algorithm, report)
             answer = connections[report.connection].step(report)
+            self.has_set_controls |= connections[report.connection].controls.are_set
             with suppress(BrokenPipeError, ConnectionResetError):  # the guest has its own fault
                 channel.send(answer)
 
@@ -97,7 +99,8 @@ def main() -> None:
     try:
         server.serve(channel)
         unlisted = sorted(each.name for each in reads.own_files() - server.files.keys())
-        outcome: dict[str, object] = {"unlisted": unlisted}
+        is_passive = server.time_s is not None and not server.has_set_controls
+        outcome: dict[str, object] = {"unlisted": unlisted, "is_passive": is_passive}
     except BaseException as error:
         limit_time(0)
         if not isinstance(error, BadInput):
