@@ -14,9 +14,11 @@ _CAUSES = {
     "Kernel mode signal 4": "an invalid instruction, such as a division by a constant zero,",
     "Kernel mode fault|Segfault with no mm|tried to access user memory": "a bad memory access",
 }
-_BUG = re.compile(r"BUG: failure at (?:.*/)?(.+:\d+)/(\w+)\(\)!")
+_BUG = re.compile(r"(?m)^\[[ \w.]+\] BUG: failure at ([^:\n]+:\d+)/(\w+)\(\)!")
 # The faulting instruction, the return address of a warning, or any address on the stack.
-_ADDRESS = re.compile(r"(RIP: \w+:|WARNING: CPU.* |>\] \? )([\w.]+)\+0x(\w+)/0x\w+ \[(\w+)\]")
+_ADDRESS = re.compile(
+    r"(?m)^\[[ \w.]+\] (RIP: \w+:|WARNING: CPU.* | \[<\w+>\] \? )([\w.]+)\+0x(\w+)/0x\w+ \[(\w+)\]"
+)
 _KERNEL_HEADER = re.compile(r"/tree/(\./)?(include|arch)/")
 
 
@@ -45,7 +47,7 @@ def _line_at(module: Path, symbol: str, offset: int, is_return: bool) -> str | N
 def place_of_fault(log: str, modules: Mapping[str, Path]) -> str:
     """Such as " in my_ack at my_cc.c:12", for the innermost call in one of these modules."""
     if bug := _BUG.search(log):
-        return f" in {bug[2]} at {bug[1]}"
+        return f" in {bug[2]} at {Path(bug[1]).name}"
     for kind, symbol, offset, name in _ADDRESS.findall(log):
         if name not in modules:
             continue
@@ -54,7 +56,7 @@ def place_of_fault(log: str, modules: Mapping[str, Path]) -> str:
         except (OSError, SetupError):  # a guest that was imported needs no binutils
             line = f"{symbol} of {name}"
         if line:  # the stack also holds what is left of earlier calls
-            return f" probably in {line}" if "?" in kind else f" in {line}"
+            return f" probably in {line}" if kind.endswith("? ") else f" in {line}"
     return ""
 
 
