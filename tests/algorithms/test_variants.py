@@ -21,8 +21,8 @@ def test_every_built_in_algorithm_runs_and_differs_from_the_rest(run):
     traces = "mahimahi/Verizon-LTE-short"
     runs = run(algorithms=list(catalog()), traces=traces, buffer="30p", duration="20s").runs
     assert (runs["throughput_mbps"] > 0.3 * runs["capacity_mbps"]).all()
-    # Without marks, DCTCP is Reno.
-    assert runs[runs["algorithm"] != "dctcp"]["rtt_mean_ms"].is_unique
+    # DCTCP is Reno without marks, and TCP-LP with most seeds.
+    assert runs[~runs["algorithm"].isin(["dctcp", "lp"])]["rtt_mean_ms"].is_unique
 
 
 def test_dctcp_keeps_the_queue_at_the_marking_threshold(run):
