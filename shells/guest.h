@@ -55,7 +55,7 @@ void tell_link(const struct command *command);
 void read_job(struct job *job);
 
 /* modules.c */
-void load_modules(const struct list *modules);
+void load_modules(const struct list *modules, bool saves_all);
 void load_modules_for_program(int rival_count);
 
 /* network.c; a namespace is an open file descriptor */

@@ -133,7 +133,7 @@ int main(int argc, char **argv)
 
 	prepare_system();
 	read_job(&job);
-	load_modules(&job.modules);
+	load_modules(&job.modules, !job.flows.count);
 	if (job.program)
 		load_modules_for_program(job.flows.count - 1);
 	if (job.flows.count)

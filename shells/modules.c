@@ -9,8 +9,21 @@
 
 #include "guest.h"
 
-/* Writes a module's parameters to the file "parameters", as lines of MODULE PARAMETER VALUE. */
-static void save_parameters(const char *module, int to_fd)
+static void save_parameter(const char *module, const char *path, int to_fd)
+{
+	int fd = open(path, O_RDONLY);
+	char value[512] = "";
+
+	if (read(fd, value, sizeof(value) - 1) > 0)
+		dprintf(to_fd, "%s %s %s\n", module, basename(path), strtok(value, "\n") ?: "");
+	close(fd);
+}
+
+/*
+ * Writes a module's parameters as lines of MODULE PARAMETER VALUE. Each takes six system calls, so
+ * with a text of `settings`, those that it does not mention are left out.
+ */
+static void save_parameters(const char *module, const char *settings, int to_fd)
 {
 	char pattern[128];
 	glob_t found;
@@ -18,15 +31,9 @@ static void save_parameters(const char *module, int to_fd)
 	snprintf(pattern, sizeof(pattern), "/sys/module/%s/parameters/*", module);
 	if (glob(pattern, 0, NULL, &found))
 		return;
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		int fd = open(found.gl_pathv[i], O_RDONLY);
-		char value[512] = "";
-
-		if (read(fd, value, sizeof(value) - 1) > 0)
-			dprintf(to_fd, "%s %s %s\n", module, strrchr(found.gl_pathv[i], '/') + 1,
-				strtok(value, "\n") ?: "");
-		close(fd);
-	}
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (!settings || strstr(settings, basename(found.gl_pathv[i])))
+			save_parameter(module, found.gl_pathv[i], to_fd);
 	globfree(&found);
 }
 
@@ -55,7 +62,8 @@ void load_modules_for_program(int rival_count)
 	load_module("cellbench_algorithm_use", rivals);
 }
 
-void load_modules(const struct list *modules)
+/* Loads the modules, and fills the file "parameters": with all of them, or those that are set. */
+void load_modules(const struct list *modules, bool saves_all)
 {
 	int report = must(creat("/parameters", 0644), "create parameters");
 
@@ -63,7 +71,7 @@ void load_modules(const struct list *modules)
 		char *parameters = modules->items[i], *name = strsep(&parameters, " ");
 
 		load_module(name, parameters ?: "");
-		save_parameters(name, report);
+		save_parameters(name, saves_all ? NULL : parameters ?: "", report);
 	}
 	close(report);
 }

@@ -10,9 +10,24 @@
 
 #include "module.h"
 
+#define HEARTBEAT_LAG_NS (20 * NSEC_PER_MSEC) /* of the host's time */
+
 static struct host_file *heartbeat; /* grows as virtual time passes, for the runner's watchdog */
 static struct hrtimer timer;
 static u32 next_ms, end_ms;
+
+/* Adds a beat. A write costs more than several ticks, so most wait for the next few. */
+static void beat(void)
+{
+	static s64 written_ns;
+
+	host_file_write(heartbeat, ".", 1);
+	/* The watchdog of a program tells the time from the beats. */
+	if (flows_have_program() || host_now_ns() - written_ns > HEARTBEAT_LAG_NS) {
+		host_file_flush(heartbeat);
+		written_ns = host_now_ns();
+	}
+}
 
 static enum hrtimer_restart tick(struct hrtimer *unused)
 {
@@ -22,8 +37,7 @@ static enum hrtimer_restart tick(struct hrtimer *unused)
 	has_rested |= is_idle_task(current) || flows_have_program();
 	if (next_ms % HEARTBEAT_MS == 0 && has_rested) {
 		has_rested = false;
-		host_file_write(heartbeat, ".", 1);
-		host_file_flush(heartbeat);
+		beat();
 	}
 	if (real_time && next_ms <= end_ms)
 		real_time_await(next_ms);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cellbench.support import downloads
+from cellbench.support import retrieving
 from cellbench.support.paths import cache_folder
 from cellbench.traces import catalog
 from cellbench.traces.library import Lookup, find_traces
@@ -28,9 +28,9 @@ def offline(tmp_path, monkeypatch, dead_url):
     monkeypatch.setenv("CELLBENCH_MIRROR", str(tmp_path / ".data" / "mirror"))
     monkeypatch.setenv("CELLBENCH_DEBIAN_MIRROR", dead_url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(downloads, "RETRY_PAUSES_S", (0, 0))
+    monkeypatch.setattr(retrieving, "RETRY_PAUSES_S", (0, 0))
     monkeypatch.chdir(tmp_path)
-    downloads._answers.cache_clear()
+    retrieving._answers.cache_clear()
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from cellbench.support import downloads
-from cellbench.support.downloads import Unavailable, download
-from cellbench.support.errors import SetupError
+from cellbench.support import retrieving
+from cellbench.support.downloads import download
+from cellbench.support.errors import SetupError, Unavailable
 from cellbench.support.paths import cache_folder
 from cellbench.traces import catalog, origins
 from cellbench.traces.library import Lookup, find_traces
@@ -59,12 +59,12 @@ def test_a_missing_file_is_asked_for_once(server):
 
 
 def test_a_silent_server_is_waited_for_once(monkeypatch):
-    monkeypatch.setattr(downloads, "ANSWER_TIMEOUT_S", 0.05)
+    monkeypatch.setattr(retrieving, "ANSWER_TIMEOUT_S", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("CELLBENCH_MIRROR", f"http://127.0.0.1:{silent.getsockname()[1]}")
         traces = find_traces("stationary", Lookup(stand_ins=True))
     assert all(trace.synthetic for trace in traces)
-    assert downloads._answers.cache_info().misses == 1
+    assert retrieving._answers.cache_info().misses == 1
 
 
 def test_a_password_is_not_shown(dead_url):

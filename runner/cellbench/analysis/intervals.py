@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
 
 RESAMPLES = 2000
 TAIL = 0.025
@@ -38,6 +37,8 @@ def _weights(units: int) -> Values:
 
 
 def _students_margin(values: Values) -> float:
+    from scipy.special import stdtrit  # slow to load, and a single run has no interval
+
     return float(stdtrit(len(values) - 1, 1 - TAIL) * values.std(ddof=1) / math.sqrt(len(values)))
 
 

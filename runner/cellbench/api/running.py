@@ -15,9 +15,10 @@ from cellbench.report.console import describe_plan
 from cellbench.report.presented import Results
 from cellbench.report.saved_figures import remove_figures
 from cellbench.results.copies import entries_for
+from cellbench.results.index_format import read_index_file
 from cellbench.results.replacing import keep_fuller_tables, keep_replaced, write_plan
 from cellbench.results.report_files import FIGURES, REPORT_FILES
-from cellbench.results.store import Json, Store, store_for
+from cellbench.results.store import INDEX, Json, Store, as_stored, store_for
 from cellbench.scheduling.index import index_of
 from cellbench.scheduling.perform import (
     check_scheduling,
@@ -38,6 +39,7 @@ def run(
     cases: Sequence[str] = (),
     quick: bool = False,
     figures: bool = True,
+    report: bool = True,
     **keys: object,
 ) -> Results:
     """Runs an experiment: a file, the experiment's keys as arguments, or a file changed by them.
@@ -47,10 +49,12 @@ def run(
     Finished results that this would replace are first kept in that folder's earlier/.
     `scheduler` is the address of a Dask cluster to do the runs.
     With `figures=False`, the report is written without them, which saves seconds.
+    With `report=False`, none is written, and an outdated one is removed: `Results` has the tables.
     Failed runs raise nothing: see `Results.failures`.
     """
     experiment = read_experiment(Path(file) if file else None, keys, cases, is_quick=quick)
-    return run_experiment(experiment, Path(out) if out else None, jobs, scheduler, figures)
+    folder = Path(out) if out else None
+    return run_experiment(experiment, folder, jobs, scheduler, figures, report)
 
 
 def _own_folders(experiment: Experiment) -> list[Path]:
@@ -59,14 +63,23 @@ def _own_folders(experiment: Experiment) -> list[Path]:
     return [folder.absolute() for folder in folders]
 
 
-def _begin(store: Store, index: Json, inputs: Inputs, to_do: dict[str, Planned]) -> None:
+def _remove_report(store: Store) -> None:
+    for name in REPORT_FILES:
+        (store.folder / name).unlink(missing_ok=True)
+    remove_figures(store.folder / FIGURES)
+
+
+def _begin(
+    store: Store, index: Json, inputs: Inputs, to_do: dict[str, Planned], will_report: bool
+) -> None:
     """Turns the folder over to this experiment. Nothing goes before it has been kept."""
     index = index | {INPUTS: entries_for(inputs, store)} if inputs.files else index
+    before = read_index_file(store.folder / INDEX)
     if keep_replaced(store, index, to_do):
-        # If the runs are interrupted, this report would pass for theirs.
-        for name in REPORT_FILES:
-            (store.folder / name).unlink(missing_ok=True)
-        remove_figures(store.folder / FIGURES)
+        _remove_report(store)  # if the runs are interrupted, it would pass for theirs
+    elif not will_report and (to_do or before != as_stored(index)):
+        keep_fuller_tables(store, before or index)
+        _remove_report(store)
     # A program's old results go first, so that an interruption cannot leave them among new ones.
     for identity, planned in to_do.items():
         if planned.run.program:
@@ -76,7 +89,12 @@ def _begin(store: Store, index: Json, inputs: Inputs, to_do: dict[str, Planned])
 
 
 def run_experiment(
-    experiment: Experiment, out: Path | None, jobs: int | None, scheduler: str | None, figures: bool
+    experiment: Experiment,
+    out: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    figures: bool,
+    report: bool = True,
 ) -> Results:
     store, guest = store_for(experiment.name, out), default_guest()
     experiment, plan, inputs, of_index = prepare(experiment, guest)
@@ -88,11 +106,12 @@ def run_experiment(
     store.own_folders = _own_folders(experiment)
     index["notes"] = [without_machine_paths(note, store.own_folders) for note in plan.notes]
     with store.lock():
-        _begin(store, index, inputs, missing_runs(distinct_runs(plan, guest), store))
+        _begin(store, index, inputs, missing_runs(distinct_runs(plan, guest), store), report)
         perform(plan, guest, store, jobs, scheduler)
-        from cellbench.report.write import write_report  # slow to load; bad input need not wait
-
         results = Results(store.folder)
-        keep_fuller_tables(store, results.index)
-        write_report(results, figures=figures)
+        if report:
+            from cellbench.report.write import write_report  # slow to load; bad input need not wait
+
+            keep_fuller_tables(store, results.index)
+            write_report(results, figures=figures, jobs=jobs)
     return results

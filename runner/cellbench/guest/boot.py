@@ -16,7 +16,6 @@ from cellbench.guest.interface import POLL_S, Stopped
 from cellbench.guest.job import Job
 from cellbench.guest.kernel import kernel
 from cellbench.guest.spinning import SpinWatchdog
-from cellbench.guest.tools import dying_with_us
 from cellbench.support.errors import RunFailed
 from cellbench.support.messages import log
 
@@ -49,9 +48,7 @@ def _hide_access_times(root: Path) -> None:
 
 
 def _command(job: Job) -> list[str]:
-    # The guest signals its whole process group as it exits, and would outlive a killed parent.
-    command = dying_with_us()
-    command += [str(kernel().image), f"mem={job.memory_mb}M", f"random.seed={job.seed}"]
+    command = [str(kernel().image), f"mem={job.memory_mb}M", f"random.seed={job.seed}"]
     # A program gets today's date, or the user's certificates would not be valid yet.
     start_s = math.ceil(time.time()) if job.program else WALL_CLOCK_START_S
     command += ["time-travel=inf-cpu", f"time-travel-start={start_s * 10**9}"]
@@ -81,7 +78,7 @@ def boot(job: Job, root: Path, stop: threading.Event | None) -> int:
             stdin=subprocess.DEVNULL,
             stdout=console,
             stderr=console,
-            start_new_session=True,
+            start_new_session=True,  # it signals its whole process group as it exits
             pass_fds=(*streams, *job.step_fds.values()),
             restore_signals=not job.program,  # a closed pipe must end the program, not the kernel
         ) as guest,

@@ -80,7 +80,7 @@ def _cached_module(name: str, key: str, build: Callable[[Path], None]) -> Path:
 
 
 def _our_module(name: str, files: Mapping[str, str]) -> Path:
-    kbuild = "ccflags-y := -Werror -I$(src)"
+    kbuild = "ccflags-y := -Werror -O3 -fno-conserve-stack -I$(src)"
     key = digest(kbuild, *files.values())
     return _cached_module(name, key, lambda folder: _compile(name, files, kbuild, folder))
 

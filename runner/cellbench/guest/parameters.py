@@ -26,7 +26,10 @@ _RANGE_OF_TYPE = {
 
 
 def read_parameters(root: Path) -> dict[str, dict[str, str]]:
-    """For each module of a finished job, the parameters that it showed once loaded."""
+    """For each module of a finished job, the parameters that it showed once loaded.
+
+    A job with flows may have only those that it set.
+    """
     modules: dict[str, dict[str, str]] = {}
     for line in (root / "parameters").read_text(errors="replace").splitlines():
         module, name, value = line.split(" ", 2)

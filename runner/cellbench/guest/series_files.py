@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellbench.guest.abi import SERIES_BLOCK
+from cellbench.support.arrays import starts_of_runs
 
 
 def _narrowed(numbers: NDArray[Any]) -> NDArray[np.uint8]:
@@ -16,8 +17,11 @@ def _narrowed(numbers: NDArray[Any]) -> NDArray[np.uint8]:
 
 def packed(series: NDArray[Any]) -> bytes:
     """One block. Equal neighbours become one step, unless that would take more room."""
+    if series.min() == series.max():  # as most are
+        header = np.array((1, 4, 1, int(series[0])), SERIES_BLOCK)
+        return header.tobytes() + (len(series) - 1).to_bytes(4, "little") + b"\x01"
     numbers = series.astype(np.uint32)
-    starts = np.append(0, 1 + np.flatnonzero(numbers[1:] != numbers[:-1]))
+    starts = starts_of_runs(numbers)
     unit = int(np.gcd.reduce(numbers[starts])) or 1
     values = _narrowed(numbers[starts] // unit)
     repeats = _narrowed(np.diff(starts, append=len(numbers)) - 1)

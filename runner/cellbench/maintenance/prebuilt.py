@@ -20,8 +20,8 @@ from cellbench.guest.tools import check_platform
 from cellbench.maintenance.contents import PARTS, is_entry
 from cellbench.support.cache import cached_folder
 from cellbench.support.debian import unpacked_package
-from cellbench.support.downloads import Unavailable, copy_to_cache
-from cellbench.support.errors import BadInput, SetupError
+from cellbench.support.downloads import copy_to_cache
+from cellbench.support.errors import BadInput, SetupError, Unavailable
 from cellbench.support.messages import log
 from cellbench.support.paths import cache_folder
 from cellbench.support.scratch import temporary_folder

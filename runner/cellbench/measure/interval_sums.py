@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellbench.guest.abi import Records
+from cellbench.support.arrays import starts_of_runs
 
 ROWS_PER_CHUNK = 1 << 15
 
@@ -49,8 +50,15 @@ class IntervalSums:
             file.truncate(interval_count * self._flow_count * self._row.itemsize)
 
     def add(self, times_ms: NDArray[Any], flows: NDArray[Any], **amounts: NDArray[Any]) -> None:
-        """Adds each amount to the sum of its name, in the row of its time and flow."""
+        """Adds each amount to the sum of its name, in the row of its time and flow.
+
+        The amounts are whole numbers, so the order of adding changes no digit.
+        """
         intervals = ((np.maximum(times_ms, 1) - 1) // self._interval_ms).astype(np.int64)
+        if self._flow_count == 1:  # neighbours mostly share a row, and are quicker summed first
+            starts = starts_of_runs(intervals)
+            intervals = intervals[starts]
+            amounts = {name: np.add.reduceat(each, starts) for name, each in amounts.items()}
         with self._path.open("r+b") as file:
             for block in _blocks(intervals, max(1, ROWS_PER_CHUNK // self._flow_count)):
                 cells = intervals[block]

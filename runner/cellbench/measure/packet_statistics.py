@@ -57,24 +57,31 @@ class PacketStatistics:
         if (self._is_upward != is_upward).any():
             packets = packets[self._is_upward[packets["flow"]] == is_upward]
             fates = self._count_fates(packets)
+        is_all_departed = fates[:, Fate.DEPARTED].sum() == len(packets)
         if warm_up_ms := self._run.warm_up_ms:
             fates = self._count_fates(packets[packets["end_ms"] > warm_up_ms])
         self.fates += fates
         if self.pauses and not is_upward:
             self.pauses.add(packets)
+        if not is_all_departed:
+            self._add_undelivered(packets, has_queued=fates[:, Fate.QUEUED].any())
+            packets = packets.compress(packets["fate"] == Fate.DEPARTED)
+        if len(packets):
+            self._add_departed(packets, is_upward)
+
+    def _add_undelivered(self, packets: Records, has_queued: np.bool) -> None:
+        packets = packets.compress(packets["fate"] != Fate.DEPARTED)
         self._add_drops(packets)
         if len(dropped := packets.compress(packets["fate"] == Fate.DROPPED)):
             # One that is dropped from the head was in the queue until then.
             self._accept(dropped, "arrival_ms")
             self._accept(dropped, "end_ms", sign=-1)
-        if fates[:, Fate.QUEUED].any():
+        if has_queued:
             queued = packets[packets["fate"] == Fate.QUEUED]
             self._accept(queued, "arrival_ms")
             waits_ms = queued["end_ms"] - queued["arrival_ms"]
             np.maximum.at(self.wait_at_end_ms, queued["flow"], waits_ms)
             np.add.at(self.wait_sum_at_end_ms, queued["flow"], waits_ms)
-        if len(departed := packets.compress(packets["fate"] == Fate.DEPARTED)):
-            self._add_departed(departed, is_upward)
 
     def _count_fates(self, packets: Records) -> Counts:
         cells = packets["flow"].astype(np.int64) * FATE_COUNT + packets["fate"]

@@ -10,6 +10,7 @@ from bisect import bisect_right
 import numpy as np
 
 from cellbench.measure.histogram import Counts, Histogram
+from cellbench.support.arrays import starts_of_runs
 from cellbench.support.errors import RunFailed
 
 
@@ -30,7 +31,7 @@ class SignalDelays:
         arrivals_ms, delays_ms = arrivals_ms[order], np.append(self._least_ms, delays_ms)[order]
         if self._last_closed_ms is not None and arrivals_ms[0] <= self._last_closed_ms:
             raise RunFailed("a packet was overtaken for longer than the link's longest wait")
-        firsts = np.flatnonzero(np.diff(arrivals_ms, prepend=-1))
+        firsts = starts_of_runs(arrivals_ms)
         self._open_ms, self._least_ms = arrivals_ms[firsts], np.minimum.reduceat(delays_ms, firsts)
         self._close(int(self._open_ms.searchsorted(self._open_ms[-1] - self._overtaking_ms)))
 

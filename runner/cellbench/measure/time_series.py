@@ -3,13 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
@@ -33,18 +31,14 @@ TCP_COUNTS = ["cwnd", "in_flight", "retransmissions", "receiver_limited_ms", "ti
 UNSET_SSTHRESH = 0x7FFFFFFF
 TIMEOUTS_WRAP_AT = 1 << 16
 
-
-@cache
-def _categories(names: tuple[str, ...]) -> "pd.CategoricalDtype[Any]":
-    return pd.CategoricalDtype(list(names))
+Columns = dict[str, Any]  # arrays of NumPy or Arrow
 
 
 def _names(codes: NDArray[np.generic], names: tuple[str, ...], valid: NDArray[np.bool]) -> object:
-    numbers = np.where(valid, codes.astype(int), -1)
-    return pd.Categorical.from_codes(numbers, dtype=_categories(names))
+    return pa.DictionaryArray.from_arrays(codes.astype(np.int8), pa.array(names), mask=~valid)
 
 
-def _bbr_columns(samples: Records) -> dict[str, object]:
+def _bbr_columns(samples: Records) -> Columns:
     is_bbr, is_v2 = samples["bbr_bytes"] > 0, samples["bbr_bytes"] == V2_RECORD_BYTES
     pacing_gain, cwnd_gain = samples["pacing_gain"] / 256, samples["cwnd_gain"] / 256
     # BBRv1 reports neither mode nor phase, but each has its own gains.
@@ -59,6 +53,7 @@ def _bbr_columns(samples: Records) -> dict[str, object]:
     reported, detail = samples["phase"].astype(int), samples["variant_detail"] & 7
     is_of_v2, is_of_plus = (reported >= 4) & (reported < 8), (reported == 0) & (detail >= 4)
     v2_phase = np.select([is_of_v2, is_of_plus], [reported - 4, detail], -1)
+    phase = np.where(is_v2, v2_phase, v1_phase)
     mode = np.where(is_v2, samples["mode"], v1_mode)
 
     def bound(field: str, scale: float = 1) -> object:
@@ -68,7 +63,7 @@ def _bbr_columns(samples: Records) -> dict[str, object]:
 
     return {
         "mode": _names(mode, MODES, is_bbr & (mode < len(MODES))),
-        "phase": _names(np.where(is_v2, v2_phase, v1_phase), PHASES, is_bbr & (mode == PROBE_BW)),
+        "phase": _names(phase, PHASES, is_bbr & (mode == PROBE_BW) & (phase >= 0)),
         "fell_back_to_v2": samples["variant_detail"] & REPORTS_V2_MODE > 0,
         "bw_mbps": np.where(is_bbr, samples["bw"] * MBPS_PER_BYTE_PER_S, np.nan),
         "max_bw_mbps": bound("max_bw", MBPS_PER_BYTE_PER_S),
@@ -132,7 +127,7 @@ def _chunks(run: Run, interval_ms: int, root: Path) -> Iterator[_Chunk]:
             yield _Chunk(flows, sums, samples, before, capacity_bytes, queue_bytes, probes)
 
 
-def _rows(run: Run, chunk: _Chunk) -> pd.DataFrame:
+def _rows(run: Run, chunk: _Chunk) -> pa.Table:
     samples = chunk.samples.ravel()
     connected = samples["cwnd"] > 0
 
@@ -171,21 +166,22 @@ def _rows(run: Run, chunk: _Chunk) -> pd.DataFrame:
         "timeouts": growth("timeouts").ravel() % TIMEOUTS_WRAP_AT,
         "ssthresh": np.where(connected, ssthresh, np.nan),
     }
-    series = pd.DataFrame(columns | _bbr_columns(samples) | later_columns)
+    series: Columns = columns | _bbr_columns(samples) | later_columns
     if differing := set(series) ^ {column.name for column in SERIES}:
         raise TypeError(f"the time series and its declared columns differ in {differing}")
+    is_of_program = (samples["flow"] == 0) & bool(run.program)  # nothing is known of its sockets
+    series["goodput_mbps"][is_of_program] = np.nan
     if is_udp.any() or run.program:
-        series[TCP_COUNTS] = series[TCP_COUNTS].astype(float)
-        series.loc[is_udp[samples["flow"]], TCP_COUNTS] = np.nan
-    if run.program:  # nothing is known of its sockets
-        series.loc[samples["flow"] == 0, ["goodput_mbps", *TCP_COUNTS]] = np.nan
-    return series.assign(**chunk.probes) if chunk.probes else series
+        has_no_socket = is_udp[samples["flow"]] | is_of_program
+        series |= {name: np.where(has_no_socket, np.nan, series[name]) for name in TCP_COUNTS}
+    # Arrow alone takes a third of the time that pandas does. NaN is stored as null.
+    series |= chunk.probes
+    return pa.table({name: pa.array(each, from_pandas=True) for name, each in series.items()})
 
 
 def write_time_series(run: Run, interval_ms: int, root: Path, path: Path) -> None:
     """Writes the run's time series a chunk at a time, in order of flow and then of time."""
-    frames = (_rows(run, chunk) for chunk in _chunks(run, interval_ms, root))
-    tables = (pa.Table.from_pandas(each, preserve_index=False, nthreads=1) for each in frames)
+    tables = (_rows(run, chunk) for chunk in _chunks(run, interval_ms, root))
     first = next(tables)
     with path.open("wb") as file, pq.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):

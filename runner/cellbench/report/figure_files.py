@@ -1,69 +1,96 @@
-"""Writes each figure as PDF and PNG at the width of a paper's column, with its data as CSV."""
+"""Writes each figure as PDF and PNG, with its data as CSV, unless those files are up to date."""
 
+import json
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
-import pandas as pd
-import seaborn as sns
-from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
-
 from cellbench.analysis.measured import Measured
-from cellbench.report.figures.text import slim_font
-from cellbench.report.gallery import Wanted, wanted_figures
-from cellbench.report.saved_figures import HEADLINE, Saved
+from cellbench.model.run_files import SERIES, TRANSFERS
+from cellbench.report.drawing_pool import draw_all
+from cellbench.report.gallery import Panel, Wanted, wanted_figures
+from cellbench.report.saved_figures import HEADLINE, RECORD, Drawn, Saved, remove_figures
 from cellbench.results.tables import write_csv
+from cellbench.support.atomic_writes import write_atomically
+from cellbench.support.digest import digest, digest_files, sha256_of
+from cellbench.support.paths import PACKAGE
 
-COLUMN_IN = 3.4
-AXES_IN = 2.45  # with the labels of x, and without title and legend
-DPI = 300
 MOST_SIDE_BY_SIDE = 4
+LIBRARIES = ("matplotlib", "numpy", "pandas", "scipy", "seaborn")
 
 
-def _title_and_legend_dots(axes: Axes) -> float:
-    return sum(part.get_window_extent().height for part in (axes.title, axes.get_legend()) if part)
+def _by_name(wanted: list[Wanted]) -> dict[str, list[Wanted]]:
+    """Several of one kind are numbered. throughput-delay then has the first setting's groups."""
+    totals, seen, figures = Counter(each.kind for each in wanted), Counter[str](), {}
+    for each in wanted:
+        seen[each.kind] += 1
+        figures[each.kind + f"-{seen[each.kind]}" * (totals[each.kind] > 1)] = [each]
+    if totals[HEADLINE] > 1:
+        groups = [each for each in wanted if each.comparison[:2] == wanted[0].comparison[:2]]
+        figures[HEADLINE] = groups[:MOST_SIDE_BY_SIDE]
+    return figures
 
 
-def _save(panels: list[Wanted], png: Path) -> Saved:
-    layout = ConstrainedLayoutEngine()
-    rows, columns = (2, 2) if len(panels) == 4 else (1, len(panels))  # four in a row are too small
-    figure = Figure((COLUMN_IN * columns, AXES_IN * rows), dpi=DPI, layout=layout)
-    grid = figure.subplots(rows, columns, squeeze=False)
-    data = pd.concat([panel.draw(axes) for panel, axes in zip(panels, grid.flat, strict=True)])
-    extra_dots = sum(max(map(_title_and_legend_dots, row)) for row in grid)
-    figure.set_figheight(AXES_IN * rows + extra_dots / DPI)
-    # Laid out once, rather than again for each format.
-    layout.execute(figure)
-    figure.set_layout_engine(None)
-    figure.savefig(png, pil_kwargs={"compress_level": 3})
-    figure.savefig(png.with_suffix(".pdf"), metadata={"CreationDate": None})
-    write_csv(data, png.with_suffix(".csv"))
-    first = grid[0, 0]
-    words = f"{first.get_ylabel()} against {first.get_xlabel()}: {first.get_title()}"
-    description = " ".join(words.replace(r"\$", "$").split())
-    return Saved(panels[0].kind, panels[0].comparison, png, description)
+@cache
+def _code_checksum() -> str:
+    return digest(digest_files(PACKAGE.rglob("*.py")), *map(version, LIBRARIES))
 
 
-def write_figures(results: Measured, folder: Path) -> list[Saved]:
-    """Draws the figures that the results call for.
+def _input_checksum(panel: Panel, of_run: Callable[[str], str]) -> str:
+    """A checksum of all that a panel is drawn from."""
+    results, runs = panel.results, panel.results.runs
+    asked = panel.plot, panel.arguments, results.algorithms, results.index.get("objectives")
+    table = runs.columns.tolist(), runs.to_numpy().tolist()
+    return digest(_code_checksum(), repr(asked), repr(table), *map(of_run, runs["run"].unique()))
 
-    Several of one kind are numbered. throughput-delay then has the first setting's groups.
-    """
+
+def _files_checksum(png: Path) -> str:
+    return digest(*(sha256_of(png.with_suffix(suffix)) for suffix in (".png", ".pdf", ".csv")))
+
+
+def _read_record(folder: Path) -> dict[str, str]:
+    """The description of each figure, by a checksum of its input and its files."""
+    with suppress(OSError, ValueError, AttributeError):  # then all are drawn again
+        return {key: str(text) for key, text in json.loads((folder / RECORD).read_bytes()).items()}
+    return {}
+
+
+def _write(drawn: Drawn, png: Path) -> None:
+    png.write_bytes(drawn.png)
+    png.with_suffix(".pdf").write_bytes(drawn.pdf)
+    write_csv(drawn.data, png.with_suffix(".csv"))
+
+
+def write_figures(results: Measured, folder: Path, jobs: int | None = None) -> list[Saved]:
+    """Leaves in the folder the figures that the results call for, and no others of ours."""
+
+    @cache
+    def of_run(run: str) -> str:
+        return digest(*(sha256_of(results.run_folder(run) / name) for name in (SERIES, TRANSFERS)))
+
+    def key_of(name: str) -> str:
+        return digest(*inputs[name], _files_checksum(folder / f"{name}.png"))
+
     folder.mkdir(exist_ok=True)
-    style = {**sns.axes_style("whitegrid"), "grid.color": "0.92", "axes.edgecolor": "0.4"}
-    # Journals want TrueType fonts.
-    style |= {"font.size": 8, "pdf.fonttype": 42}
-    style |= {"text.usetex": False, "text.parse_math": True}
-    wanted = list(wanted_figures(results))
-    totals, seen, saved = Counter(each.kind for each in wanted), Counter[str](), []
-    with slim_font() as families, rc_context(style | {"font.family": families}):
-        for each in wanted:
-            seen[each.kind] += 1
-            number = f"-{seen[each.kind]}" * (totals[each.kind] > 1)
-            saved.append(_save([each], folder / f"{each.kind}{number}.png"))
-        if totals[HEADLINE] > 1:
-            groups = [each for each in wanted if each.comparison[:2] == wanted[0].comparison[:2]]
-            saved.append(_save(groups[:MOST_SIDE_BY_SIDE], folder / f"{HEADLINE}.png"))
-    return saved
+    figures, record = _by_name(list(wanted_figures(results))), _read_record(folder)
+    panels = {name: [each.panel for each in wanted] for name, wanted in figures.items()}
+    inputs = {name: [_input_checksum(each, of_run) for each in panels[name]] for name in figures}
+    descriptions = {name: record[key] for name in figures if (key := key_of(name)) in record}
+    remove_figures(folder, kept=descriptions)
+    outdated = {name: panels[name] for name in figures if name not in descriptions}
+    drawn = draw_all(outdated, jobs) if outdated else {}
+    for name, each in drawn.items():
+        _write(each, folder / f"{name}.png")
+        descriptions[name] = each.description
+    # One that lacks letters is drawn again next time, when their font may be there.
+    final = [name for name in figures if not (name in drawn and drawn[name].lacks_letters)]
+    if final:
+        record = {key_of(name): descriptions[name] for name in final}
+        write_atomically(folder / RECORD, json.dumps(record))
+    return [
+        Saved(first.kind, first.comparison, folder / f"{name}.png", descriptions[name])
+        for name, (first, *_) in figures.items()
+    ]

@@ -7,7 +7,6 @@ from itertools import islice, product
 from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
 
 from cellbench.analysis.calls import FRAME_DELAY, FRAMES_LATE
 from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swept_columns
@@ -18,7 +17,6 @@ from cellbench.analysis.tails import P95, is_open_loop
 from cellbench.analysis.variants import parameter_columns
 from cellbench.analysis.workloads import written_columns
 from cellbench.report.overviews import harm_columns, rival_names
-from cellbench.report.plots import Plots
 from cellbench.report.saved_figures import CALL, MAX_FIGURES, TAIL
 from cellbench.support.round_robin import round_robin
 
@@ -26,13 +24,21 @@ MOST_SETTINGS = 4  # of one case and group, shown in full
 MOST_OF_A_GROUP = 6  # figures of one type for one group
 TRACES_FOR_A_SPREAD = 10
 
-Draw = Callable[[Axes], pd.DataFrame]
+
+@dataclass(frozen=True)
+class Panel:
+    """A call of a method of `Plots`, as data that another process can draw."""
+
+    results: Measured
+    plot: str
+    arguments: tuple[str, ...] = ()
+    table: pd.DataFrame | None = None  # made from the results, in place of their runs
 
 
 @dataclass(frozen=True)
 class Wanted:
     kind: str
-    draw: Draw
+    panel: Panel
     comparison: tuple[str, ...] = ()  # case, setting and group, if it shows just one
 
 
@@ -47,7 +53,7 @@ def _parts(results: Measured, columns: list[str]) -> Iterator[Measured]:
 
 def _has(results: Measured, column: str) -> bool:
     """Is there a repeat in which every algorithm has a value?"""
-    table = results.fairness if column in results.fairness else results.runs
+    table = results.runs if column in results.runs else results.fairness
     if column not in table or table[column].isna().all():
         return False
     return not results.means(column).empty
@@ -75,75 +81,77 @@ def sweep_keys(results: Measured) -> list[str]:
     return sorted(varying, key=lambda key: (not amounts(values[key]), -len(values[key])))
 
 
-def _key_sweeps(results: Measured, columns: list[str]) -> Iterator[Draw]:
+def _key_sweeps(results: Measured, columns: list[str]) -> Iterator[Panel]:
     if keys := sweep_keys(results):
         for part in _parts(results, keys[1:]):
             for column in filter(partial(_has, part), columns):
-                yield partial(Plots(part).sweep, keys[0], column)
+                yield Panel(part, "sweep", (keys[0], column))
 
 
-def _parameter_sweeps(results: Measured, columns: list[str]) -> Iterator[Draw]:
+def _parameter_sweeps(results: Measured, columns: list[str]) -> Iterator[Panel]:
     if not (keys := parameter_columns(results.runs)):
         return
     for part in _parts(results, ["setting"]):
         for key, column in product(keys, filter(partial(_has, part), columns)):
             has_value = part.runs["tested"].isin(part.means(column)["algorithm"])
             if part.runs[key][has_value].nunique() > 1:
-                yield partial(Plots(part).sweep, key, column)
+                yield Panel(part, "sweep", (key, column))
 
 
-def _sweeps(results: Measured, columns: list[str]) -> Iterator[Draw]:
+def _sweeps(results: Measured, columns: list[str]) -> Iterator[Panel]:
     return round_robin([_key_sweeps(results, columns), _parameter_sweeps(results, columns)])
 
 
-def _heatmaps(results: Measured) -> Iterator[Draw]:
+def _heatmaps(results: Measured) -> Iterator[Panel]:
     if len(keys := sweep_keys(results)) < 2:
         return
     x, y, column = *keys[:2], "throughput_mbps"
     for part in _parts(results, keys[2:]):
         if part.summary.duplicated(COMPARISON).any():
-            yield partial(Plots(part).winners, x, y, column)
+            yield Panel(part, "winners", (x, y, column))
     first = next(_parts(results, keys[2:]))
     values_of_y = done_under_test(first.runs)[y].nunique()
     if values_of_y * 2 > MOST_OF_A_GROUP:  # so the sweeps leave some values out
         for algorithm in first.summary["algorithm"].unique():
-            yield partial(Plots(first).heatmap, x, y, algorithm, column)
+            yield Panel(first, "heatmap", (x, y, algorithm, column))
 
 
-def _timelines(results: Measured) -> Iterator[Draw]:
+def _timelines(results: Measured) -> Iterator[Panel]:
     for part in _parts(next(_parts(results, ["setting"])), ["trace"]):
         if all(map(part.has_series, first_repeat(part.runs)["run"])):
-            yield partial(Plots(part).timeline, "throughput_mbps")
+            yield Panel(part, "timeline", ("throughput_mbps",))
 
 
-def _shares(results: Measured) -> Iterator[Draw]:
+def _shares(results: Measured) -> Iterator[Panel]:
     if rival_names(results):
         for part in _parts(next(_parts(results, ["setting", "trace"])), ["algorithm"]):
             if part.has_series(first_repeat(part.runs)["run"].iloc[0]):
-                yield Plots(part).shares
+                yield Panel(part, "shares")
 
 
-def _completion_sweeps(results: Measured, mean_column: str) -> Iterator[Draw]:
+def _completion_sweeps(results: Measured, mean_column: str) -> Iterator[Panel]:
     return _sweeps(results, [P95 if is_open_loop(results.runs).any() else mean_column])
 
 
-def _completions(results: Measured) -> Iterator[Draw]:
+def _completions(results: Measured) -> Iterator[Panel]:
     if (results.runs["kind"] == "transfer").any():
         for part in _parts(results, ["setting"]):
             table = part.transfers().query("kind == 'transfer'")
             if table["end_s"].notna().any():
-                yield partial(Plots(part).distribution, "completion_s", table=table)
+                yield Panel(part, "distribution", ("completion_s",), table)
 
 
-def _spreads(results: Measured) -> Iterator[Draw]:
+def _spreads(results: Measured) -> Iterator[Panel]:
     part = next(_parts(results, ["setting"]))
     if part.summary.groupby("group")["traces"].max().sum() >= TRACES_FOR_A_SPREAD:
         for column in ("throughput_mbps", "queue_delay_mean_ms", "retransmit_pct"):
             if _has(part, column):
-                yield partial(Plots(part).distribution, column)
+                yield Panel(part, "distribution", (column,))
 
 
-def _fairness(results: Measured) -> Iterator[Draw]:
+def _fairness(results: Measured) -> Iterator[Panel]:
+    if not results.runs["flow"].any():
+        return iter(())
     names = rival_names(results)
     columns = ["jain", f"share_{names[0]}" if names else "utilisation"]
     return _sweeps(results, columns + harm_columns(results, names[1:2]))
@@ -152,13 +160,13 @@ def _fairness(results: Measured) -> Iterator[Draw]:
 def wanted_figures(results: Measured) -> Iterator[Wanted]:
     for comparison in featured(results):
         part = results.where(**dict(zip(COMPARISON, comparison, strict=True)))
-        yield Wanted("throughput-delay", Plots(part).throughput_delay, comparison)
+        yield Wanted("throughput-delay", Panel(part, "throughput_delay"), comparison)
         if _has(part, FRAME_DELAY):
-            yield Wanted(CALL, Plots(part).call, comparison)
+            yield Wanted(CALL, Panel(part, "call"), comparison)
         if any(pools(part)):
-            yield Wanted(TAIL, Plots(part).tail, comparison)
+            yield Wanted(TAIL, Panel(part, "tail"), comparison)
 
-    def each(make: Callable[..., Iterator[Draw]], *more: Any) -> Iterator[Draw]:
+    def each(make: Callable[..., Iterator[Panel]], *more: Any) -> Iterator[Panel]:
         return round_robin(islice(make(part, *more), MOST_OF_A_GROUP) for part in groups)
 
     groups = list(islice(_parts(results, ["case", "group"]), max(MAX_FIGURES.values())))
@@ -166,7 +174,7 @@ def wanted_figures(results: Measured) -> Iterator[Wanted]:
     completion = (
         "completion_at_least_s" if is_cut_short(results.runs).any() else "completion_mean_s"
     )
-    draws = {
+    panels = {
         "timeline": each(_timelines),
         "sweep": round_robin([each(_sweeps, usual), each(_heatmaps)]),
         "fairness": each(_fairness),
@@ -176,5 +184,5 @@ def wanted_figures(results: Measured) -> Iterator[Wanted]:
         "video": each(_sweeps, ["video_mbps", "video_stall_s"]),
         "spread": round_robin(map(_spreads, _parts(results, ["case"]))),
     }
-    for kind, of_kind in draws.items():
-        yield from (Wanted(kind, draw) for draw in islice(of_kind, MAX_FIGURES[kind]))
+    for kind, of_kind in panels.items():
+        yield from (Wanted(kind, panel) for panel in islice(of_kind, MAX_FIGURES[kind]))

@@ -29,6 +29,8 @@ def with_cautions(results: Measured) -> pd.DataFrame:
 
 def rival_names(results: Measured) -> list[str]:
     """The names of flows that share a run with flows of another name."""
+    if not results.runs["flow"].any():
+        return []
     shares = results.shares
     return list(shares["flow_name"][shares.duplicated(RUN, keep=False)].unique())
 

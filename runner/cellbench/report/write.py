@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cellbench.report import figure_files
 from cellbench.report.latex import summary_tabular
 from cellbench.report.page import render_page
 from cellbench.report.presented import Results
@@ -24,7 +25,9 @@ def _answer_text(results: Results) -> str:
     return "".join(f"{each}\n\n" for each in parts)
 
 
-def write_report(results: Results, folder: Path | None = None, figures: bool = True) -> Path:
+def write_report(
+    results: Results, folder: Path | None = None, figures: bool = True, jobs: int | None = None
+) -> Path:
     """Writes the report into the results' own folder, or the one given. Returns the page."""
     folder = folder or results.folder
     for name in TABLES:
@@ -36,12 +39,9 @@ def write_report(results: Results, folder: Path | None = None, figures: bool = T
             (folder / f"{name}.csv").unlink(missing_ok=True)
     write_atomically(folder / SUMMARY_TEX, summary_tabular(results.summary))
     write_atomically(folder / ANSWER, _answer_text(results))
-    remove_figures(folder / FIGURES)
-    saved = []
-    if figures:
-        from cellbench.report.figure_files import write_figures  # Matplotlib is slow to load
-
-        saved = write_figures(results, folder / FIGURES)
+    if not figures:
+        remove_figures(folder / FIGURES)
+    saved = figure_files.write_figures(results, folder / FIGURES, jobs) if figures else []
     page = render_page(results, results.answers, saved, folder.resolve().name)
     write_atomically(folder / PAGE, page)
     return folder / PAGE

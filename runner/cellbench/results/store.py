@@ -48,6 +48,15 @@ def _as_text(content: Json) -> str:
     return json.dumps(_without_nan(content), indent=1) + "\n"
 
 
+def _index_as_text(index: Json) -> str:
+    return _as_text({"format_version": FORMAT_VERSION, **index})
+
+
+def as_stored(index: Json) -> Json:
+    """The index as it is read back from its file."""
+    return dict(json.loads(_index_as_text(index)))
+
+
 @dataclass(frozen=True)
 class FoundIndex:
     index: Json | None  # None if the folder has none, and none can be rebuilt
@@ -130,7 +139,7 @@ class Store:
 
     def write_index(self, index: Json) -> None:
         """Writes the index, and its copies into runs that are there or as they come."""
-        self._index_text = _as_text({"format_version": FORMAT_VERSION, **index})
+        self._index_text = _index_as_text(index)
         write_atomically(self.folder / INDEX, self._index_text)
         holders = [file.parent for file in self._in_runs(INDEX_COPY)]
         others = [each for each in map(self.run_folder, self.stored_ids()) if each not in holders]
@@ -204,7 +213,9 @@ class Store:
         for key in result.keys() & {"error", "description"}:
             result[key] = without_machine_paths(result[key], own_folders)
         if (file := folder / LOG).is_file():
-            file.write_text(without_machine_paths(file.read_text(errors="replace"), own_folders))
+            text = file.read_text(errors="replace")
+            if (cleaned := without_machine_paths(text, own_folders)) != text:
+                file.write_text(cleaned)
 
     @contextmanager
     def new_result(self, run_id: str) -> Iterator[tuple[Path, Json]]:

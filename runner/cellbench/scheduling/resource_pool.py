@@ -12,6 +12,7 @@ from cellbench.model.run import Run
 from cellbench.support.machine import free_memory_mb, stay_on_this_core
 
 STATISTICS_MB = 100  # for counting a run's packets, a chunk at a time
+BUDGET_HOLDS_S = 1
 
 
 def needed_mb(run: Run) -> int:
@@ -21,12 +22,15 @@ def needed_mb(run: Run) -> int:
 
 class ResourcePool:
     def __init__(self) -> None:
-        self.budget_mb = free_memory_mb() or 0
+        self._read_budget()
         self._all_cores = os.sched_getaffinity(0)
         self._taken_cores: list[int] = []
         self._taken_mb = 0
         self._queue = threading.Lock()  # so that small runs cannot keep a big one waiting for ever
         self._changed = threading.Condition()
+
+    def _read_budget(self) -> None:
+        self.budget_mb, self._budget_read_s = free_memory_mb() or 0, time.monotonic()
 
     @contextmanager
     def reserve(self, need_mb: int, stop: threading.Event) -> Iterator[None]:
@@ -36,8 +40,9 @@ class ResourcePool:
                 self._changed.wait(POLL_S)
             if stop.is_set():
                 raise Stopped
-            if not self._taken_mb:  # a worker lives for days, and others come and go
-                self.budget_mb = free_memory_mb() or 0
+            # A worker lives for days, and others come and go.
+            if not self._taken_mb and time.monotonic() > self._budget_read_s + BUDGET_HOLDS_S:
+                self._read_budget()
             core = self._pin()
             self._taken_cores.append(core)
             self._taken_mb += need_mb

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 from cellbench.support.cache import cached_folder
-from cellbench.support.downloads import Unavailable, cached, download
-from cellbench.support.errors import SetupError
+from cellbench.support.downloads import cached, download
+from cellbench.support.errors import SetupError, Unavailable
 from cellbench.support.paths import cache_folder
 
 MIRROR_SETTING = "CELLBENCH_DEBIAN_MIRROR"

@@ -21,6 +21,10 @@ class SetupError(CellbenchError):
     """This machine lacks something, or a download or a build failed."""
 
 
+class Unavailable(SetupError):
+    """A file is unavailable from here. A wrong checksum raises a plain SetupError instead."""
+
+
 class RunFailed(CellbenchError):
     """One run panicked, hung or failed a check, and so gives no number."""
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from cellbench.support.paths import PACKAGE, cache_folder, data_folder
 
+AT_START_OF_PATH = r"(?<![\w.~/*-])"
+
 
 def home_folder() -> Path:
     """The home folder. Unlike Path.home, it does not fail for a container's user who has none."""
@@ -16,6 +18,8 @@ def home_folder() -> Path:
 
 def without_machine_paths(text: str, own_folders: Iterable[Path] = ()) -> str:
     """Gives each known folder a name like ~, and makes the paths in `own_folders` relative."""
+    if not re.search(AT_START_OF_PATH + re.escape(os.sep), text):  # as in nearly every run's
+        return text
     names = {
         **dict.fromkeys([data_folder("kernel").parent, PACKAGE.parent, *own_folders], "."),
         Path(tempfile.gettempdir()): "$TMPDIR",
@@ -37,4 +41,4 @@ def without_machine_paths(text: str, own_folders: Iterable[Path] = ()) -> str:
         name = spellings[match[1]] + match[2]
         return "" if name == "./" else name
 
-    return re.sub(rf"(?<![\w.~/*-])({longest_first})(/|(?![\w-]|\.\w))", shortened, text)
+    return re.sub(rf"{AT_START_OF_PATH}({longest_first})(/|(?![\w-]|\.\w))", shortened, text)

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from cellbench.support.downloads import Unavailable
-from cellbench.support.errors import BadInput, at
+from cellbench.support.errors import BadInput, Unavailable, at
 from cellbench.support.own_files import Folder, Start
 from cellbench.support.units import parse_bps, parse_ms
 from cellbench.traces import catalog, edits, files, pings, stand_ins

@@ -94,9 +94,10 @@ def opportunities(rate_bps: Steps, start_ms: int, count: int, parts: int = 1) ->
     Fractions of a packet are carried from time 0 on, across loops too.
     """
     unit = OPPORTUNITY_BPS // parts
-    rates = np.rint(rate_bps.each_ms(start_ms, count)).astype(np.int64)
-    credit = _credit_before(rate_bps, start_ms) % unit + rates.cumsum()
-    return np.asarray(np.diff(credit // unit, prepend=0))
+    credit = np.empty(count + 1, np.int64)
+    credit[0] = _credit_before(rate_bps, start_ms) % unit
+    credit[1:] = np.rint(rate_bps.each_ms(start_ms, count))
+    return np.diff(credit.cumsum() // unit)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 from cellbench.support.debian import unpacked_package
-from cellbench.support.downloads import Unavailable, cached, copy_to_cache, download, verified
-from cellbench.support.errors import BadInput, suggest
+from cellbench.support.downloads import cached, copy_to_cache, download, verified
+from cellbench.support.errors import BadInput, Unavailable, suggest
 from cellbench.traces import catalog
 from cellbench.traces.catalog import File, TraceSet
 from cellbench.traces.options import split_options

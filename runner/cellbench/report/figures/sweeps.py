@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib import colors
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -128,6 +127,8 @@ def draw_heatmap(
     axes: Axes, table: pd.DataFrame, x: str, y: str, metric: str, label: str
 ) -> tuple[str, str]:
     """Draws a metric over two keys, and returns the x and y labels."""
+    import seaborn as sns  # it takes longer to load than most reports take to draw
+
     cells = _grid(table, x, y, metric).replace(np.inf, np.nan)
     sns.heatmap(
         cells,

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from fontTools import subset
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
@@ -80,6 +81,11 @@ def literal(text: object, width: int = 54) -> str:
     if len(lines) > MAX_LINES:  # names tend to differ at their ends
         lines = [*lines[: MAX_LINES - 2], "…", lines[-1]]
     return "\n".join(lines).replace("$", r"\$")
+
+
+def lacks_letters(figure: Figure) -> bool:
+    """Whether `literal` had to spell a letter by its code."""
+    return any("[U+" in text.get_text() for text in figure.findobj(Text))
 
 
 def choose_fonts(axes: Axes) -> None:

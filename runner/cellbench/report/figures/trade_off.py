@@ -1,7 +1,6 @@
 """The headline figure: normalised throughput against normalised queuing delay."""
 
 import pandas as pd
-import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
@@ -35,21 +34,10 @@ def draw_trade_off(
     """
     means, each = points[points["recording"] == ""], points[points["recording"] != ""]
     has_several = len(each) > len(means)
-    if has_several and len(each := each.dropna(subset=[MEAN, THROUGHPUT])):
-        sns.scatterplot(
-            each,
-            x=MEAN,
-            y=THROUGHPUT,
-            hue="algorithm",
-            style="algorithm",
-            palette={name: style.colour for name, style in styles.items()},
-            markers={name: style.marker for name, style in styles.items()},
-            s=11,
-            alpha=0.4,
-            linewidth=0,
-            legend=False,
-            ax=axes,
-        )
+    for name, own in each.groupby("algorithm", sort=False) if has_several else ():
+        style = styles[str(name)]
+        faint = {"c": style.colour, "marker": style.marker, "alpha": 0.4, "linewidth": 0}
+        axes.scatter(own[MEAN], own[THROUGHPUT], s=11, **faint)  # type: ignore[arg-type]
     for row in means.to_dict("records"):
         style, height = styles[row["algorithm"]], row[THROUGHPUT]
         whisker = [row[MEAN], row[P95]], [height, height]
