@@ -12,7 +12,7 @@ import pandas as pd
 import typer
 
 import cellbench
-from cellbench.support.downloads import Unavailable
+from cellbench.support.errors import Unavailable
 from cellbench.traces.library import Lookup, find_traces
 
 KERNEL_VERSION, GCC_VERSION = "6.12.122", "12.2"  # with which the originals ran

@@ -27,6 +27,11 @@ def under_test(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["flow"] == 0]
 
 
+def has_several_flows(runs: pd.DataFrame) -> bool:
+    """Whether any run has. If none does, the tables of fairness are empty, and need not be made."""
+    return bool(runs["flow"].any())
+
+
 def done_under_test(runs: pd.DataFrame) -> pd.DataFrame:
     """Flow 0's rows of the runs that were completed."""
     return under_test(runs[runs["status"] == "ok"])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, OF_TRANSFERS, OF_VIDEO
+from cellbench.analysis.columns import COMPARISON, OF_TRANSFERS, OF_VIDEO, has_several_flows
 from cellbench.analysis.doubling import bounded_in
 from cellbench.analysis.flows_beside import BOUND_FLAGS, OF_FLOWS_BESIDE, flows_beside
 from cellbench.analysis.lower_bounds import (
@@ -84,7 +84,8 @@ def evidence_for_answer(
 ) -> Iterator[tuple[Key, Evidence]]:
     """The evidence on a column in each comparison, split further by these columns."""
     is_derived = column in (*NORMALISED, LINK_USE, COMPLETION_DOUBLED, *OF_FLOWS_BESIDE)
-    if not (is_derived or column in results.runs or column in results.fairness):
+    is_of_runs = is_derived or column in results.runs
+    if not (is_of_runs or (has_several_flows(results.runs) and column in results.fairness)):
         return  # such as the share of a flow whose runs all failed
     table, flow = measured_for_answer(results, column)
     for each in evidence(table, column, by, flow):

@@ -1,6 +1,8 @@
 """The entry point. Exit status: 0 done, 1 a run, a check or the set-up failed, 2 bad input."""
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import sys
@@ -16,6 +18,8 @@ from cellbench.support.machine import is_at_memory_limit
 from cellbench.support.messages import log
 
 SPARE_BYTES = 4_000_000  # set aside, to have the memory to say that memory ran out
+# With Python's own 700, collecting takes a sixth of a short command, mostly while it imports.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
@@ -61,6 +65,8 @@ def _exit_for(error: OSError) -> NoReturn:
 def main() -> None:
     # A stop from Docker or a scheduler cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or the exit would go through every object several times
     spare_memory = bytes(SPARE_BYTES)
     try:
         app(with_switch_values(sys.argv[1:]), prog_name="cellbench")

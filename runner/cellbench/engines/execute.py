@@ -31,7 +31,7 @@ from cellbench.model.run import RecordingOptions, Run
 from cellbench.model.run_files import LINK_LOG, LOG, PCAP, SERIES, TRANSFERS
 from cellbench.stepping.leftovers import note_unlisted_reads, printed_text
 from cellbench.stepping.processes import python_processes
-from cellbench.support.code_digest import python_digest
+from cellbench.support.code_digest import cached_python_digest
 from cellbench.support.digest import digest
 
 ENGINES: dict[str, Engine] = {"fast": Fast(), "mahimahi": Mahimahi()}
@@ -42,7 +42,7 @@ Flows = list[dict[str, float | str]]
 @cache
 def build_id(guest: Guest) -> str:
     """A checksum of the guest, and of all the Python that sets up, boots and measures a run."""
-    return digest(guest.id, python_digest([__name__, type(guest).__module__]))
+    return digest(guest.id, cached_python_digest(__name__, type(guest).__module__))
 
 
 def run_id(run: Run, guest: Guest) -> str:

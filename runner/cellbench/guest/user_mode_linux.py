@@ -58,10 +58,11 @@ class UserModeLinux(Guest):
         return algorithm_module(algorithm.name, source)
 
     def notes_on(self, algorithm: Algorithm) -> list[str]:
-        if algorithm.source in built_in_sources() or not (module := self.module(algorithm)):
+        notes = notes_on_build(module) if (module := self.module(algorithm)) else []
+        if not notes or algorithm.source in built_in_sources():
             return []
         name = algorithm.label.partition("(")[0]  # one note serves all the points of a sweep
-        return [f"{name} {note}" for note in notes_on_build(module)]
+        return [f"{name} {note}" for note in notes]
 
     def kernel_source(self) -> Path:
         return kernel().tree

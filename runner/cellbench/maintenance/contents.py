@@ -38,6 +38,7 @@ PARTS = {
     ),
     "downloads": Part(("downloads", "debian"), "Traces and Mahimahi. These need a network."),
     "received": Part(("received",), "What version 0.1.0 kept on a worker. Now unused."),
+    "digests": Part(("digests",), "Checksums of cellbench's own code, for the ids of runs."),
     "timings": Part(("timings",), "How quick this machine's runs were, for --dry-run."),
 }
 

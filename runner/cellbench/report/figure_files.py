@@ -15,8 +15,8 @@ from cellbench.report.gallery import Panel, Wanted, wanted_figures
 from cellbench.report.saved_figures import HEADLINE, RECORD, Drawn, Saved, remove_figures
 from cellbench.results.tables import write_csv
 from cellbench.support.atomic_writes import write_atomically
-from cellbench.support.digest import digest, digest_files, sha256_of
-from cellbench.support.paths import PACKAGE
+from cellbench.support.code_digest import package_checksum
+from cellbench.support.digest import digest, sha256_of
 
 MOST_SIDE_BY_SIDE = 4
 LIBRARIES = ("matplotlib", "numpy", "pandas", "scipy", "seaborn")
@@ -36,7 +36,7 @@ def _by_name(wanted: list[Wanted]) -> dict[str, list[Wanted]]:
 
 @cache
 def _code_checksum() -> str:
-    return digest(digest_files(PACKAGE.rglob("*.py")), *map(version, LIBRARIES))
+    return digest(package_checksum(), *map(version, LIBRARIES))
 
 
 def _input_checksum(panel: Panel, of_run: Callable[[str], str]) -> str:

@@ -9,7 +9,13 @@ from typing import Any
 import pandas as pd
 
 from cellbench.analysis.calls import FRAME_DELAY, FRAMES_LATE
-from cellbench.analysis.columns import COMPARISON, amounts, done_under_test, swept_columns
+from cellbench.analysis.columns import (
+    COMPARISON,
+    amounts,
+    done_under_test,
+    has_several_flows,
+    swept_columns,
+)
 from cellbench.analysis.lower_bounds import is_cut_short
 from cellbench.analysis.measured import Measured, first_repeat
 from cellbench.analysis.pooled import pools
@@ -142,6 +148,8 @@ def _completions(results: Measured) -> Iterator[Panel]:
 
 
 def _spreads(results: Measured) -> Iterator[Panel]:
+    if len(results.runs[["group", "trace"]].drop_duplicates()) < TRACES_FOR_A_SPREAD:
+        return  # which is quicker to tell than from a summary
     part = next(_parts(results, ["setting"]))
     if part.summary.groupby("group")["traces"].max().sum() >= TRACES_FOR_A_SPREAD:
         for column in ("throughput_mbps", "queue_delay_mean_ms", "retransmit_pct"):
@@ -150,7 +158,7 @@ def _spreads(results: Measured) -> Iterator[Panel]:
 
 
 def _fairness(results: Measured) -> Iterator[Panel]:
-    if not results.runs["flow"].any():
+    if not has_several_flows(results.runs):
         return iter(())
     names = rival_names(results)
     columns = ["jain", f"share_{names[0]}" if names else "utilisation"]

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cellbench.analysis.calls import is_call
-from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.columns import COMPARISON, has_several_flows
 from cellbench.analysis.fairness import RUN
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.paired import Flow
@@ -29,7 +29,7 @@ def with_cautions(results: Measured) -> pd.DataFrame:
 
 def rival_names(results: Measured) -> list[str]:
     """The names of flows that share a run with flows of another name."""
-    if not results.runs["flow"].any():
+    if not has_several_flows(results.runs):
         return []
     shares = results.shares
     return list(shares["flow_name"][shares.duplicated(RUN, keep=False)].unique())
@@ -42,6 +42,8 @@ def harm_columns(results: Measured, names: list[str]) -> list[str]:
 
 
 def fairness_means(results: Measured) -> pd.DataFrame:
+    if not has_several_flows(results.runs):
+        return results.summary[ROW][:0]
     names = rival_names(results)[:MOST_FLOW_NAMES]
     shares = results.shares  # of a direction, so a flow that has its own has all
     sharing = set(shares["flow_name"][shares.duplicated([*RUN, "direction"], keep=False)])

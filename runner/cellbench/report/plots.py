@@ -10,6 +10,7 @@ from cellbench.analysis.columns import (
     COMPARISON,
     OF_CALLS,
     column_of,
+    has_several_flows,
     key_of_column,
     swept_columns,
     under_test,
@@ -85,7 +86,11 @@ class Plots:
     def _title(self, column: str, flow: Flow = 0, runs: pd.DataFrame | None = None) -> str:
         """Returns the figure's title, which names the flow if only some of the flows are drawn."""
         scope = scope_of(self._runs if runs is None else runs)
-        if flow is None or not self._results.runs["flow"].any() or column in self._results.fairness:
+        if (
+            flow is None
+            or not has_several_flows(self._results.runs)
+            or column in self._results.fairness
+        ):
             return scope
         if flow == 0 and column in OF_CALLS:
             return f"{scope}; the call"

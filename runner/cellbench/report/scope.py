@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cellbench.analysis.calls import is_call
-from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.columns import COMPARISON, has_several_flows
 from cellbench.analysis.fairness import has_finished
 from cellbench.analysis.lower_bounds import is_cut_short, is_overdue, understates_delay
 from cellbench.analysis.measured import Measured
@@ -98,10 +98,11 @@ def scopes(results: Measured) -> dict[Key, Scope]:
         has_finished=has_finished(runs),
         is_cut_short=is_cut_short(runs) & ~is_beside_open_loop(runs),
     )
-    fairness = dict(iter(results.fairness.groupby(COMPARISON)))
+    shared = results.fairness if has_several_flows(runs) else runs[COMPARISON][:0]
+    fairness = dict(iter(shared.groupby(COMPARISON)))
     loaded = runs.groupby(COMPARISON) if is_open_loop(runs).any() else ()
     loads = {key: load_of(own) for key, own in loaded}
     return {
-        tuple(map(str, key)): _scope(own, fairness.get(key, results.fairness[:0]), loads.get(key))
+        tuple(map(str, key)): _scope(own, fairness.get(key, shared[:0]), loads.get(key))
         for key, own in facts.groupby(COMPARISON, sort=False)
     }

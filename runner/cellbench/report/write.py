@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cellbench.analysis.columns import has_several_flows
 from cellbench.report import figure_files
 from cellbench.report.latex import summary_tabular
 from cellbench.report.page import render_page
@@ -33,7 +34,8 @@ def write_report(
     for name in TABLES:
         write_csv(getattr(results, name), folder / f"{name}.csv")
     for name in OPTIONAL_TABLES:
-        if len(table := getattr(results, name)):
+        can_have_rows = name != "fairness" or has_several_flows(results.runs)
+        if can_have_rows and len(table := getattr(results, name)):
             write_csv(table, folder / f"{name}.csv")
         else:
             (folder / f"{name}.csv").unlink(missing_ok=True)

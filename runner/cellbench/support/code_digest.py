@@ -3,10 +3,12 @@
 import ast
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from cellbench.support.atomic_writes import write_atomically
 from cellbench.support.digest import digest
-from cellbench.support.paths import PACKAGE
+from cellbench.support.paths import PACKAGE, cache_folder
 
 _C_TOKEN = re.compile(
     r"""/\*.*?(?:\*/|\Z) | //[^\n]* | ( "(?:\\.|[^"\\])*"? | '(?:\\.|[^'\\])*'? | \w+ | \S )""",
@@ -41,6 +43,25 @@ def python_digest(modules: Iterable[str], package: Path = PACKAGE) -> str:
             digests[name] = digest(" ".join(syntax.words))
             waiting += syntax.imported
     return digest(*sorted(digests.values()))
+
+
+def package_checksum() -> str:
+    """Hashes the name and every byte of each of cellbench's Python files."""
+    files = {str(file).removeprefix(str(PACKAGE)): file for file in PACKAGE.rglob("*.py")}
+    return digest(*(digest(name, files[name].read_bytes()) for name in sorted(files)))
+
+
+def cached_python_digest(*modules: str) -> str:
+    """`python_digest`, from the cache if possible. It would take a tenth of a short command."""
+    file = cache_folder() / "digests" / digest(package_checksum(), *modules)
+    with suppress(OSError, ValueError):
+        if re.fullmatch(r"[0-9a-f]{16}", kept := file.read_text()):
+            return kept
+    found = python_digest(modules)
+    with suppress(OSError):
+        file.parent.mkdir(exist_ok=True)
+        write_atomically(file, found)
+    return found
 
 
 class _Syntax:

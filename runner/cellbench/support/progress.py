@@ -3,8 +3,6 @@
 import logging
 from importlib.util import find_spec
 
-from rich import progress
-
 from cellbench.support.messages import goes_to_console, log
 from cellbench.support.terminal import console
 
@@ -21,6 +19,8 @@ class ProgressMeter:
 
     def __init__(self, label: str, total: int, total_cost: float | None = None) -> None:
         """With `total_cost`, progress and the time left go by each step's cost."""
+        from rich import progress  # not above, since a command with nothing to do would wait for it
+
         self._progress = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),

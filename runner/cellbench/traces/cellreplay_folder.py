@@ -8,7 +8,6 @@ from cellbench.support.errors import BadInput, at
 from cellbench.traces.checks import checked
 from cellbench.traces.formats import cellreplay
 from cellbench.traces.formats.cellreplay import CORRECTIONS, HEAVY, LIGHT, plain_name
-from cellbench.traces.formats.detect import refuse_non_traces
 from cellbench.traces.identity import as_recording
 from cellbench.traces.light import DEFAULT_IDLE_MS
 from cellbench.traces.model import MAX_DELAY_MS, Channel, Trace
@@ -29,6 +28,8 @@ def marks_folder(file_name: str) -> bool:
 
 def read_folder(name: str, sources: Sequence[Source], reading: Reading) -> Trace:
     """Reads the recording from the files that are in its folder."""
+    from cellbench.traces.formats.detect import refuse_non_traces  # slow to load
+
     wanted = [kind.format(side) for side in _SIDES for kind in (LIGHT, HEAVY, CORRECTIONS)]
     found: dict[str, Source] = {}
     for source in sources:

@@ -12,7 +12,6 @@ from cellbench.support.errors import BadInput
 from cellbench.support.own_files import Start
 from cellbench.traces.cellreplay_folder import marks_folder
 from cellbench.traces.checks import noted
-from cellbench.traces.formats.detect import read_trace
 from cellbench.traces.identity import as_recording
 from cellbench.traces.model import Trace
 from cellbench.traces.reading import Reading
@@ -140,6 +139,8 @@ def neighbours(text: str, start: Start) -> list[str]:
 
 def read_file(source: Source, start: Start, reading: Reading) -> Trace:
     """The trace in a file. For `X.down`, a sibling `X.up` is the recorded uplink."""
+    from cellbench.traces.formats.detect import read_trace  # slow to load
+
     start.mark_read(source.path)
     trace = read_trace(source, reading)
     if not trace.recording:

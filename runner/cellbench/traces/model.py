@@ -97,7 +97,7 @@ def opportunities(rate_bps: Steps, start_ms: int, count: int, parts: int = 1) ->
     credit = np.empty(count + 1, np.int64)
     credit[0] = _credit_before(rate_bps, start_ms) % unit
     credit[1:] = np.rint(rate_bps.each_ms(start_ms, count))
-    return np.diff(credit.cumsum() // unit)
+    return np.asarray(np.diff(credit.cumsum() // unit))
 
 
 @dataclass(frozen=True)

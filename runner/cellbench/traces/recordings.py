@@ -6,7 +6,6 @@ from cellbench.traces import catalog
 from cellbench.traces.checks import noted
 from cellbench.traces.edits import with_path
 from cellbench.traces.formats import akamai, leocc
-from cellbench.traces.formats.detect import read_trace
 from cellbench.traces.identity import as_recording
 from cellbench.traces.model import Channel, Trace
 from cellbench.traces.origins import locate
@@ -18,6 +17,8 @@ def read_recording(name: str, ending: str = "") -> Trace:
 
     With the ending `.up`, the uplink carries the data and the downlink the ACKs.
     """
+    from cellbench.traces.formats.detect import read_trace  # slow to load
+
     trace_set, recording = catalog.recordings()[name]
     down, up = recording.down, recording.up
     if ending == ".up" and up:
