@@ -14,6 +14,7 @@ from cellbench.guest.choose import default_guest
 from cellbench.report.console import describe_plan
 from cellbench.report.presented import Results
 from cellbench.report.saved_figures import remove_figures
+from cellbench.report.update import update_report
 from cellbench.results.copies import entries_for
 from cellbench.results.index_format import read_index_file
 from cellbench.results.replacing import keep_fuller_tables, keep_replaced, write_plan
@@ -110,8 +111,6 @@ def run_experiment(
         perform(plan, guest, store, jobs, scheduler)
         results = Results(store.folder)
         if report:
-            from cellbench.report.write import write_report  # slow to load; bad input need not wait
-
             keep_fuller_tables(store, results.index)
-            write_report(results, figures=figures, jobs=jobs)
+            update_report(results, figures, jobs)
     return results

@@ -14,7 +14,7 @@ from cellbench.guest.kernel import kernel
 from cellbench.guest.tools import COMPILER, find_programs, run_tool
 from cellbench.model.algorithm import LINK_MODULE, Source
 from cellbench.support.cache import cached_folder
-from cellbench.support.code_digest import python_digest
+from cellbench.support.code_digest import cached_python_digest
 from cellbench.support.digest import digest
 from cellbench.support.errors import BadInput, SetupError
 from cellbench.support.machine import core_count
@@ -117,7 +117,7 @@ def _around_algorithms() -> dict[str, str]:
 
 @cache
 def _rules_of_shims() -> str:
-    return python_digest([shims.__name__])
+    return cached_python_digest(shims.__name__)
 
 
 def _compile_with(

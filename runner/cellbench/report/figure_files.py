@@ -3,23 +3,26 @@
 import json
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 from cellbench.analysis.measured import Measured
-from cellbench.model.run_files import SERIES, TRANSFERS
+from cellbench.report.checksums import code_checksum, recordings_checksum
 from cellbench.report.drawing_pool import draw_all
 from cellbench.report.gallery import Panel, Wanted, wanted_figures
-from cellbench.report.saved_figures import HEADLINE, RECORD, Drawn, Saved, remove_figures
+from cellbench.report.saved_figures import (
+    HEADLINE,
+    RECORD,
+    Drawn,
+    Saved,
+    read_record,
+    remove_figures,
+)
 from cellbench.results.tables import write_csv
 from cellbench.support.atomic_writes import write_atomically
-from cellbench.support.code_digest import package_checksum
 from cellbench.support.digest import digest, sha256_of
 
 MOST_SIDE_BY_SIDE = 4
-LIBRARIES = ("matplotlib", "numpy", "pandas", "scipy", "seaborn")
 
 
 def _by_name(wanted: list[Wanted]) -> dict[str, list[Wanted]]:
@@ -34,28 +37,16 @@ def _by_name(wanted: list[Wanted]) -> dict[str, list[Wanted]]:
     return figures
 
 
-@cache
-def _code_checksum() -> str:
-    return digest(package_checksum(), *map(version, LIBRARIES))
-
-
 def _input_checksum(panel: Panel, of_run: Callable[[str], str]) -> str:
     """A checksum of all that a panel is drawn from."""
     results, runs = panel.results, panel.results.runs
     asked = panel.plot, panel.arguments, results.algorithms, results.index.get("objectives")
     table = runs.columns.tolist(), runs.to_numpy().tolist()
-    return digest(_code_checksum(), repr(asked), repr(table), *map(of_run, runs["run"].unique()))
+    return digest(code_checksum(), repr(asked), repr(table), *map(of_run, runs["run"].unique()))
 
 
 def _files_checksum(png: Path) -> str:
     return digest(*(sha256_of(png.with_suffix(suffix)) for suffix in (".png", ".pdf", ".csv")))
-
-
-def _read_record(folder: Path) -> dict[str, str]:
-    """The description of each figure, by a checksum of its input and its files."""
-    with suppress(OSError, ValueError, AttributeError):  # then all are drawn again
-        return {key: str(text) for key, text in json.loads((folder / RECORD).read_bytes()).items()}
-    return {}
 
 
 def _write(drawn: Drawn, png: Path) -> None:
@@ -69,13 +60,13 @@ def write_figures(results: Measured, folder: Path, jobs: int | None = None) -> l
 
     @cache
     def of_run(run: str) -> str:
-        return digest(*(sha256_of(results.run_folder(run) / name) for name in (SERIES, TRANSFERS)))
+        return recordings_checksum(results.run_folder(run))
 
     def key_of(name: str) -> str:
         return digest(*inputs[name], _files_checksum(folder / f"{name}.png"))
 
     folder.mkdir(exist_ok=True)
-    figures, record = _by_name(list(wanted_figures(results))), _read_record(folder)
+    figures, record = _by_name(list(wanted_figures(results))), read_record(folder)
     panels = {name: [each.panel for each in wanted] for name, wanted in figures.items()}
     inputs = {name: [_input_checksum(each, of_run) for each in panels[name]] for name in figures}
     descriptions = {name: record[key] for name in figures if (key := key_of(name)) in record}

@@ -1,7 +1,9 @@
 """The figure files of a result folder. Knowing about them needs no drawing library."""
 
+import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +32,19 @@ class Saved:
     comparison: tuple[str, ...]
     png: Path
     description: str  # for a reader who cannot see it
+
+
+def read_record(folder: Path) -> dict[str, str]:
+    """The description of each figure, by a checksum of its input and its files."""
+    with suppress(OSError, ValueError, AttributeError):  # then all are drawn again
+        return {key: str(text) for key, text in json.loads((folder / RECORD).read_bytes()).items()}
+    return {}
+
+
+def all_are_recorded(folder: Path) -> bool:
+    """Whether no figure is to be drawn again, as one is that lacks letters."""
+    figures = [file for file in folder.glob("*.png") if _OURS.fullmatch(file.name)]
+    return len(figures) == len(read_record(folder))
 
 
 def remove_figures(folder: Path, kept: Collection[str] = ()) -> None:

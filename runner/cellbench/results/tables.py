@@ -52,8 +52,9 @@ def runs_table(store: Store, entries: list[Json]) -> pd.DataFrame:
     columns = [*(column.name for column in RUN_COLUMNS), *(name for row in rows for name in row)]
     table = pd.DataFrame(rows, columns=[name for name in dict.fromkeys(columns) if name != "alone"])
     optional_settings = ("buffer_bytes", "ce_threshold_ms", *(each.name for each in STAGE_SETTINGS))
+    numbers = table[list(dict.fromkeys((*MEASURED, *optional_settings)))].astype(float)
     # The copy joins the columns again, or pandas would warn of a fragmented table.
-    return table.astype(dict.fromkeys((*MEASURED, *optional_settings), float)).copy()
+    return pd.concat([table.drop(columns=numbers.columns), numbers], axis=1)[table.columns].copy()
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
