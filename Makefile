@@ -43,6 +43,8 @@ fidelity: setup
 	$(BIN)/python fidelity/compare.py
 
 bench: setup
+	tools/install-packages g++ libns3-dev
+	$(BIN)/python bench/versus.py
 	$(BIN)/python bench/speed.py
 	$(BIN)/python bench/growth.py
 	$(BIN)/python bench/steps.py

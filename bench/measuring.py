@@ -104,6 +104,13 @@ def measure(keys: Keys, work: Work = as_users_do, jobs: int = 1) -> Measured:
         return fresh.submit(_measure, keys, work, jobs).result()
 
 
+def system_calls_per_s() -> float:
+    calls, start_s = 2_000_000, time.monotonic()
+    for _ in range(calls):
+        os.getppid()
+    return calls / (time.monotonic() - start_s)
+
+
 def print_row(*cells: object) -> None:
     """Prints a row in Markdown, which is how docs/speed.md holds it."""
     print("|", " | ".join(map(str, cells)), "|", flush=True)

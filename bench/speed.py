@@ -1,7 +1,4 @@
-"""Emulated seconds for each second of wall time, on one core. docs/speed.md has the method."""
-
-import os
-import time
+"""The speed of harder runs: many flows, loss and short transfers. docs/speed.md has the method."""
 
 from measuring import Keys, Measured, measure, print_header, print_row
 from stock import with_netem_and_tbf
@@ -9,9 +6,6 @@ from stock import with_netem_and_tbf
 LOSSY: Keys = {"rtt": "100ms", "loss": "2%", "algorithms": "bbr"}
 # With each, its target, and for how long the much slower mahimahi engine runs it.
 CASES: dict[str, tuple[Keys, int, str]] = {
-    "12 Mbit/s, 60 s": ({"traces": "12Mbit/s", "duration": "60s", "repeats": 20}, 300, "20s"),
-    "100 Mbit/s, 60 s": ({"traces": "100Mbit/s", "duration": "60s", "repeats": 6}, 80, "5s"),
-    "1 Gbit/s, 30 s": ({"traces": "1Gbit/s", "duration": "30s", "repeats": 2}, 8, "1s"),
     "1 Gbit/s, 100 flows, 30 s": ({"traces": "1Gbit/s", "duration": "30s", "flows": 100}, 4, "1s"),
     "500 Mbit/s, 100ms, 2% loss, bbr, 60 s": ({"traces": "500Mbit/s", **LOSSY}, 15, "3s"),
 }
@@ -27,20 +21,11 @@ ARRIVALS: dict[str, Keys] = {
 }
 
 
-def system_calls_per_s() -> float:
-    calls, start_s = 2_000_000, time.monotonic()
-    for _ in range(calls):
-        os.getppid()
-    return calls / (time.monotonic() - start_s)
-
-
 def _cell(measured: Measured) -> str:
     return f"{measured.speed:.3g}× ({measured.us_per_packet:.3g} µs)"
 
 
 def main() -> None:
-    print(f"This host does {system_calls_per_s() / 1e6:.1f} million system calls a second.")
-    print("Real time, the bound for any emulator on a host, is 1×. In brackets: per packet.")
     print_header("Case", "Target", "fast", "netem and tbf", "mahimahi", "Guest MB", "Runner MB")
     for name, (keys, target, shells_duration) in CASES.items():
         fast, stock = measure(keys), measure(keys, with_netem_and_tbf)

@@ -16,8 +16,7 @@ from cellbench.gym.env import Vector
 from cellbench.model.run import RecordingOptions
 from cellbench.scheduling.planning import checked_plan
 from cellbench.support.machine import stay_on_this_core
-from measuring import print_header, print_row
-from speed import system_calls_per_s
+from measuring import print_header, print_row, system_calls_per_s
 
 LEAST_STEPS_PER_S, MOST_RESET_MS = 3000, 100
 EPISODES, RESETS = 5, 50
