@@ -8,10 +8,11 @@
 
 static struct host_file *attach(const char *stem, const char *suffix, struct openflags flags)
 {
-	struct host_file *file = kzalloc(sizeof(*file), GFP_KERNEL);
+	struct host_file *file = kmalloc(sizeof(*file), GFP_KERNEL); /* most buffers stay untouched */
 
 	if (!file)
 		panic("cellbench: out of memory");
+	file->position = file->length = 0;
 	snprintf(file->name, sizeof(file->name), "%s.%s", stem, suffix);
 	file->fd = os_open_file(file->name, flags, 0644);
 	if (file->fd < 0)

@@ -23,7 +23,7 @@ struct host_file *host_file_create(const char *stem, const char *suffix);
 void host_file_refill(struct host_file *file, size_t least_bytes);
 void host_file_flush(struct host_file *file);
 
-/* These two are called for each packet and millisecond, so their copies are inlined. */
+/* These are called for each packet and millisecond, so their copies are inlined. */
 static __always_inline void host_file_read(struct host_file *file, void *data, size_t bytes)
 {
 	if (file->length - file->position < bytes)
@@ -32,12 +32,18 @@ static __always_inline void host_file_read(struct host_file *file, void *data, s
 	file->position += bytes;
 }
 
-static __always_inline void host_file_write(struct host_file *file, const void *data, size_t bytes)
+/* Adds so many bytes to the file, and returns them for the caller to fill. */
+static __always_inline void *host_file_extend(struct host_file *file, size_t bytes)
 {
 	if (file->length + bytes > sizeof(file->buffer))
 		host_file_flush(file);
-	__builtin_memcpy(file->buffer + file->length, data, bytes);
 	file->length += bytes;
+	return file->buffer + file->length - bytes;
+}
+
+static __always_inline void host_file_write(struct host_file *file, const void *data, size_t bytes)
+{
+	__builtin_memcpy(host_file_extend(file, bytes), data, bytes);
 }
 
 /* These are the host's system calls of the same names, and return a negative number on failure. */

@@ -48,7 +48,9 @@ static u32 recorded_ms(const struct link_path *path, u64 time_ns)
 void log_packet(struct host_file *log, const struct link_path *path, const struct sk_buff *skb,
 		u64 arrival_ns, u8 fate)
 {
-	host_file_write(log, &(struct packet_record){
+	struct packet_record *record = host_file_extend(log, sizeof(*record));
+
+	*record = (struct packet_record){
 		.order = packet_state(skb)->order,
 		.arrival_ms = recorded_ms(path, arrival_ns),
 		.end_ms = recorded_ms(path, path->now_ns),
@@ -56,7 +58,7 @@ void log_packet(struct host_file *log, const struct link_path *path, const struc
 		.flow = flow_of(skb, path->options.is_uplink),
 		.fate = fate,
 		.wait_us = DIV_ROUND_CLOSEST(path->now_ns - arrival_ns, NSEC_PER_USEC),
-	}, sizeof(struct packet_record));
+	};
 }
 
 static struct host_file *received;

@@ -184,6 +184,8 @@ static struct sk_buff *queue_dequeue(struct Qdisc *qdisc)
 {
 	const struct queue *queue = qdisc_priv(qdisc);
 
+	if (qdisc->q.qlen > 2)
+		prefetch_packet(qdisc->q.head->next);
 	if (queue->options->kind == QUEUE_CODEL && queue->path->running)
 		return codel_dequeue(qdisc);
 	return queue->options->kind == QUEUE_PIE ? pie_dequeue(qdisc) : qdisc_dequeue_head(qdisc);

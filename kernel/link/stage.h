@@ -95,6 +95,16 @@ static inline u32 link_size(const struct sk_buff *skb)
 	return ip_size(skb) + 4;
 }
 
+/* Asks for a packet that is soon to be served. At high rates it has left the processor's cache. */
+static inline void prefetch_packet(const struct sk_buff *skb)
+{
+	prefetch(skb->data);
+	prefetch(skb_shinfo(skb));
+	prefetch(skb->next);
+	prefetch(&skb->next->len);
+	prefetch(&skb->next->head);
+}
+
 /* path.c */
 void stage_pass(struct stage *stage, struct sk_buff *skb);
 void stage_drop(struct stage *stage, struct sk_buff *skb);

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cellbench.support import code_digest
 from cellbench.support.code_digest import c_digest, python_digest
 
 MAIN = "from pack.helpers import half\n\ndef measure():\n    return half(4)\n"
@@ -63,3 +64,24 @@ def test_c_counts_by_its_tokens(tmp_path):
     assert digest_of("b.c", f"/* It's\n * new. */\n{C_FILE}// the end") == plain
     assert digest_of("a.c", C_FILE.replace("/ 2", "/ 3")) != plain
     assert digest_of("a.c", C_FILE.replace("// b", "// c")) != plain
+
+
+def test_the_cached_digest_follows_the_code_and_survives_a_bad_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CELLBENCH_CACHE", str(tmp_path / "cache"))
+    module = "cellbench.support.digest"
+    right = python_digest([module])
+    assert code_digest.cached_python_digest(module) == right  # with no cache folder
+    (tmp_path / "cache").mkdir()
+    assert code_digest.cached_python_digest(module) == right
+    [kept] = (tmp_path / "cache/digests").iterdir()
+    kept.write_text("0" * 16)
+    assert code_digest.cached_python_digest(module) == "0" * 16
+    kept.write_bytes(b"\xff0")
+    assert code_digest.cached_python_digest(module) == right
+
+    monkeypatch.setattr(code_digest, "PACKAGE", tmp_path)
+    checksums = set()
+    for name, text in (("a.py", "x = 1"), ("a.py", "x = 2"), ("b.py", "")):
+        (tmp_path / name).write_text(text)
+        checksums.add(code_digest.package_checksum())
+    assert len(checksums) == 3

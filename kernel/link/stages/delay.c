@@ -82,8 +82,11 @@ static u64 delay_next_event_ns(struct stage *stage)
 static void delay_advance(struct stage *stage)
 {
 	while (delay_next_event_ns(stage) <= stage->path->now_ns) {
-		struct sk_buff *skb = __skb_dequeue(list_at(stage_state(stage), stage->path->now_ms));
+		struct sk_buff_head *list = list_at(stage_state(stage), stage->path->now_ms);
+		struct sk_buff *skb = __skb_dequeue(list);
 
+		if (list->qlen > 1)
+			prefetch_packet(list->next);
 		skb->tstamp = 0;
 		stage_pass(stage, skb);
 	}

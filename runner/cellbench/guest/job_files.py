@@ -36,7 +36,7 @@ def write_job(job: Job, root: Path, link_module: Path, modules: Mapping[str, Pat
 
     `modules` has the module of each algorithm that needs one, by name.
     """
-    shutil.copy(link_module, root)
+    shutil.copyfile(link_module, root / link_module.name)
     (root / "transfers").touch()
     _write_flow_plans(job.flows, root / "flows.plans")
     _write_frames(job, root)
@@ -45,7 +45,7 @@ def write_job(job: Job, root: Path, link_module: Path, modules: Mapping[str, Pat
         records = np.rec.fromarrays(columns, ARRIVAL)
         (root / f"flow{index}.arrivals").write_bytes(records.tobytes() + bytes(ARRIVAL.itemsize))
     for module in modules.values():
-        shutil.copy(module, root)
+        shutil.copyfile(module, root / module.name)
     for path in job.paths:
         _write_series(path, root)
     if job.udp_schedule:

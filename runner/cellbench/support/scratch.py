@@ -57,9 +57,10 @@ _sweeper = _Sweeper()
 
 def executable_parent() -> Path:
     """Returns a temporary directory that is not mounted noexec, as a guest's root needs."""
-    usual, spare = Path(tempfile.gettempdir()), cache_folder() / "tmp"
+    usual = Path(tempfile.gettempdir())
     if not os.statvfs(usual).f_flag & os.ST_NOEXEC:
         return usual
+    spare = cache_folder() / "tmp"
     with suppress(OSError):
         spare.mkdir(parents=True, exist_ok=True)
         if os.access(spare, os.W_OK) and not os.statvfs(spare).f_flag & os.ST_NOEXEC:
