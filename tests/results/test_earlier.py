@@ -52,7 +52,7 @@ def test_two_files_of_one_name(command, here):
     second = command("run", "wifi/experiment.toml", "--quiet", "--json")
     assert f"are kept in {first}." in second.stderr
     assert json.loads(second.stdout)["earlier"] == [str(first)]
-    del before[out / ".lock"]
+    del before[out / ".lock"], before[out / ".report-checksum"]
     assert contents(first) == {first / path.relative_to(out): each for path, each in before.items()}
     assert set(cellbench.load(out).runs["trace"]) == {"24Mbit/s"}
     assert cellbench.latest().folder == out

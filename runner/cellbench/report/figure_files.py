@@ -41,8 +41,10 @@ def _input_checksum(panel: Panel, of_run: Callable[[str], str]) -> str:
     """A checksum of all that a panel is drawn from."""
     results, runs = panel.results, panel.results.runs
     asked = panel.plot, panel.arguments, results.algorithms, results.index.get("objectives")
-    table = runs.columns.tolist(), runs.to_numpy().tolist()
-    return digest(code_checksum(), repr(asked), repr(table), *map(of_run, runs["run"].unique()))
+    rows = (digest(repr(row)) for row in runs.itertuples(index=False, name=None))
+    return digest(
+        code_checksum(), repr((asked, list(runs))), *rows, *map(of_run, runs["run"].unique())
+    )
 
 
 def _files_checksum(png: Path) -> str:
