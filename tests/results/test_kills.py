@@ -74,7 +74,7 @@ def test_a_rerun(here, first, second, is_damaged):
         assert whole_state(next(OUT.glob("earlier/1"), OUT)) == before, step
         cellbench.run(**KEYS | second, out=OUT)
         assert (whole_state(OUT / "earlier/1"), whole_state(OUT)) == (before, after), step
-        assert [path.name for path in OUT.rglob(".*")] == [".lock"], step
+        assert sorted(path.name for path in OUT.rglob(".*")) == [".lock", ".report-checksum"], step
         assert first == second or len(list(OUT.glob("earlier/*"))) == 1, step
         shutil.rmtree(OUT)
     assert step > 20
