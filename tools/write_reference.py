@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cellbench.declarations.column import Column, Scope
 from cellbench.declarations.key import Key, Role
+from cellbench.experiment.command_keys import SEARCH_KEYS, TUNE_KEYS
 from cellbench.experiment.keys import FLOW_KEYS, KEYS
 from cellbench.model.columns import DERIVED, SERIES
 from cellbench.results.columns import RUN_COLUMNS
@@ -15,6 +16,10 @@ Each key of an [experiment](experiments.md) is also a flag, as in `--ack-loss 1%
 of `cellbench.run`. A list sweeps any key of the first four tables, any key of a flow, and
 any of [the sender's sysctls](sysctl.md)."""
 FLOW_OPENING = "These stand in a [`[flow.NAME]`](flows.md#flows). So can {}, for that flow alone."
+TUNE_OPENING = "These stand in [`[tune]`](tuning.md). Any other name there is a parameter."
+SEARCH_OPENING = """\
+These stand in [`[search]`](searching.md). So can a key of the path, of TCP or of the traffic, with a
+range or a list to vary it."""
 COLUMNS_OPENING = """\
 The link counts a packet as its IP length plus 4, as Mahimahi does. So a trace of `12Mbit/s` has a
 capacity of 12.03 Mbit/s and carries at most 11.58 Mbit/s of payload. Metrics leave out the
@@ -60,10 +65,12 @@ def _columns(columns: Iterable[Column]) -> str:
 def pages() -> dict[str, str]:
     """The text of each page, by its file's name."""
     keys = ["# Keys", NOTICE, KEYS_OPENING]
-    for role in Role:
+    for role in (role for role in Role if role is not Role.COMMAND):
         keys += [f"## {role.value}", _keys(key for key in KEYS.values() if key.role is role)]
     keys += ["## Keys of a flow", FLOW_OPENING.format(_code(n for n in FLOW_KEYS if n in KEYS))]
     keys += [_keys(key for key in FLOW_KEYS.values() if key.name not in KEYS)]
+    keys += ["## Keys of tune", TUNE_OPENING, _keys(TUNE_KEYS.values())]
+    keys += ["## Keys of search", SEARCH_OPENING, _keys(SEARCH_KEYS.values())]
     columns = [
         *("# Columns", NOTICE, COLUMNS_OPENING),
         "## Metrics in runs.csv",

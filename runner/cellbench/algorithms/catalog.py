@@ -46,7 +46,7 @@ class Entry:
         if self.is_kernels_own:
             source = source_in_kernel(Path(self.source).name)
         else:
-            source = source_of_file(_folder() / self.source, is_ours=True)
+            source = _our_source(_folder() / self.source)
         return Algorithm(self.name, module_name(self.tcp_name), source)
 
     def code(self, kernel_source: Callable[[], Path]) -> str:
@@ -59,6 +59,11 @@ class Entry:
 
 def _folder() -> Path:
     return data_folder("kernel") / "algorithms"
+
+
+@cache
+def _our_source(path: Path) -> Source:
+    return source_of_file(path, is_ours=True)
 
 
 @cache

@@ -112,7 +112,7 @@ def load(name: str, start: Start, points: Sequence[Values] = ({},)) -> Loaded:
     return Loaded(script, answer["defaults"], answer["required"])
 
 
-def _check_value(value: object, default: object) -> None:
+def check_value(value: object, default: object) -> None:
     kinds = {bool: "true or false", int: "a number", float: "a number", str: "a text in quotes"}
     wanted = kinds.get(type(default))
     if wanted and kinds.get(type(value)) != wanted:
@@ -124,7 +124,7 @@ def _check_values(values: Values, loaded: Loaded) -> None:
         if key not in loaded.defaults:
             raise BadInput(f'the class has no parameter "{key}". {suggest(key, loaded.defaults)}')
         with at(key):
-            _check_value(value, loaded.defaults[key])
+            check_value(value, loaded.defaults[key])
     if missing := [key for key in loaded.required if key not in values]:
         raise BadInput(
             f"its __init__ needs {', '.join(missing)}. Give a default, or a value in a variant."

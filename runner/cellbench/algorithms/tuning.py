@@ -14,7 +14,7 @@ LOGGING_ONLY = {"flags", "debug_with_printk", "debug_ftrace", "debug_port_mask",
 LOGGING_ONLY |= {"bbr2plus_collect_measurements", "collect_measurements"}
 
 
-def _units_of(parameter: Parameter) -> Mapping[str, int | Fraction]:
+def units_of(parameter: Parameter) -> Mapping[str, int | Fraction]:
     if parameter.unit.startswith("/"):
         return {"%": Fraction(int(parameter.unit[1:]), 100)}
     if parameter.unit in MS_PER:
@@ -23,7 +23,7 @@ def _units_of(parameter: Parameter) -> Mapping[str, int | Fraction]:
 
 
 def _to_integer(parameter: Parameter, given: object) -> int:
-    text, units = str(given).strip(), _units_of(parameter)
+    text, units = str(given).strip(), units_of(parameter)
     if parameter.unit == "bool" and text.lower() in TRUTHS:
         return int(TRUTHS[text.lower()])
     if re.fullmatch(r"-?\d{1,20}", text):
@@ -67,15 +67,21 @@ def _split_pacing_gains(given: object, known: Mapping[str, Parameter]) -> dict[s
     return {name: gain for name, gain in named.items() if name in known}
 
 
-def module_values(given: Mapping[str, object], known: Mapping[str, Parameter]) -> dict[str, int]:
+def full_name(key: str, known: Mapping[str, Parameter]) -> str:
+    """The module's name for a parameter, which may be written without BBRv2+'s prefix."""
+    return f"bbr2plus_{key}" if key not in known and f"bbr2plus_{key}" in known else key
+
+
+def separate_values(given: Mapping[str, object], known: Mapping[str, Parameter]) -> dict[str, int]:
+    """The module's integers, each checked by itself."""
     values: dict[str, int] = {}
     for key, value in given.items():
-        name = f"bbr2plus_{key}" if key not in known and f"bbr2plus_{key}" in known else key
+        name = full_name(key, known)
         if name in known:
             with at(key):
                 found = {name: _checked_value(known[name], value)}
         elif name == "pacing_gain" and "pacing_gain_up" in known:
-            found = module_values(_split_pacing_gains(value, known), known)
+            found = separate_values(_split_pacing_gains(value, known), known)
         elif name in LOGGING_ONLY and "loss_thresh" in known:
             raise BadInput(f"{key} only logs in the original. To look inside, set `interval`.")
         else:
@@ -84,6 +90,11 @@ def module_values(given: Mapping[str, object], known: Mapping[str, Parameter]) -
         if twice := values.keys() & found.keys():
             raise BadInput(f"{min(twice)} is set twice. Remove one.")
         values |= found
+    return values
+
+
+def module_values(given: Mapping[str, object], known: Mapping[str, Parameter]) -> dict[str, int]:
+    values = separate_values(given, known)
     _check_rtt_windows(values, known)
     return values
 
@@ -104,14 +115,14 @@ def _check_rtt_windows(values: Mapping[str, int], known: Mapping[str, Parameter]
         )
 
 
-def _why_idle(name: str, values: Mapping[str, int], known: Mapping[str, Parameter]) -> str | None:
+def why_idle(name: str, values: Mapping[str, int], known: Mapping[str, Parameter]) -> str | None:
     """What keeps the parameter from having any effect, if anything does."""
 
     def why_not(switch: str) -> str | None:
         other = switch.lstrip("!")
         if bool(_value(other, values, known)) == switch.startswith("!"):
             return f"{other} is {_value(other, values, known)}"
-        return _why_idle(other, values, known)
+        return why_idle(other, values, known)
 
     is_ecn_mode = name == "fast_ack_mode" and values.get(name) == 2
     for condition in ("precise_ece_ack" if is_ecn_mode else known[name].needs).split():
@@ -126,7 +137,7 @@ def refuse_ignored(sweep: list[dict[str, int]], known: Mapping[str, Parameter]) 
     reasons: dict[tuple[str, int], list[str | None]] = {}
     for values in sweep:
         for setting in values.items():
-            reasons.setdefault(setting, []).append(_why_idle(setting[0], values, known))
+            reasons.setdefault(setting, []).append(why_idle(setting[0], values, known))
     for (name, value), found in reasons.items():
         if all(found):
             raise BadInput(

@@ -36,7 +36,7 @@ from cellbench.experiment.objective import parse_objective
 from cellbench.model.run_files import SERIES, TRANSFERS
 from cellbench.model.user_columns import is_user_column, never_written, user_columns
 from cellbench.results.index_format import varied_entries
-from cellbench.results.store import INDEX, Store
+from cellbench.results.store import INDEX, Json, Store
 from cellbench.results.tables import runs_table
 from cellbench.support.errors import BadInput, at, suggest
 
@@ -63,10 +63,18 @@ class Measured:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self._read_runs(folder, Store(folder).read_index())
+
+    @classmethod
+    def of_index(cls, folder: Path, index: Json) -> Self:
+        """The tables of some of a folder's runs, which an index in memory lists."""
+        results = object.__new__(cls)
+        results._read_runs(folder, index)
+        return results
+
+    def _read_runs(self, folder: Path, index: Json) -> None:
+        self.folder, self.index, store = folder, index, Store(folder)
         self.folders = [folder]  # several, once joined
-        store = Store(folder)
-        self.index = store.read_index()
         try:
             main = [entry for entry in self.index["runs"] if not entry["cross_check"]]
             reruns = [entry for entry in self.index["runs"] if entry["cross_check"]]

@@ -58,7 +58,7 @@ def run(
     return run_experiment(experiment, folder, jobs, scheduler, figures, report)
 
 
-def _own_folders(experiment: Experiment) -> list[Path]:
+def own_folders(experiment: Experiment) -> list[Path]:
     starts = (folder.start(name).folder for name, folder in file_names(experiment))
     folders = {Path(), experiment.folder.path, experiment.file.parent, *starts}
     return [folder.absolute() for folder in folders]
@@ -104,7 +104,7 @@ def run_experiment(
     set_up(plan, guest)
     index = index_of(plan, guest) | of_index
     index["experiment"] = resolved_toml(experiment, inputs, store.folder)
-    store.own_folders = _own_folders(experiment)
+    store.own_folders = own_folders(experiment)
     index["notes"] = [without_machine_paths(note, store.own_folders) for note in plan.notes]
     with store.lock():
         _begin(store, index, inputs, missing_runs(distinct_runs(plan, guest), store), report)

@@ -1,12 +1,12 @@
 """Makes a flag of each declared key."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 import typer
 
-from cellbench.cli.options import flag
+from cellbench.cli.options import flag, split_list
 from cellbench.declarations.key import Key
 from cellbench.experiment.keys import KEYS
 from cellbench.support.units import TRUTHS
@@ -18,7 +18,7 @@ _SHELL_FLAGS_WITHOUT_VALUE = ("--real-time", "--root", "--verbose", "-v", "--hel
 def _completions(key: Key, typed: str) -> list[str]:
     """The values for the shell to offer after the last comma."""
     values = [str(each).lower() if key.is_switch else str(each) for each in key.suggestions]
-    if key.name in ("algorithms", "against"):
+    if key.name in ("algorithms", "against", "algorithm", "reference", "base"):
         from cellbench.algorithms.catalog import catalog
 
         values = list(catalog())
@@ -53,17 +53,26 @@ def with_key_flags(keys: Iterable[Key]) -> Callable[[Command], Command]:
     return add_flags
 
 
+def values_of(flags: Mapping[str, list[str] | None]) -> dict[str, object]:
+    """The list of values of each key whose flag was given."""
+    return {
+        name: [item for text in given for item in split_list(text)]
+        for name, given in flags.items()
+        if given
+    }
+
+
 def with_switch_values(arguments: list[str]) -> list[str]:
     """Lets a true-or-false key stand alone, by turning --pcap into --pcap true.
 
     The words of a shell's own command stay as they are.
     """
     command = next((each for each in arguments if not each.startswith("-")), "")
-    if command not in ("run", "shell"):
+    if command not in ("run", "shell", "tune", "search"):
         return arguments
     start = arguments.index(command) + 1
     done, rest = arguments[:start], arguments[start:]
-    while rest and (command == "run" or (rest[0].startswith("-") and rest[0] != "--")):
+    while rest and (command != "shell" or (rest[0].startswith("-") and rest[0] != "--")):
         done.append(word := rest.pop(0))
         key = KEYS.get(word[2:].replace("-", "_")) if word.startswith("--") else None
         has_truth = bool(rest) and rest[0].split(",")[0].lower() in TRUTHS

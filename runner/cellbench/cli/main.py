@@ -10,7 +10,17 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from cellbench.cli import algorithms, compare, init, maintenance, record, run, shell, trace
+from cellbench.cli import (
+    algorithms,
+    compare,
+    init,
+    maintenance,
+    optimize,
+    record,
+    run,
+    shell,
+    trace,
+)
 from cellbench.cli.key_flags import with_switch_values
 from cellbench.cli.options import Quiet, Verbose
 from cellbench.support.errors import CellbenchError
@@ -26,7 +36,15 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (run.run, run.report, compare.compare, init.init, init.schema):
+for command in (
+    run.run,
+    run.report,
+    compare.compare,
+    optimize.tune,
+    optimize.search,
+    init.init,
+    init.schema,
+):
     app.command()(command)
 for each in (maintenance.doctor, maintenance.build):
     app.command()(each)

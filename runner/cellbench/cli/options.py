@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +24,13 @@ def _on_verbose(is_given: bool) -> bool:
 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Out = Annotated[Path | None, typer.Option(help="Default: a folder in results/.")]
+Jobs = Annotated[
+    int | None, typer.Option(help="The most runs at once. Default: what cores and memory allow.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Send the runs to this Dask cluster.")
+]
 Quiet = Annotated[
     bool,
     typer.Option(

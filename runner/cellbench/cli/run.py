@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cellbench.cli.key_flags import with_key_flags
-from cellbench.cli.options import AsJson, Quiet, Verbose, flag, print_json, split_list
+from cellbench.cli.key_flags import values_of, with_key_flags
+from cellbench.cli.options import AsJson, Jobs, Out, Quiet, Scheduler, Verbose, flag, print_json
 from cellbench.cli.sysctl_flag import Sysctls, sysctl_table
 from cellbench.experiment.keys import KEYS
 from cellbench.support.errors import BadInput
@@ -117,14 +117,9 @@ def _dry_run(
 @with_key_flags(KEYS.values())
 def run(
     file: Annotated[Path | None, typer.Argument(help="An experiment in TOML.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Default: a folder in results/.")] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(help="The most runs at once. Default: what cores and memory allow."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Send the runs to this Dask cluster.")
-    ] = None,
+    out: Out = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     case: Annotated[list[str] | None, typer.Option(help="Run only these cases.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Apply the file's quick table.")] = False,
     dry_run: Annotated[
@@ -146,11 +141,7 @@ def run(
     """
     from cellbench.experiment.read import read_experiment
 
-    overrides: dict[str, object] = {
-        name: [item for text in given for item in split_list(text)]
-        for name, given in flags.items()
-        if given
-    }
+    overrides = values_of(flags)
     overrides |= {"sysctl": sysctl_table(sysctl)} if sysctl else {}
     cases = [name for text in case or () for name in text.split(",")]
     experiment = read_experiment(file, overrides, cases, flag, quick)

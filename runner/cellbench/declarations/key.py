@@ -19,6 +19,7 @@ class Role(Enum):
     PLAN = "Which runs are done"
     ANSWER = "The answer"
     RECORDING = "What is recorded"  # none of these changes a result
+    COMMAND = "This command's own"  # in [tune] or [search]
 
 
 class Values(Protocol):

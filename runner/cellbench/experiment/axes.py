@@ -1,9 +1,10 @@
 """What a case sweeps, with each name of a trace or an algorithm looked up."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import product
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 from cellbench.algorithms.choose import ParametersOf, choose, has_namesake
 from cellbench.algorithms.source import is_source_file
@@ -20,6 +21,8 @@ from cellbench.model.run import Program
 from cellbench.support.errors import BadInput, at
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.model import Trace
+
+Found = TypeVar("Found", Trace, Algorithm)
 
 
 def _is_of_setting(name: str) -> bool:
@@ -96,11 +99,17 @@ class Axes:
             self.settings = {keys[0]: given.as_default(TESTED)} | self.settings
         return bool(keys)
 
+    def _once(self, question: Hashable, look_up: Callable[[], list[Found]]) -> list[Found]:
+        answers = self._experiment.looked_up
+        if question not in answers:
+            answers[question] = look_up()
+        return list(answers[question])
+
     def _find(self, key: str, text: str) -> list[Trace]:
         units = (self.value("rate_unit"), self.value("time_unit"))
         with at(self.settings[key].place):
             lookup = Lookup(self.settings[key].folder, self.value("stand_ins"), *units)
-            traces = find_traces(text, lookup)
+            traces = self._once((text, lookup), lambda: find_traces(text, lookup))
         self.all_traces += traces
         return traces
 
@@ -109,7 +118,10 @@ class Axes:
         if text not in experiment.workloads:
             with at(given.place):
                 folder = experiment.folder if text in experiment.variants else given.folder
-                chosen = choose(text, experiment.variants, folder, self._parameters_of)
+                chosen = self._once(
+                    (text, folder, repr(experiment.variants.get(text))),
+                    lambda: choose(text, experiment.variants, folder, self._parameters_of),
+                )
             if is_source_file(text) and has_namesake(text, _algorithm_names(experiment)):
                 label = PurePath(text).name
                 return [replace(each, label=label, name=module_name(label)) for each in chosen]

@@ -53,7 +53,9 @@ def _renamed_value(key: str, value: Any, folder: Folder, rename: Rename) -> Any:
     return value if is_same else new_base + "".join(map(str, new_options))
 
 
-def _renamed(experiment: Experiment, rename: Rename) -> Experiment:
+def with_names(experiment: Experiment, rename: Rename) -> Experiment:
+    """The experiment with `rename` applied to each name of a file in it."""
+
     def of_setting(key: str, given: Given) -> Given:
         with at(given.place):
             written = _renamed_value(key, given.written, given.folder, rename)
@@ -80,7 +82,7 @@ def file_names(experiment: Experiment) -> list[Written]:
         found[name, folder] = None
         return name
 
-    _renamed(experiment, collect)
+    with_names(experiment, collect)
     return list(found)
 
 
@@ -181,5 +183,5 @@ def with_short_names(experiment: Experiment) -> Experiment:
     expectations = experiment.expectations
     if any(name.startswith("/") for name, _ in changed):
         expectations = _renamed_value("", expectations, experiment.folder, of_selection)
-    renamed = _renamed(experiment, lambda name, folder: short[name, folder][0])
+    renamed = with_names(experiment, lambda name, folder: short[name, folder][0])
     return replace(renamed, expectations=expectations)

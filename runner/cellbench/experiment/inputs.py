@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,7 +83,7 @@ def _read(files: list[InputFile]) -> None:
             file.sha256 = sha256_of(file.original)
 
 
-def _refuse_changed(starts: list[Start]) -> None:
+def refuse_changed(starts: Iterable[Start]) -> None:
     for start in starts:
         for path, stamp in start.files_read.items():
             if stamp_of(path) != stamp:
@@ -124,5 +125,5 @@ def gather_inputs(experiment: Experiment) -> Inputs:
                 inputs.files.setdefault(place, file).names.append(name)
         _read(list(inputs.files.values()))
     finally:
-        _refuse_changed([start for _, start in starts])
+        refuse_changed(start for _, start in starts)
     return inputs

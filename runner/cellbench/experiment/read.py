@@ -3,9 +3,9 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from cellbench.support.paths import data_folder
 MAX_FILE_BYTES = 1_000_000
 TABLES = ("variant", "case", "workload", "expect", "inputs")
 QUICK = "quick"
+TUNE, SEARCH = COMMANDS = "tune", "search"  # each has a table of its own
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,12 @@ class Experiment:
     is_changed: bool = False  # by overrides or a choice of cases
     file: Path = Path("run")
     is_shell: bool = False  # its one run is to be given a program
+    command_keys: Settings = field(default_factory=dict)  # of [tune] or [search], unchecked
+    # Traces and algorithms, so that each is read once for all cases and all changed copies of this
+    looked_up: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
 
 
-def _given(key: Key, entry: object, place: str, folder: Folder) -> Given:
+def given_as(key: Key, entry: object, place: str, folder: Folder) -> Given:
     written = tuple(entry) if isinstance(entry, list | tuple) else (entry,)
     # Paths and numpy's numbers, as a program may pass them, are kept as TOML would hold them.
     written = tuple(
@@ -87,7 +91,7 @@ def _check_flows(tables: object, place_of: Callable[[str], str], folder: Folder)
             raise BadInput(
                 f'{place_of("flow")}: "{flow}" is not a valid name. Use letters, digits, _ and -.'
             )
-        first = _given(FLOW_KEYS["algorithm"], TESTED, place_of(f"flow.{flow}"), folder)
+        first = given_as(FLOW_KEYS["algorithm"], TESTED, place_of(f"flow.{flow}"), folder)
         settings[f"flow.{flow}.algorithm"] = first.as_default(TESTED)
         for name, entry in table.items():
             place = place_of(f"flow.{flow}.{name}")
@@ -96,7 +100,7 @@ def _check_flows(tables: object, place_of: Callable[[str], str], folder: Folder)
                 raise BadInput(
                     f"{place}: a flow has no such key. {moved or suggest(name, FLOW_KEYS)}"
                 )
-            settings[f"flow.{flow}.{name}"] = _given(FLOW_KEYS[name], entry, place, folder)
+            settings[f"flow.{flow}.{name}"] = given_as(FLOW_KEYS[name], entry, place, folder)
     return settings
 
 
@@ -110,7 +114,7 @@ def _check_sysctls(table: object, place_of: Callable[[str], str], folder: Folder
                 raise BadInput("this is a key of the experiment. Move it above the first [table].")
             if (key := key_of(name)) in settings:
                 raise BadInput("this is set twice, in two spellings. Remove one.")
-        settings[key] = _given(SYSCTL_KEYS[key], tidied(entry), place, folder)
+        settings[key] = given_as(SYSCTL_KEYS[key], tidied(entry), place, folder)
     return settings
 
 
@@ -122,9 +126,9 @@ def _check(table: Mapping[str, object], place_of: Callable[[str], str], folder: 
         elif name == SYSCTL:
             settings |= _check_sysctls(entry, place_of, folder)
         elif name in KEYS:
-            settings[name] = _given(KEYS[name], entry, place_of(name), folder)
+            settings[name] = given_as(KEYS[name], entry, place_of(name), folder)
         else:
-            hint = suggest(name, [*KEYS, *TABLES, "flow", SYSCTL, QUICK])
+            hint = suggest(name, [*KEYS, *TABLES, "flow", SYSCTL, QUICK, *COMMANDS])
             hint = "It belongs in [sysctl]." if re.match(r"net\b|tcp_", name) else hint
             hint = (
                 "It belongs in a [flow.NAME]." if name in FLOW_KEYS.keys() - {"algorithm"} else hint
@@ -207,7 +211,7 @@ def _layers(
     return own, quick and _check(quick, _locator(path, text, *names, QUICK), folder)
 
 
-def _read_file(path: Path, is_quick: bool, tables: dict[str, Any]) -> Experiment:
+def _read_file(path: Path, is_quick: bool, tables: dict[str, Any], command: str) -> Experiment:
     text = _decode(path)
     try:
         table = _parse(text)
@@ -218,7 +222,7 @@ def _read_file(path: Path, is_quick: bool, tables: dict[str, Any]) -> Experiment
         ) from None
     for key in list(tables):
         table[key] = _named_tables(table, key, path) | _named_tables(tables, key, path)
-    return _read_table(table, path, text, is_quick)
+    return _read_table(table, path, text, is_quick, command)
 
 
 def base_of(result_folder: Path) -> Path:
@@ -247,10 +251,33 @@ def _folder(key: Any, inputs: dict[str, dict[str, Any]], path: Path) -> Folder:
     )
 
 
-def _read_table(table: dict[str, Any], path: Path, text: str, is_quick: bool) -> Experiment:
+def _command_keys(
+    table: object, command: str, place_of: Callable[[str], str], folder: Folder
+) -> Settings:
+    if not isinstance(table, dict):
+        raise BadInput(f"{place_of(command)}: this is a table. Begin it with a line [{command}].")
+    return {
+        name: Given((entry,), (entry,), place_of(f"{command}.{name}"), folder)
+        for name, entry in table.items()
+    }
+
+
+def _read_table(
+    table: dict[str, Any], path: Path, text: str, is_quick: bool, command: str
+) -> Experiment:
+    place_of = _locator(path, text)
+    for other in COMMANDS:
+        if other in table and other != command:
+            raise BadInput(
+                f"{place_of(other)}: this table would be ignored. Use `cellbench {other}`, or "
+                "remove it."
+            )
     tables = (_named_tables(table, key, path) for key in TABLES)
     variants, cases, workloads, expectations, inputs = tables
     folder = _folder(table.pop("folder", None), inputs, path)
+    command_keys = (
+        _command_keys(table.pop(command, {}), command, place_of, folder) if command else {}
+    )
     shared, shared_quick = _layers(table, path, text, folder)
     layers = {name: _layers(case, path, text, folder, "case", name) for name, case in cases.items()}
     if is_quick and shared_quick is None and all(quick is None for _, quick in layers.values()):
@@ -260,9 +287,8 @@ def _read_table(table: dict[str, Any], path: Path, text: str, is_quick: bool) ->
         for name, (own, quick) in (layers or {"": ({}, None)}).items()
     }
     name = path.stem + f"-{QUICK}" * is_quick
-    place_of = _locator(path, text)
     read = Experiment(name, settings, variants, folder, workloads, expectations, is_quick, place_of)
-    return replace(read, file=path)
+    return replace(read, file=path, command_keys=command_keys)
 
 
 def read_experiment(
@@ -271,20 +297,26 @@ def read_experiment(
     chosen_cases: Sequence[str] = (),
     place_of: Callable[[str], str] = str,
     is_quick: bool = False,
+    command: str = "",
 ) -> Experiment:
     """Reads and checks an experiment. Overrides beat every case of the file.
 
-    With neither a file nor traces, it is the default experiment.
+    With neither a file nor traces, it is the default experiment. `command` is one of COMMANDS, if
+    the experiment is for that.
     """
-    here = Folder()
-    given = _check({k: v for k, v in overrides.items() if k not in TABLES}, place_of, here)
+    here, own_tables = Folder(), (*TABLES, *filter(None, [command]))
+    given = _check({k: v for k, v in overrides.items() if k not in own_tables}, place_of, here)
+    command_keys = _command_keys(overrides.get(command, {}), command, place_of, here)
     # A program may pass named tables too. As text, they are copied and their paths made plain.
     tables = json.dumps({k: v for k, v in overrides.items() if k in TABLES}, default=str)
-    if path or is_quick or not {"traces", "case"} & overrides.keys():
+    if path or is_quick or not (command or {"traces", "case"} & overrides.keys()):
         file = _find_file(path) if path else data_folder("experiments") / "default.toml"
-        base = replace(_read_file(file, is_quick, json.loads(tables)), is_changed=bool(given))
+        base = _read_file(file, is_quick, json.loads(tables), command)
+        base = replace(base, is_changed=bool(given))
     else:
-        base = _read_table(json.loads(tables), path := Path("run"), "", is_quick)
+        base = _read_table(
+            json.loads(tables), path := Path(command or "run"), "", is_quick, command
+        )
     for name in chosen_cases:
         if not name or name not in base.cases:
             hint = "It has none." if "" in base.cases else suggest(name, base.cases)
@@ -296,7 +328,7 @@ def read_experiment(
         key: replace(each, is_default=True) for key, each in _check(defaults, str, here).items()
     }
     cases = {name: _layered(first, base.cases[name], given) for name in chosen_cases or base.cases}
-    if not all("traces" in settings for settings in cases.values()):
+    if command != SEARCH and not all("traces" in settings for settings in cases.values()):
         raise BadInput(f'{path} names no traces. Add a line like: traces = ["high-mobility"]')
     for name, table in base.variants.items():
         if misplaced := sorted(table.keys() & KEYS.keys()):
@@ -305,10 +337,11 @@ def read_experiment(
                 "used here. Move it above the first [table]."
             )
     # Other settings get another folder, so that they never replace a file's own results.
-    changes = [(name, each.written) for name, each in sorted(given.items())]
+    changes = [(name, each.written) for name, each in sorted((given | command_keys).items())]
     changes += [("tables", (tables,))] * (tables != "{}")
     suffix = f"-{digest(repr((changes, chosen_cases)))[:6]}" if changes or chosen_cases else ""
     if left_out := base.cases.keys() - cases.keys():
         kept = {k: each for k, each in base.expectations.items() if not is_about(each, left_out)}
         base = replace(base, expectations=kept, is_changed=True)
-    return replace(base, name=base.name + suffix, cases=cases)
+    command_keys = base.command_keys | command_keys
+    return replace(base, name=base.name + suffix, cases=cases, command_keys=command_keys)

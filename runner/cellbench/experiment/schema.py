@@ -3,8 +3,11 @@
 from typing import Any
 
 from cellbench.declarations.key import Key
+from cellbench.declarations.ranges import span_of
+from cellbench.experiment.command_keys import SEARCH_KEYS, TUNE_KEYS
 from cellbench.experiment.expectation import EXPECT_KEYS, LABELS, METRIC_KEYS, NOT_SELECTABLE
 from cellbench.experiment.keys import COMPUTE_LIMIT, FLOW_KEYS, KEYS
+from cellbench.experiment.read import SEARCH, TUNE
 from cellbench.experiment.sysctl_keys import SYSCTL
 from cellbench.experiment.sysctl_names import SETTABLE
 from cellbench.support.errors import BadInput
@@ -85,6 +88,13 @@ def _expectation(keys: Schema) -> Schema:
     return table | {"required": ["column"]}
 
 
+def _command(description: str, keys: dict[str, Key]) -> Schema:
+    own = {name: _of_key(key) for name, key in keys.items()}
+    for name in (name for name, key in keys.items() if key.parse is span_of):
+        own[name] = {"description": keys[name].help, "type": ["string", "array"]}
+    return _table(description, own, is_open=True)
+
+
 def experiment_schema() -> Schema:
     keys: Schema = {name: {"$ref": f"#/definitions/{name}"} for name in KEYS}
     algorithm = {"description": "A built-in algorithm, a variant, or a file in C or Python."}
@@ -103,6 +113,8 @@ def experiment_schema() -> Schema:
     keys[SYSCTL] = {"$ref": f"#/definitions/{SYSCTL}"}
     settings = keys | {"quick": _table("Keys that replace the others with --quick.", keys)}
     top = settings | {
+        TUNE: _command("For `cellbench tune`: its keys, and the parameters to vary.", TUNE_KEYS),
+        SEARCH: _command("For `cellbench search`: its keys, and the bounds.", SEARCH_KEYS),
         "expect": _named(_expectation(keys)),
         "folder": _text("Where relative paths start. Default: this file's folder."),
         "inputs": {"description": "In a result folder: what was run. cellbench writes it."},

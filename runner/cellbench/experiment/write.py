@@ -6,10 +6,12 @@ from typing import Any
 
 import tomli_w
 
+from cellbench.experiment.file_names import with_names
 from cellbench.experiment.inputs import Inputs
 from cellbench.experiment.read import Experiment, Settings, base_of
 from cellbench.experiment.sysctl_keys import SYSCTL_KEYS
 from cellbench.support.machine_paths import home_folder
+from cellbench.support.own_files import Folder
 
 ALWAYS_WRITTEN = ("buffer", "duration", "repeats", "seed", "engine", "queue", "service", "interval")
 
@@ -38,23 +40,39 @@ def _library(experiment: Experiment) -> dict[str, list[str]]:
     return library
 
 
-def _working_folder(experiment: Experiment, result_folder: Path) -> str:
-    """The way from the result folder to that of the workloads' programs, which are not copied."""
-    folder, base, home = experiment.folder.path.resolve(), base_of(result_folder), home_folder()
+def _way_to(folder: Path, result_folder: Path) -> str:
+    """The way from a result folder to one of the user's, whose files are not copied."""
+    folder, base, home = folder.resolve(), base_of(result_folder), home_folder()
     if folder.is_relative_to(home) and not base.is_relative_to(home):
         return str("~" / folder.relative_to(home)) + "/" * (folder == home)
     return os.path.relpath(folder, base)
 
 
-def resolved_toml(experiment: Experiment, inputs: Inputs, result_folder: Path) -> str:
+def _document(experiment: Experiment) -> dict[str, object]:
     cases = {name: _table(settings) for name, settings in experiment.cases.items()}
     table = cases.pop("", {})
-    of_inputs = {"names": inputs.names} if inputs.names or experiment.workloads else {}
-    of_inputs |= {"library": library} if (library := _library(experiment)) else {}
-    table |= {"folder": _working_folder(experiment, result_folder)} if experiment.workloads else {}
     table |= {"variant": experiment.variants} if experiment.variants else {}
     table |= {"workload": experiment.workloads} if experiment.workloads else {}
     table |= {"expect": experiment.expectations} if experiment.expectations else {}
-    table |= {"case": cases} if cases else {}
+    return table | ({"case": cases} if cases else {})
+
+
+def resolved_toml(experiment: Experiment, inputs: Inputs, result_folder: Path) -> str:
+    table = _document(experiment)
+    if experiment.workloads:
+        table["folder"] = _way_to(experiment.folder.path, result_folder)
+    of_inputs = {"names": inputs.names} if inputs.names or experiment.workloads else {}
+    of_inputs |= {"library": library} if (library := _library(experiment)) else {}
     table |= {"inputs": of_inputs} if of_inputs else {}
     return tomli_w.dumps(table)
+
+
+def linked_toml(experiment: Experiment, folder: Path) -> str:
+    """The experiment as a file in this folder, which names the user's own files and no copies."""
+
+    def from_there(name: str, own: Folder) -> str:
+        start = own.start(name)
+        way = _way_to(start.folder, folder).removesuffix("/")
+        return start.tail(name) if way == "." else f"{way}/{start.tail(name)}"
+
+    return tomli_w.dumps(_document(with_names(experiment, from_there)))

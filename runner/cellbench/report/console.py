@@ -42,7 +42,9 @@ def _number(value: object, decimals: int) -> str:
     return "-" if math.isnan(value) else f"{value:.{decimals}f}"
 
 
-def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], texts: int) -> None:
+def show_table(
+    title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], texts: int
+) -> None:
     """Prints a table. The first `texts` columns hold text, and the rest numbers."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, header in enumerate(headers):
@@ -81,7 +83,7 @@ def list_plan(plan: Plan) -> None:
     )
     headers = ("trace", "algorithm", "engine", "setting", "RTT\nms", "buffer\nbytes", "loss\n%")
     shown = [(*row, str(count)) for row, count in rows.items()][:MAX_LISTED]
-    _table("Nothing was run. The plan:", (*headers, "time\ns", "runs"), shown, texts=4)
+    show_table("Nothing was run. The plan:", (*headers, "time\ns", "runs"), shown, texts=4)
     if len(rows) > MAX_LISTED:
         results_console.print(f"... and {len(rows) - MAX_LISTED} more rows.")
 
@@ -115,7 +117,7 @@ def _show_robustness(results: Results) -> None:
     grid = robustness_grid(robustness_of(results.answers), titles, most=MAX_HEADLINES)
     for table in grid.tables:
         title = "The choice with one assumption changed at a time"
-        _table(title, table.headers, table.text_rows, texts=len(table.headers))
+        show_table(title, table.headers, table.text_rows, texts=len(table.headers))
     _say(*grid.notes)
 
 
@@ -140,7 +142,7 @@ def _show_metrics(
         return "≥ " * is_bound + number(row[name], digits[name])
 
     cells = [(row["algorithm"], *(cell(row, name) for name in metrics)) for row in rows]
-    _table(title, ("algorithm", *headers), cells, texts=1)
+    show_table(title, ("algorithm", *headers), cells, texts=1)
 
 
 def _show_reasons(results: Results, headline_count: int) -> None:
@@ -195,7 +197,7 @@ def _show_cross_check(results: Results) -> None:
         ]
         kind = "SYNTHETIC, " * bool(rows["synthetic"].any()) + rows["resolution"].iloc[0]
         title = f"Cross-check of the engines on {trace} ({kind}; {duration_s:g} s)"
-        _table(title, ("algorithm", *columns, "agree"), cells, texts=1)
+        show_table(title, ("algorithm", *columns, "agree"), cells, texts=1)
     if (table["agree"] == "unclear").any():
         results_console.print(
             "unclear: the engines are apart, but no more than the repeats vary. Add repeats."

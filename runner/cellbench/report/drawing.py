@@ -4,6 +4,7 @@ import io
 import pickle
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import pandas as pd
 from matplotlib import style
@@ -57,21 +58,33 @@ def _draw(panels: list[Panel]) -> Drawn:
     # Laid out once, rather than again for each format.
     layout.execute(figure)
     figure.set_layout_engine(None)
+    first = grid[0, 0]
+    return as_files(
+        figure, data, f"{first.get_ylabel()} against {first.get_xlabel()}: {first.get_title()}"
+    )
+
+
+def as_files(figure: Figure, data: pd.DataFrame, words: str) -> Drawn:
+    """A finished figure, with the numbers that it shows and a description."""
     figure.savefig(png := io.BytesIO(), format="png", pil_kwargs={"compress_level": 3})
     figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
-    first = grid[0, 0]
-    words = f"{first.get_ylabel()} against {first.get_xlabel()}: {first.get_title()}"
     description = " ".join(words.replace(r"\$", "$").split())
     return Drawn(png.getvalue(), pdf.getvalue(), data, description, lacks_letters(figure))
 
 
-def draw(figures: Iterable[list[Panel]]) -> Iterator[Drawn]:
-    """Draws each figure. The user's settings of Matplotlib do not count, so all processes agree."""
+@contextmanager
+def report_style() -> Iterator[None]:
+    """The user's settings of Matplotlib do not count here, so all processes draw alike."""
     with (
         style.context("default"),
         slim_font() as families,
         style.context(STYLE | {"font.family": families}),
     ):
+        yield
+
+
+def draw(figures: Iterable[list[Panel]]) -> Iterator[Drawn]:
+    with report_style():
         yield from map(_draw, figures)
 
 

@@ -51,7 +51,7 @@ def _files_checksum(png: Path) -> str:
     return digest(*(sha256_of(png.with_suffix(suffix)) for suffix in (".png", ".pdf", ".csv")))
 
 
-def _write(drawn: Drawn, png: Path) -> None:
+def write_figure(drawn: Drawn, png: Path) -> None:
     png.write_bytes(drawn.png)
     png.with_suffix(".pdf").write_bytes(drawn.pdf)
     write_csv(drawn.data, png.with_suffix(".csv"))
@@ -76,7 +76,7 @@ def write_figures(results: Measured, folder: Path, jobs: int | None = None) -> l
     outdated = {name: panels[name] for name in figures if name not in descriptions}
     drawn = draw_all(outdated, jobs) if outdated else {}
     for name, each in drawn.items():
-        _write(each, folder / f"{name}.png")
+        write_figure(each, folder / f"{name}.png")
         descriptions[name] = each.description
     # One that lacks letters is drawn again next time, when their font may be there.
     final = [name for name in figures if not (name in drawn and drawn[name].lacks_letters)]

@@ -45,20 +45,20 @@ PICTURE_COLOURS = 96  # a third of the bytes, and the eye sees no difference
 
 
 @cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("cellbench.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"counted": counted, "listed": listed, "title_of": title_of}
-    templates.filters["table"] = page_tables.answer_table
-    return templates
+    environment.filters |= {"counted": counted, "listed": listed, "title_of": title_of}
+    environment.filters["table"] = page_tables.answer_table
+    return environment
 
 
-def _picture(saved: Saved) -> dict[str, Any]:
+def picture_of(saved: Saved) -> dict[str, Any]:
     packed = io.BytesIO()
     with Image.open(saved.png) as image:
         small = image.convert("RGB").quantize(PICTURE_COLOURS, Image.Quantize.FASTOCTREE)
@@ -183,14 +183,14 @@ def _static_figure(figures: list[Saved], answers: list[Answer]) -> dict[str, Any
     stems = (TAIL, f"{TAIL}-1") if is_of_arrivals else (HEADLINE,)
     if any(each.recommendation.has_call for each in answers[:1]):
         stems = (CALL, f"{CALL}-1")
-    return next((_picture(saved) for saved in figures if saved.png.stem in stems), None)
+    return next((picture_of(saved) for saved in figures if saved.png.stem in stems), None)
 
 
 def _pictures(figures: list[Saved]) -> dict[str, list[dict[str, Any]]]:
     pictures = defaultdict(list)
     for saved in figures:
         if saved.kind not in (HEADLINE, "timeline"):  # the page draws its own
-            pictures[saved.kind].append(_picture(saved))
+            pictures[saved.kind].append(picture_of(saved))
     return pictures
 
 
@@ -219,7 +219,7 @@ def _worst_seeds(
 
 def render_page(results: Results, answers: list[Answer], figures: list[Saved], title: str) -> str:
     """The page. Its timelines take the room that all else leaves."""
-    trace_means, render = TraceMeans(results), _templates().get_template("page.html").render
+    trace_means, render = TraceMeans(results), templates().get_template("page.html").render
     titles = {answer.comparison: answer.title for answer in answers}
     fixed = {
         "title": title,
@@ -260,7 +260,7 @@ def render_page(results: Results, answers: list[Answer], figures: list[Saved], t
 def render_cell(results: Results, answers: list[Answer]) -> str:
     """The recommendations and their reasons, with no script."""
     return (
-        _templates()
+        templates()
         .get_template("cell.html")
         .render(
             overview=_overview(results),

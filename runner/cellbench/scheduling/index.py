@@ -62,7 +62,7 @@ def _flow_columns(run: Run, flow: Flow) -> Json:
     }
 
 
-def _entry(planned: Planned, guest: Guest) -> Json:
+def entry_of(planned: Planned, guest: Guest) -> Json:
     run = planned.run
     flows = [_flow_columns(run, flow) for flow in run.flows]
     if run.program:
@@ -77,7 +77,7 @@ def _entry(planned: Planned, guest: Guest) -> Json:
 
 def _varied_entry(planned: Planned, guest: Guest) -> Json:
     assert planned.unchanged
-    entry = _entry(planned, guest)
+    entry = entry_of(planned, guest)
     entry["columns"]["unchanged_run"] = run_id(planned.unchanged, guest)
     return entry
 
@@ -97,7 +97,7 @@ def index_of(plan: Plan, guest: Guest) -> Json:
         "kernel": guest.about(),
         "notes": list(plan.notes),
         "traces": traces,
-        "runs": [_entry(planned, guest) for planned in plan.runs if not planned.is_solo],
+        "runs": [entry_of(planned, guest) for planned in plan.runs if not planned.is_solo],
     }
     # These stand apart from `runs`, so that an older reader cannot take them for the experiment's.
     varied = [_varied_entry(planned, guest) for planned in plan.varied_runs if not planned.is_solo]

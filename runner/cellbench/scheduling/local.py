@@ -46,10 +46,10 @@ def _keep(store: Store, identity: str, folder: Path, record: Json) -> None:
 
 
 def run_here(
-    runs: Mapping[str, Planned],
     guest: Guest,
     store: Store,
     jobs: int | None,
+    runs: Mapping[str, Planned],
     on_done: Callable[[str], None],
 ) -> None:
     """Does the runs, up to `jobs` at once as memory allows. The default is one for each core."""

@@ -1,7 +1,10 @@
 """Does the runs of a plan that its folder does not hold yet, here or on a cluster."""
 
 import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 
 from cellbench.engines.execute import ENGINES, run_id
@@ -14,6 +17,9 @@ from cellbench.scheduling.local import run_here
 from cellbench.support.errors import BadInput, SetupError
 from cellbench.support.messages import log
 from cellbench.support.progress import ProgressMeter
+
+# It is given the runs by id, and what to call with each id that is done.
+DoRuns = Callable[[Mapping[str, Planned], Callable[[str], None]], None]
 
 
 def set_up(plan: Plan, guest: Guest) -> None:
@@ -87,6 +93,27 @@ def check_scheduling(plan: Plan, jobs: int | None, scheduler: str | None) -> Non
         raise SetupError("--scheduler needs Dask. Install cellbench with its extra `cluster`.")
 
 
+def costs_of(runs: Mapping[str, Planned]) -> dict[str, float]:
+    """The cost of each run, in the order to do them: the longest first, so that no core idles."""
+    costs = {identity: cost(planned.run) for identity, planned in runs.items()}
+    return dict(sorted(costs.items(), key=lambda item: item[1], reverse=True))
+
+
+@contextmanager
+def workers(
+    guest: Guest, store: Store, jobs: int | None, scheduler: str | None
+) -> Iterator[DoRuns]:
+    """Yields a function that does runs and stores them, on this machine or on the cluster."""
+    if not scheduler:
+        yield partial(run_here, guest, store, jobs)
+        return
+    from cellbench.scheduling.cluster.connection import connection  # Dask is optional
+    from cellbench.scheduling.cluster.send import Sweep
+
+    with connection(scheduler) as client:
+        yield Sweep(client, guest, store, jobs).run
+
+
 def perform(
     plan: Plan, guest: Guest, store: Store, jobs: int | None, scheduler: str | None
 ) -> None:
@@ -97,17 +124,9 @@ def perform(
         log.info(f"{kept} {runs_are} in {store.folder} already; {len(missing)} to do.")
     if not missing:
         return
-    # The longest go first, so that no core idles at the end.
-    costs = {identity: cost(planned.run) for identity, planned in missing.items()}
-    runs = {each: missing[each] for each in sorted(costs, key=costs.__getitem__, reverse=True)}
-    with ProgressMeter("Runs", len(runs), sum(costs.values())) as counter:
-
-        def on_done(identity: str) -> None:
-            counter.advance(costs[identity])
-
-        if scheduler:
-            from cellbench.scheduling.cluster.send import run_on_cluster  # Dask is optional
-
-            run_on_cluster(runs, guest, store, jobs, on_done, scheduler)
-        else:
-            run_here(runs, guest, store, jobs, on_done)
+    costs = costs_of(missing)
+    with (
+        ProgressMeter("Runs", len(costs), sum(costs.values())) as counter,
+        workers(guest, store, jobs, scheduler) as do_runs,
+    ):
+        do_runs({each: missing[each] for each in costs}, lambda each: counter.advance(costs[each]))

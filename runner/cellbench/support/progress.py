@@ -28,11 +28,12 @@ class ProgressMeter:
             progress.TimeElapsedColumn(),
             progress.TextColumn("left"),
             progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.fields[note]}", markup=False),
             console=console,
             disable=not shows_bars(),
             speed_estimate_period=3600,
         )
-        self._id = self._progress.add_task(label, total=total_cost or total, done=0)
+        self._id = self._progress.add_task(label, total=total_cost or total, done=0, note="")
         self._done, self._total, self._tenths_told = 0, total, 0
 
     def __enter__(self) -> "ProgressMeter":
@@ -43,12 +44,13 @@ class ProgressMeter:
         if shows_bars():
             self._progress.stop()
 
-    def advance(self, cost: float = 1) -> None:
+    def advance(self, cost: float = 1, note: str = "") -> None:
+        """Counts one step. The note, such as the best result so far, is shown after it."""
         self._done += 1
-        self._progress.update(self._id, advance=cost, done=self._done)
+        self._progress.update(self._id, advance=cost, done=self._done, note=note)
         task, tenths_told = self._progress.tasks[0], self._tenths_told
         self._tenths_told = min(int(task.percentage // 10), 9)
         if not shows_bars() and self._tenths_told > tenths_told and self._done < self._total:
             left_s = (task.elapsed or 0) * (task.remaining or 0) / task.completed
             done = f"{self._done} of {self._total}"
-            log.info(f"{task.description}: {done}, about {left_s:.0f} s left")
+            log.info(f"{task.description}: {done}, about {left_s:.0f} s left{note and '. '}{note}")

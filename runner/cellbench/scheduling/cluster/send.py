@@ -17,12 +17,7 @@ from cellbench.guest.interface import Guest
 from cellbench.results.store import Store
 from cellbench.scheduling.attempt import failure
 from cellbench.scheduling.cluster.blobs import pack
-from cellbench.scheduling.cluster.connection import (
-    RESUME,
-    SchedulerLost,
-    connection,
-    threads_of_workers,
-)
+from cellbench.scheduling.cluster.connection import RESUME, SchedulerLost, threads_of_workers
 from cellbench.scheduling.cluster.remote_worker import RemoteWorker
 from cellbench.scheduling.cluster.software import SAME_SOFTWARE
 from cellbench.scheduling.cluster.work import Done, Task, WorkerMismatch
@@ -33,28 +28,21 @@ POLL_S = 1  # how soon a new or a lost worker is noticed
 MOST_DEATHS = 5  # a run that was under way on this many lost workers may be what kills them
 
 
-class _Sweep:
-    def __init__(
-        self,
-        client: Any,
-        runs: Mapping[str, Planned],
-        guest: Guest,
-        store: Store,
-        on_done: Callable[[str], None],
-    ) -> None:
-        self._client, self._runs, self._guest = client, runs, guest
-        self._store, self._on_done = store, on_done
-        self._waiting = deque(runs)
+class Sweep:
+    def __init__(self, client: Any, guest: Guest, store: Store, jobs: int | None) -> None:
+        self._client, self._guest, self._store, self._jobs = client, guest, store, jobs
         self._workers: dict[str, RemoteWorker] = {}
         self._deaths = Counter[str]()
         self._answers: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._has_lost_a_worker = self._has_said_waiting = False
 
-    def run(self, jobs: int | None) -> None:
+    def run(self, runs: Mapping[str, Planned], on_done: Callable[[str], None]) -> None:
+        """Does the runs. It may be called again, and then knows the workers already."""
+        self._runs, self._on_done, self._waiting = runs, on_done, deque(runs)
         try:
             while self._waiting or self._runs_out():
                 self._update_workers()
-                self._send_runs(jobs or len(self._runs))
+                self._send_runs(self._jobs or len(self._runs))
                 self._handle_answers(POLL_S)
         except SchedulerLost:
             self._handle_answers(0)
@@ -177,15 +165,3 @@ class _Sweep:
             for name, content in done.files.items():
                 (folder / name).write_bytes(content)
         self._on_done(identity)
-
-
-def run_on_cluster(
-    runs: Mapping[str, Planned],
-    guest: Guest,
-    store: Store,
-    jobs: int | None,
-    on_done: Callable[[str], None],
-    address: str,
-) -> None:
-    with connection(address) as client:
-        _Sweep(client, runs, guest, store, on_done).run(jobs)

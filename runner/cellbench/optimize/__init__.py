@@ -1,0 +1,1 @@
+"""Tunes an algorithm, and searches for the network that breaks it, on one loop."""

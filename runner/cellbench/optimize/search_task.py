@@ -1,0 +1,152 @@
+"""What a search is asked to do, checked before any run."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+
+from cellbench.analysis.normalised import absolute
+from cellbench.analysis.planned_objectives import checked_objectives
+from cellbench.declarations.ranges import OFF
+from cellbench.experiment.changing import (
+    refuse_cases_and_workloads,
+    settings_of,
+    with_algorithms,
+    with_keys,
+)
+from cellbench.experiment.command_keys import NOT_FOR_A_SEARCH, SEARCH_KEYS, VARIABLE, checked_keys
+from cellbench.experiment.keys import KEYS
+from cellbench.experiment.objective import Objective
+from cellbench.experiment.plan import Plan
+from cellbench.experiment.read import SEARCH, Experiment, Given, Settings
+from cellbench.guest.interface import Guest
+from cellbench.optimize.bounds import read_space
+from cellbench.optimize.networks import Network, Space
+from cellbench.scheduling.planning import checked_plan
+from cellbench.support.digest import digest
+from cellbench.support.errors import BadInput
+from cellbench.support.own_files import Folder
+from cellbench.support.scratch import temporary_folder
+from cellbench.support.units import format_ms
+from cellbench.traces.saving import save
+
+DURATION, WARM_UP_SHARE = "30s", Fraction(1, 3)
+UNUSED = "unused_share"  # of the capacity, by all flows that go the way of the one under test
+
+
+@dataclass(frozen=True)
+class SearchTask:
+    experiment: Experiment  # of the algorithm and any reference, without a trace
+    keys: Settings  # those of SEARCH_KEYS
+    space: Space
+    controls: tuple[str, ...]  # the experiment's own `algorithms`, to be run on the finding
+    objective: Objective = Objective(UNUSED, lowest=False)
+    labels: tuple[str, ...] = ()  # of the algorithm and any reference
+
+    @property
+    def algorithm(self) -> str:
+        return self.labels[0]
+
+    @property
+    def reference(self) -> str:
+        return "".join(self.labels[1:])
+
+    def setting(self, name: str) -> int:
+        return int(settings_of(self.experiment)[name].value)
+
+    def on(self, network: Network, file: Path) -> Experiment:
+        """The experiment on one network, whose trace is in this file."""
+        traces = Given((file.name,), (file.name,), file.name, Folder(file.parent))
+        experiment = with_keys(self.experiment, traces=traces, **dict(network.keys))
+        # A key that needs one which is off in this network would be refused.
+        settings, off = settings_of(experiment), [k for k, v in network.keys if v == OFF]
+        values = dict.fromkeys(KEYS) | {name: given.value for name, given in settings.items()}
+        needs = {name: KEYS[name].needs for name in settings.keys() & KEYS.keys() if off}
+        idle = [name for name, need in needs.items() if need and not need.is_met(values)]
+        return with_keys(experiment, **dict.fromkeys(idle))
+
+    def saved_in(self, folder: Path, network: Network) -> Experiment:
+        """The same, with the trace written to a temporary folder."""
+        file = folder / f"network-{digest(repr(network.steps))}.json"
+        if not file.exists():
+            save(network.trace(), file)
+        return self.on(network, file)
+
+
+def _refuse_unused(experiment: Experiment) -> None:
+    refuse_cases_and_workloads(experiment, SEARCH)
+    settings = settings_of(experiment)
+    for name, given in (settings | experiment.command_keys).items():
+        if not given.is_default and name in NOT_FOR_A_SEARCH:
+            raise BadInput(f"{given.place}: {NOT_FOR_A_SEARCH[name]}")
+    for name, given in settings.items():
+        if len(given.values) > 1 and name != "algorithms":
+            fix = "Give one value" + ", or move it into [search]" * (name in VARIABLE)
+            raise BadInput(f"{given.place}: a search sweeps nothing. {fix}.")
+    if experiment.expectations:
+        raise BadInput(f"{experiment.place_of('expect')}: {NOT_FOR_A_SEARCH['repeats']}")
+
+
+def _with_length(experiment: Experiment) -> Experiment:
+    """The experiment with a search's own defaults, which leave slow start out."""
+    if settings_of(experiment)["duration"].is_default:
+        experiment = with_keys(experiment, duration=DURATION)
+    settings = settings_of(experiment)
+    if not settings["warm_up"].is_default:
+        return experiment
+    return with_keys(experiment, warm_up=format_ms(int(settings["duration"].value * WARM_UP_SHARE)))
+
+
+def _objective(task: SearchTask, plan: Plan) -> Objective:
+    if not (given := settings_of(task.experiment).get("objective")):
+        if any(planned.run.flows[0].load for planned in plan.runs):
+            raise BadInput(
+                "This traffic leaves capacity unused by design. Say what to look for, like "
+                'objective = "max completion_mean_s".'
+            )
+        return Objective("throughput_mbps", lowest=True) if task.reference else task.objective
+    checked_objectives(task.experiment, plan)
+    objective: Objective = given.value
+    column = absolute(objective.column)
+    is_cost = any(word in column for word in ("delay", "completion", "stall", "retransmit"))
+    if is_cost if objective.lowest else ("put_" in column or column == "utilisation"):
+        raise BadInput(
+            f"{given.place}: this would find the network on which the algorithm does best. A "
+            f'search takes it as written, so give "{"max" if is_cost else "min"} {objective.column}".'
+        )
+    relative = [each.column for each in objective.conditions if each.factor]
+    relative += [each for each in objective.columns if each != absolute(each)]
+    if relative and not task.reference:
+        raise BadInput(f"{given.place}: {relative[0]} is compared with no other. Give a reference.")
+    return objective
+
+
+def _check_bounds(task: SearchTask, guest: Guest) -> tuple[Plan, Plan]:
+    """Plans the network with the last value of every span, without and with the controls."""
+    last = Network.of({name: span.ends[-1] for name, span in task.space.spans.items()})
+    with temporary_folder() as folder:
+        experiment = task.saved_in(folder, last)
+        with_controls = with_keys(experiment, algorithms=task.controls)
+        return checked_plan(experiment, guest), checked_plan(with_controls, guest)
+
+
+def read_search(experiment: Experiment, guest: Guest) -> tuple[SearchTask, Plan]:
+    """The task, and a plan that needs all that its runs will need."""
+    _refuse_unused(experiment)
+    keys = checked_keys(experiment.command_keys, SEARCH_KEYS)
+    if "algorithm" not in keys:
+        raise BadInput("Name the algorithm to break, like --algorithm bbr.")
+    experiment, space = read_space(experiment, keys)
+    controls = settings_of(experiment)["algorithms"].values
+    tested = [keys[name] for name in ("algorithm", "reference") if name in keys]
+    task = SearchTask(with_algorithms(_with_length(experiment), *tested), keys, space, controls)
+    plan, of_controls = _check_bounds(task, guest)
+    labels = tuple(dict.fromkeys(each.run.flows[0].label for each in plan.runs if not each.is_solo))
+    if len(labels) != len(tested):
+        raise BadInput(
+            f"{tested[-1].place}: this makes {' and '.join(labels)}. Give one algorithm, whose "
+            "parameters are not swept, and another as any reference."
+        )
+    task = replace(task, labels=labels)
+    task = replace(task, objective=_objective(task, plan))
+    plan.runs += of_controls.runs
+    return task, plan
