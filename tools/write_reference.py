@@ -18,8 +18,8 @@ any of [the sender's sysctls](sysctl.md)."""
 FLOW_OPENING = "These stand in a [`[flow.NAME]`](flows.md#flows). So can {}, for that flow alone."
 TUNE_OPENING = "These stand in [`[tune]`](tuning.md). Any other name there is a parameter."
 SEARCH_OPENING = """\
-These stand in [`[search]`](searching.md). So can a key of the path, of TCP or of the traffic, with a
-range or a list to vary it."""
+These stand in [`[search]`](searching.md). So can a key of the path, of TCP or of the traffic,
+with a range or a list to vary it."""
 COLUMNS_OPENING = """\
 The link counts a packet as its IP length plus 4, as Mahimahi does. So a trace of `12Mbit/s` has a
 capacity of 12.03 Mbit/s and carries at most 11.58 Mbit/s of payload. Metrics leave out the

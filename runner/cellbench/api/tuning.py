@@ -64,7 +64,7 @@ def tune(
 
 
 def _checked_plan(task: TuningTask, guest: Guest) -> Plan:
-    """Plans the base on the training set. The last runs are checked too, lest they be refused late."""
+    """Plans the base on the training set. Checks the last runs too, to refuse them early."""
     plan = checked_plan(task.training, guest)
     checked_objectives(task.training, plan)
     untuned = replace(task.test, variants=task.test.variants | {TUNED: task.origin})
@@ -89,7 +89,7 @@ def _choose(tuner: Tuner, folder: Path) -> Choice:
         write_csv(trials_table(trials), folder / TRIALS_CSV)
         best = best_first(trials)[0].score
         missing = ", missing a condition" * bool(best.miss)
-        return f"Best so far: {tuner.objective.column} {number(best.value, 4)}{missing}"
+        return f"Best so far: {tuner.objective.column} {number(best.value)}{missing}"
 
     return tuner.choose(on_batch)
 
@@ -104,18 +104,15 @@ def tune_experiment(experiment: Experiment, where: Where) -> Tuning:
     with writing_to(folder) as store:
         with where.runner(experiment, guest, store) as runner:
             choice = _choose(Tuner(task, runner), folder)
-        of_test = task.with_candidates(task.test, {TUNED: choice.trial.point})
-        text = linked_toml(with_keys(of_test, objective=str(choice.objective)), folder)
+        tuned = task.with_candidates(task.test, {TUNED: choice.trial.point})
+        text = linked_toml(with_keys(tuned, objective=str(choice.objective)), folder)
         write_atomically(folder / TUNED_TOML, _COMMENT + text)
         log.info("The choice is made. Running it on the test set, and then beside CUBIC.")
         results = where.run(read_experiment(folder / TUNED_TOML, {}), folder / TEST)
         harmed = where.run(beside_cubic(read_experiment(folder / TUNED_TOML, {})), folder / HARM)
-        test = Standing.of(
-            Judge(pooled(results), choice.objective), "", choice.objective, task.base
-        )
-        harm = (
-            Judge(pooled(harmed), choice.objective).evidence("", "harm_against").get("harm_against")
-        )
+        of_test, of_harm = (Judge(pooled(each), choice.objective) for each in (results, harmed))
+        test = Standing.of(of_test, "", choice.objective, task.base)
+        harm = of_harm.evidence("", "harm_against").get("harm_against")
         summary = tuning_summary(task, choice, test, harm, (results, harmed), plan)
         with report_style():
             figures = {FRONT_FIGURE: draw_front(choice)}

@@ -154,7 +154,7 @@ def span_of(entry: object) -> Span:
     if not 0 < len(values) <= MOST_CHOICES:
         raise BadInput(f"give 1 to {MOST_CHOICES} choices.")
     if len(values) == 1 and is_range(values[0]):
-        return _range(values[0])
+        return _range(str(values[0]))
     if any(map(is_range, values)):
         raise BadInput("a list holds choices, and no ranges. Give one range, or single values.")
     return Choices(tuple({repr(each): each for each in values}.values()))

@@ -55,7 +55,7 @@ def _percentiles(
     traces: Sequence[Trace], samples_of: Callable[[Trace], Values], percents: Sequence[int]
 ) -> list[float]:
     """Percentiles of the traces' samples, to two digits. Each recording weighs the same."""
-    recordings, samples = Recordings(), defaultdict(list)
+    recordings, samples = Recordings(), defaultdict[str, list[float]](list)
     for trace in traces:
         samples[recordings.of(trace).recording] += list(samples_of(trace))
     if not (parts := [each for each in samples.values() if each]):
@@ -87,7 +87,8 @@ def _delays_ms(trace: Trace) -> Values:
     if not (down and up):
         return np.array([DEFAULT_RTT_MS / 2])
     seconds = max(trace.duration_ms // 1000, 1)
-    return sum(np.resize(bin_means(each, 1000), seconds) for each in (down, up)) / np.float64(2)
+    down_ms, up_ms = (np.resize(bin_means(each, 1000), seconds) for each in (down, up))
+    return (down_ms + up_ms) / 2
 
 
 def _like(keys: Settings, settings: Settings) -> tuple[Settings, str]:
@@ -110,15 +111,14 @@ def _like(keys: Settings, settings: Settings) -> tuple[Settings, str]:
         if not taken:
             raise BadInput("this would be ignored, since rate, delay and rate_jump are all given.")
     words = {
-        "rate": "the rates are from the 5th to the 95th percentile of their seconds, without outages",
-        "delay": "the delays are in those percentiles of theirs, or 20 ms where a trace has none",
+        "rate": "the rates span the 5th to the 95th percentile of their seconds, without outages",
+        "delay": "the delays span the 5th to the 95th percentile, and are 20 ms if not recorded",
         "rate_jump": "the jump is the 99th percentile of the factors from one second to the next",
     }
     synthetic = sum(trace.synthetic for trace in traces)
-    origin = (
-        f"Bounds are taken from {', '.join(like.values)} ({len(traces)} traces"
-        f"{f', {synthetic} SYNTHETIC' * bool(synthetic)}): {'; '.join(map(words.__getitem__, taken))}."
-    )
+    counts = f"traces: {len(traces)}" + f", SYNTHETIC: {synthetic}" * bool(synthetic)
+    methods = "; ".join(words[name] for name in taken)
+    origin = f"Bounds are taken from {', '.join(like.values)} ({counts}): {methods}."
     return keys | {name: replace(like, values=(each,)) for name, each in taken.items()}, origin
 
 

@@ -24,7 +24,7 @@ class Edge:
 
 
 def edges_of(network: Network, scores: NetworkScores, seeds: Sequence[int]) -> list[Edge]:
-    """Tries the ends of each knob's span, and bisects towards those at which the finding is gone."""
+    """Tries the ends of each knob's span, and bisects towards those that lose the finding."""
     space, [original] = scores.task.space, scores.of([network], seeds)
     edges = [
         Edge(knob, network.value(knob), end)

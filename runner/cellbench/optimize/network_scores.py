@@ -82,7 +82,8 @@ class NetworkScores:
         """The score of each network over its own seeds."""
         if not asked:
             return []
-        judge, refusals = self.judge(*(self.experiment(*each, **keys) for each in asked))
+        experiments = [self.experiment(network, seeds, **keys) for network, seeds in asked]
+        judge, refusals = self.judge(*experiments)
         return [
             Score(error=refusals[case])
             if case in refusals
@@ -92,3 +93,13 @@ class NetworkScores:
 
     def of(self, networks: Sequence[Network], seeds: Sequence[int], **keys: object) -> list[Score]:
         return self.of_each([(network, seeds) for network in networks], **keys)
+
+    def lasting(self, scored: dict[Network, Score], seeds: Sequence[int]) -> dict[Network, Score]:
+        """These scores, each replaced by that of a later time if the algorithm recovers by then."""
+        if not self.task.must_last:
+            return scored
+        later = self.of(list(scored), seeds[:1], **self.task.later)
+        return {
+            network: early if late.error else max(early, late, key=lambda score: score.rank)
+            for (network, early), late in zip(scored.items(), later, strict=True)
+        }

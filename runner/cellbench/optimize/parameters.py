@@ -65,6 +65,8 @@ def _of_module(name: str, span: Span, known: Mapping[str, Parameter]) -> Span:
 
 def _shown_like(span: Span, parameter: Parameter, value: int | str) -> str:
     """One of the module's integers, in the unit of the span."""
+    if parameter.unit == "bool" and str(value) in ("0", "1"):
+        return shown(str(value) == "1") if isinstance(span.ends[0], bool) else str(value)
     per_unit = units_of(parameter).get(span.unit) if isinstance(span, Range) else None
     if isinstance(span, Range) and per_unit and str(value).isdecimal():
         return f"{float(f'{float(int(value) / per_unit):.3g}'):g}{span.unit}"

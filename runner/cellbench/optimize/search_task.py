@@ -31,6 +31,8 @@ from cellbench.traces.saving import save
 
 DURATION, WARM_UP_SHARE = "30s", Fraction(1, 3)
 UNUSED = "unused_share"  # of the capacity, by all flows that go the way of the one under test
+MOST_UNUSED = Objective(UNUSED, lowest=False)
+LATER_BY = 3  # durations, in the check for an effect of the start
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class SearchTask:
     keys: Settings  # those of SEARCH_KEYS
     space: Space
     controls: tuple[str, ...]  # the experiment's own `algorithms`, to be run on the finding
-    objective: Objective = Objective(UNUSED, lowest=False)
+    must_last: bool  # whether an effect of the start is no finding
+    objective: Objective = MOST_UNUSED
     labels: tuple[str, ...] = ()  # of the algorithm and any reference
 
     @property
@@ -52,6 +55,12 @@ class SearchTask:
 
     def setting(self, name: str) -> int:
         return int(settings_of(self.experiment)[name].value)
+
+    @property
+    def later(self) -> dict[str, str]:
+        """The keys that measure as long a time, later in a longer run."""
+        added_ms = LATER_BY * self.setting("duration")
+        return {name: format_ms(self.setting(name) + added_ms) for name in ("duration", "warm_up")}
 
     def on(self, network: Network, file: Path) -> Experiment:
         """The experiment on one network, whose trace is in this file."""
@@ -108,10 +117,12 @@ def _objective(task: SearchTask, plan: Plan) -> Objective:
     objective: Objective = given.value
     column = absolute(objective.column)
     is_cost = any(word in column for word in ("delay", "completion", "stall", "retransmit"))
-    if is_cost if objective.lowest else ("put_" in column or column == "utilisation"):
+    is_benefit = "put_" in column or column == "utilisation"
+    if is_cost if objective.lowest else is_benefit:
+        opposite = "max" if is_cost else "min"
         raise BadInput(
             f"{given.place}: this would find the network on which the algorithm does best. A "
-            f'search takes it as written, so give "{"max" if is_cost else "min"} {objective.column}".'
+            f'search takes it as written, so give "{opposite} {objective.column}".'
         )
     relative = [each.column for each in objective.conditions if each.factor]
     relative += [each for each in objective.columns if each != absolute(each)]
@@ -136,9 +147,11 @@ def read_search(experiment: Experiment, guest: Guest) -> tuple[SearchTask, Plan]
     if "algorithm" not in keys:
         raise BadInput("Name the algorithm to break, like --algorithm bbr.")
     experiment, space = read_space(experiment, keys)
-    controls = settings_of(experiment)["algorithms"].values
+    settings = settings_of(experiment)
+    controls, must_last = settings["algorithms"].values, settings["warm_up"].is_default
     tested = [keys[name] for name in ("algorithm", "reference") if name in keys]
-    task = SearchTask(with_algorithms(_with_length(experiment), *tested), keys, space, controls)
+    experiment = with_algorithms(_with_length(experiment), *tested)
+    task = SearchTask(experiment, keys, space, controls, must_last)
     plan, of_controls = _check_bounds(task, guest)
     labels = tuple(dict.fromkeys(each.run.flows[0].label for each in plan.runs if not each.is_solo))
     if len(labels) != len(tested):

@@ -17,12 +17,10 @@ from cellbench.optimize.scores import Point, Score
 from cellbench.optimize.shrinking import shrink
 from cellbench.support.errors import CellbenchError, SetupError
 from cellbench.support.messages import log
-from cellbench.support.units import format_ms
 
 KEPT_SHARE = 0.9  # of the score, by a shrunk network
 AIMED_SHARE = 0.92  # on the seeds that choose it, which flatter it
-FINALISTS = 6
-LATER_BY = 3  # durations, in the check for an effect of the start
+SHORTLISTED, FINALISTS = 16, 4
 _SEEDS_PER_SEARCH = 20_000  # more than its largest budget
 
 
@@ -79,20 +77,23 @@ def try_networks(scores: NetworkScores, on_batch: Callable[[list[Trial]], str]) 
 
 
 def _winner(trials: Sequence[Trial], scores: NetworkScores, seeds: Seeds) -> Trial:
-    """The best of the best trials on more seeds."""
-    finalists: dict[Network, Trial] = {}
+    """The best of the best trials, later in a run and on more seeds."""
+    shortlist: dict[Network, Trial] = {}
     for trial in best_first(trials):
-        if trial.score.counts and len(finalists) < FINALISTS:
-            finalists.setdefault(Network.of(trial.point), trial)
-    found = dict(zip(finalists, scores.of(list(finalists), seeds.choosing), strict=True))
-    if not (kept := [network for network, score in found.items() if score.counts]):
+        if trial.score.counts and len(shortlist) < SHORTLISTED:
+            shortlist.setdefault(Network.of(trial.point), trial)
+    found = scores.lasting({each: trial.score for each, trial in shortlist.items()}, seeds.choosing)
+    finalists = sorted(found, key=lambda network: found[network].rank)[:FINALISTS]
+    found = dict(zip(finalists, scores.of(finalists, seeds.choosing), strict=True))
+    if not (kept := {network: score for network, score in found.items() if score.counts}):
         errors = "".join([f" One: {each.error}." for each in found.values() if each.error][:1])
         raise CellbenchError(
             f"No network {'kept a score and ' * bool(found)}met the objective's conditions"
             f"{' on other seeds' * bool(found)}. See trials.csv, and widen the bounds or the "
             f"conditions.{errors}"
         )
-    return finalists[min(kept, key=lambda network: found[network].rank)]
+    found = scores.lasting(kept, seeds.choosing)
+    return shortlist[min(found, key=lambda network: found[network].rank)]
 
 
 def _shrunk(network: Network, scores: NetworkScores, seeds: Seeds) -> Network:
@@ -150,15 +151,13 @@ def confirm(trials: Sequence[Trial], scores: NetworkScores) -> Finding:
     network = _shrunk(unshrunk := Network.of(trial.point), scores, seeds)
     log.info("Confirming it on fresh seeds and on the other engine.")
     confirmed = _measured(network, scores, seeds.fresh)
-    added_ms = LATER_BY * task.setting("duration")
-    later = {name: format_ms(task.setting(name) + added_ms) for name in ("duration", "warm_up")}
     [other] = ENGINES.keys() - {settings_of(task.experiment)["engine"].value}
     return Finding(
         trial=trial,
         network=network,
         confirmed=confirmed,
         unshrunk=_measured(unshrunk, scores, seeds.fresh),
-        later=_measured(network, scores, seeds.fresh[:4], **later),
+        later=_measured(network, scores, seeds.fresh[:4], **task.later),
         other_engine=other,
         on_other_engine=_on_engine(other, network, scores, seeds.fresh[:4]),
         controls=_controls(network, scores, seeds.fresh),

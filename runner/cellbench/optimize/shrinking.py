@@ -51,6 +51,7 @@ class _Shrinker:
     seeds: Sequence[int]
     share: float
     original: Score
+    lasting: Score  # what is left of it later in a run
     network: Network
 
     def take_best(self, networks: Sequence[Network]) -> bool:
@@ -63,9 +64,13 @@ class _Shrinker:
             at_first = dict(zip(new, self.scores.of(new, self.seeds[:1]), strict=True))
             new = sorted(new, key=lambda each: at_first[each].rank)[:SCREENED_TO]
         scored = dict(zip(new, self.scores.of(new, self.seeds), strict=True))
-        kept = [each for each in new if scored[each].keeps(self.share, self.original)]
-        self.network = min(kept, key=lambda each: scored[each].rank, default=self.network)
-        return bool(kept)
+        for network in sorted(new, key=lambda each: scored[each].rank):
+            if scored[network].keeps(self.share, self.original):
+                lasting = self.scores.lasting({network: scored[network]}, self.seeds)[network]
+                if lasting.keeps(self.share, self.lasting):
+                    self.network = network
+                    return True
+        return False
 
     def simplify(self) -> None:
         space = self.scores.task.space
@@ -82,7 +87,8 @@ class _Shrinker:
 def shrink(network: Network, scores: NetworkScores, seeds: Sequence[int], share: float) -> Network:
     """The simplest network found that keeps this share of the score, in the mean of the seeds."""
     [original] = scores.of([network], seeds)
-    shrinker, before = _Shrinker(scores, seeds, share, original, network), None
+    lasting = scores.lasting({network: original}, seeds)[network]
+    shrinker, before = _Shrinker(scores, seeds, share, original, lasting, network), None
     while shrinker.network != before:
         before = shrinker.network
         shrinker.simplify()

@@ -15,11 +15,10 @@ from cellbench.optimize.judging import Judge
 from cellbench.optimize.loop import Trial, best_first, optimize
 from cellbench.optimize.runner import Runner
 from cellbench.optimize.scores import Point, Score
-from cellbench.optimize.tuning_task import TUNED, TuningTask
+from cellbench.optimize.tuning_task import CHANGED, TUNED, TuningTask
 from cellbench.support.errors import CellbenchError
 from cellbench.support.messages import log
 
-CHANGED = "tuned, but for one parameter"  # a variant's name
 MOST_CHOICES = 8
 
 
@@ -52,12 +51,13 @@ class Tuner:
         log.info("Running the base and the other algorithms on the training set.")
         results = runner.measure([task.training]).results
         runs, given = results.runs, settings_of(task.training).get("objective")
-        usual = default_objective(traffic_of(runs), runs["trace"].nunique(), is_call(runs).any())
+        has_calls = bool(is_call(runs).any())
+        usual = default_objective(traffic_of(runs), runs["trace"].nunique(), has_calls)
         self.objective: Objective = given.value if given else usual
         self._columns = list(dict.fromkeys([*self.objective.columns, *FRONT]))
         self._others = Judge(results, self.objective)
         found = self._others.evidence(0, *self._columns)
-        # A candidate needs a value wherever the others have one, or its mean would be of other runs.
+        # A candidate needs a value wherever the others have one, or its mean is of other runs.
         self._repeats = {k: found[k].repeats if k in found else 0 for k in self._columns}
         for column in self.objective.columns:
             if column not in found or task.base not in found[column].values:
@@ -85,14 +85,11 @@ class Tuner:
 
     def _try_all(self, points: dict[int, Point]) -> list[Trial]:
         judge, refusals = self._judge([{TUNED: point} for point in points.values()])
-        return [
-            Trial(
-                n,
-                point,
-                Score(error=refusals[case]) if case in refusals else self._score(judge, case),
-            )
-            for case, (n, point) in enumerate(points.items())
-        ]
+        scores = (
+            Score(error=refusals[case]) if case in refusals else self._score(judge, case)
+            for case in range(len(points))
+        )
+        return list(map(Trial, points, points.values(), scores))
 
     def _effects(self, name: str, tuned: Point) -> list[Effect]:
         """Gives one parameter the base's value, and then each end of its span."""

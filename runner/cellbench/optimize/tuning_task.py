@@ -24,6 +24,7 @@ from cellbench.support.errors import BadInput, at
 from cellbench.traces.model import Trace
 
 TUNED, HARMED = "tuned", "cubic"
+CHANGED = "tuned_changed"  # in one parameter, to see whether that mattered
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,11 @@ def _base(
     named = [name for name in ("base", "source") if name in keys]
     if len(named) != 1:
         raise BadInput(
-            f'{experiment.file}: in [tune], give exactly one of base = "bbr2" and source = "my_cc.c".'
+            f'{experiment.file}: in [tune], give either base = "bbr2" or source = "my_cc.c".'
         )
     given, variants = keys[named[0]], experiment.variants
-    if TUNED in variants:
-        raise BadInput(
-            f"{experiment.place_of(f'variant.{TUNED}')}: tune needs this name. Rename it."
-        )
+    for place in (f"variant.{name}" for name in (TUNED, CHANGED) if name in variants):
+        raise BadInput(f"{experiment.place_of(place)}: tune needs this name. Rename it.")
     with at(given.place):
         folder = experiment.folder if given.value in variants else given.folder
         base, *others = choose(given.value, variants, folder, known)

@@ -33,12 +33,13 @@ class Part:
 
 
 def with_path(samples: pd.DataFrame, trace: Trace) -> pd.DataFrame:
-    """Adds the base RTT at the end of each interval, and the packets that fill the path."""
+    """Adds the rate and base RTT at each interval's end, and the packets that fill the path."""
     assert trace.down.delay_ms
     last_ms = np.rint(1000 * samples["time_s"].to_numpy()).astype(int) - 1
     rtt_ms = 2 * trace.down.delay_ms.each_ms(0, int(last_ms.max()) + 1)[last_ms]
     rate_bps = trace.rate_bps.each_ms(0, int(last_ms.max()) + 1)[last_ms]
-    return samples.assign(base_rtt_ms=rtt_ms, bdp_packets=rate_bps * rtt_ms / OPPORTUNITY_BPS)
+    bdp_packets = rate_bps * rtt_ms / OPPORTUNITY_BPS
+    return samples.assign(rate_mbps=rate_bps / 1e6, base_rtt_ms=rtt_ms, bdp_packets=bdp_packets)
 
 
 def parts_of_unused(samples: pd.DataFrame) -> list[Part]:

@@ -1,7 +1,6 @@
 """The sections and tables of a search's report."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import pandas as pd
 
@@ -16,7 +15,7 @@ from cellbench.optimize.search_task import UNUSED, SearchTask
 from cellbench.optimize.searching import Finding, Measurement
 from cellbench.optimize.unused_capacity import parts_of_unused, with_path
 from cellbench.report.presented import Results
-from cellbench.report.summary import Section, Summary, heading, text_table, with_interval
+from cellbench.report.summary import Section, Summary, heading, text_table
 from cellbench.report.wording import finding as words
 from cellbench.report.words import counted, listed, number, title_of
 from cellbench.results.report_files import PAGE
@@ -59,28 +58,29 @@ def _explanation(task: SearchTask, network: Network, results: Results) -> Sectio
     own = results.where(algorithm=task.algorithm)
     runs, samples = done_under_test(with_unused(own).runs), own.samples()
     counts = samples.groupby("run")[["drops", "timeouts"]].sum().mean()
-    sentences = []
+    sentences: list[str] = []
     is_one_bulk_flow = not has_several_flows(own.runs) and (runs["kind"] == "bulk").all()
     if is_one_bulk_flow and runs[UNUSED].mean() >= LEAST_UNUSED_EXPLAINED:
         sentences += words.unused_sentences(parts_of_unused(with_path(samples, network.trace())))
+    seed = typical_run(task, results)["seed"]
     sentences += [
         f"After its warm-up, a run had a mean of {counts['drops']:.1f} drops and "
         f"{counts['timeouts']:.1f} timeouts.",
         "This describes the sender's state, and does not prove a cause. The report's timeline is "
-        f"of the run with the median throughput, whose seed is {typical_run(task, results)['seed']}.",
+        f"of the run with the median throughput, whose seed is {seed}. Its throughput is "
+        "in means of 100 ms.",
     ]
     return Section("What happens", sentences, figure=TIMELINE_FIGURE, link=f"{CONFIRMATION}/{PAGE}")
 
 
 def _checks_section(task: SearchTask, finding: Finding) -> Section:
-    text = partial(words.score_text, task)
-
     def row(name: str, found: Measurement) -> list[str]:
-        score = with_interval(found.interval, text) if found.interval else "none"
+        score = words.with_its_interval(task, found.interval) if found.interval else "none"
         return [name, score + ", but misses a condition" * bool(found.score.miss), str(found.seeds)]
 
+    trial = finding.trial
     rows = [
-        [f"Trial {finding.trial.number}, in the search", text(finding.trial.score.value), "1"],
+        [f"Trial {trial.number}, in the search", words.score_text(task, trial.score.value), "1"],
         row("The same, on fresh seeds", finding.unshrunk),
         row("Shrunk, on fresh seeds: the finding", finding.confirmed),
         row("Shrunk, later in a longer run", finding.later),
@@ -88,7 +88,7 @@ def _checks_section(task: SearchTask, finding: Finding) -> Section:
     ]
     sentences = [
         "Fresh seeds had no part in choosing or shrinking the network. Brackets hold 95% intervals "
-        "over the seeds, and are left out if all seeds agree."
+        "over the seeds, and are left out if the seeds agree to the digits shown."
     ]
     if len({step.delay for step in finding.network.steps}) > 1 and finding.on_other_engine.interval:
         sentences.append(
@@ -109,7 +109,7 @@ def _controls_section(finding: Finding) -> Section:
         for name, means in finding.controls.items()
     )
     sentences = [
-        "Means over the fresh seeds. A dash is a failed run, or a value that is only a lower bound. "
+        "Means over the fresh seeds. A dash is a failed run, or only a lower bound. "
         "The network was not chosen to break the others, so this is no ranking."
     ]
     table = text_table(["Algorithm", *headings], rows)
@@ -117,10 +117,10 @@ def _controls_section(finding: Finding) -> Section:
 
 
 def _search_section(task: SearchTask, trials: list[Trial], results: Results) -> Section:
-    times = (format_ms(task.setting(name)) for name in ("duration", "warm_up"))
+    duration, warm_up = (format_ms(task.setting(name)) for name in ("duration", "warm_up"))
     sentences = [
-        f"{counted(len(trials), 'network')} were tried, and {TRIALS_CSV} has them all. Each ran "
-        "for {}, of which the first {} do not count.".format(*times),
+        f"The search tried {counted(len(trials), 'network')}, and {TRIALS_CSV} has them all. Each "
+        f"ran for {duration}, of which the first {warm_up} do not count.",
         f"The bounds: {task.space}.",
         *filter(None, [task.space.origin]),
         "A search shows that such a network exists. It does not show that none is worse, or that "
@@ -155,7 +155,7 @@ def _cautions(
             "would leave that out."
         )
     if not results.expectations["held"].all():
-        yield f"An expectation of {WORST}.toml does not hold as it is written. See {CONFIRMATION}/{PAGE}."
+        yield f"An expectation of {WORST}.toml does not hold. See {CONFIRMATION}/{PAGE}."
 
 
 def finding_summary(
@@ -165,7 +165,7 @@ def finding_summary(
     sentences, cautions = [words.score_words(task)], list[str]()
     sections = [_network_section(task, finding)]
     if interval := finding.confirmed.interval:
-        score = with_interval(interval, partial(words.score_text, task), "95% interval ")
+        score = words.with_its_interval(task, interval, "95% interval ")
         sentences.append(f"On {finding.confirmed.seeds} fresh seeds it is {score}.")
         of_checks, cautions = words.checks(task, finding)
         sentences += of_checks

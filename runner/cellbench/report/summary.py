@@ -45,12 +45,20 @@ def heading(column: str) -> str:
     return f"{heading_of(name)}\n{unit}"
 
 
+def within(interval: Interval, least: float, most: float = math.inf) -> Interval:
+    """The interval without the part in which its metric cannot lie."""
+    estimate, low, high = interval
+    return Interval(estimate, max(low, min(least, estimate)), min(high, max(most, estimate)))
+
+
 def with_interval(
     interval: Interval, text: Callable[[float], str] = number, words: str = ""
 ) -> str:
-    """As in "3.1 (2.7 to 3.6)", or the estimate alone if it has no interval."""
+    """As in "3.1 (2.7 to 3.6)", or the estimate alone if no interval would show."""
     estimate, low, high = interval
-    return text(estimate) + ("" if math.isnan(low) else f" ({words}{text(low)} to {text(high)})")
+    if math.isnan(low) or text(low) == text(high):
+        return text(estimate)
+    return f"{text(estimate)} ({words}{text(low)} to {text(high)})"
 
 
 def text_table(headings: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1) -> Table:

@@ -1,20 +1,22 @@
 """The sections and tables of a tuning's report."""
 
+import math
 from collections.abc import Iterator
 
-from cellbench.analysis.intervals import mean_interval
+from cellbench.analysis.intervals import Interval, mean_interval
+from cellbench.analysis.normalised import absolute
 from cellbench.analysis.paired import Evidence
 from cellbench.analysis.ranking import Ranking
 from cellbench.declarations.ranges import shown
 from cellbench.experiment.plan import Plan
 from cellbench.optimize.folder import HARM, TEST, TRIALS_CSV, TUNED_TOML
 from cellbench.optimize.gain import Gain, Standing
-from cellbench.optimize.tuning import CHANGED, Choice, Effect
-from cellbench.optimize.tuning_task import TUNED, TuningTask
+from cellbench.optimize.tuning import Choice, Effect
+from cellbench.optimize.tuning_task import CHANGED, TUNED, TuningTask
 from cellbench.report.page import MOST_NOTES
 from cellbench.report.page_parts.tables import Table
 from cellbench.report.presented import Results
-from cellbench.report.summary import Section, Summary, heading, text_table, with_interval
+from cellbench.report.summary import Section, Summary, heading, text_table, with_interval, within
 from cellbench.report.wording import tuning as words
 from cellbench.report.wording.objective import objective_sentence
 from cellbench.report.wording.sentences import signed_percent
@@ -25,13 +27,22 @@ FRONT_FIGURE, PARAMETERS_FIGURE = "front", "parameters"
 MOST_ANSWERS, MOST_NAMES = 12, 200
 
 
+def _mean(column: str, evidence: Evidence, name: str) -> Interval:
+    """An algorithm's mean. Its interval ends at 0, or at the best of a normalised metric."""
+    interval = mean_interval(evidence.values[name])
+    least = min(each.min() for each in evidence.values.values())
+    most = max(each.max() for each in evidence.values.values())
+    if column != absolute(column):
+        return within(interval, 1 if least >= 1 else 0, 1 if most <= 1 else math.inf)
+    return within(interval, 0) if least >= 0 else interval
+
+
 def _means_table(standing: Standing) -> Table:
     def cell(column: str, name: str) -> str:
-        if (values := standing.evidence[column].values.get(name)) is None:
+        if name not in (evidence := standing.evidence[column]).values:
             return "–"
-        return "≥ " * (name in standing.bounded.get(column, ())) + with_interval(
-            mean_interval(values)
-        )
+        is_bounded = name in standing.bounded.get(column, ())
+        return "≥ " * is_bounded + with_interval(_mean(column, evidence, name))
 
     names = dict.fromkeys(name for each in standing.evidence.values() for name in each.values)
     rows = [
@@ -50,9 +61,8 @@ def _test_section(standing: Standing, results: Results) -> Section:
     intervals = f" Brackets hold 95% intervals over the {listed(sorted(units))}." * bool(units)
     sentences = [f"Means over the test set, in which each recording counts once.{intervals}"]
     for answer in results.answers[:MOST_ANSWERS]:
-        sentences.append(
-            " ".join([f"{answer.title}: {answer.headline}", answer.certainty, *answer.caveats])
-        )
+        parts = [f"{answer.title}: {answer.headline}", answer.certainty, *answer.caveats]
+        sentences.append(" ".join(filter(None, parts)))
     return Section("On the test set", sentences, _means_table(standing), link=f"{TEST}/{PAGE}")
 
 
@@ -72,7 +82,10 @@ def _effects_section(task: TuningTask, choice: Choice) -> Section:
     ordered = [
         each for name in words.by_size(effects) for each in effects if each.parameter == name
     ]
-    headings = [f"{heading(each).splitlines()[0]}\nchange" for each in columns]
+    headings = [
+        f"{heading(each).splitlines()[0]}\n{'normalised, ' * (each != absolute(each))}change"
+        for each in columns
+    ]
     table = text_table(["Parameter", "Tuned", "Changed to", *headings], map(row, ordered), texts=3)
     method = (
         "Each row changes one parameter of the tuned variant, on the training set. That set "
@@ -87,7 +100,7 @@ def _effects_section(task: TuningTask, choice: Choice) -> Section:
 
 def _candidates_section(choice: Choice) -> Section:
     trials = choice.trials
-    counts = f"{counted(len(trials), 'candidate')} were tried, and number {choice.trial.number} was chosen."
+    counts = f"Of {counted(len(trials), 'candidate')}, number {choice.trial.number} was chosen."
     if choice.objective.conditions:
         counts += f" {sum(each.score.counts for each in trials)} met the conditions."
     front = (
@@ -99,12 +112,18 @@ def _candidates_section(choice: Choice) -> Section:
 
 
 def _harm_section(harm: Evidence | None, sentences: list[str]) -> Section:
+    def tenths(value: float) -> str:
+        return f"{value:z.1f}".replace("-", "−")
+
     rows = (
-        [title_of(name), with_interval(mean_interval(100 * values), "{:.1f}".format)]
+        [title_of(name), with_interval(within(mean_interval(100 * values), -math.inf, 100), tenths)]
         for name, values in (harm.values if harm else {}).items()
     )
     table = text_table(["Beside", "CUBIC's goodput lost\n%"], rows)
-    method = "Each ran beside one CUBIC flow on the test set. An equal share is a loss of 50%."
+    method = (
+        "Each ran beside one CUBIC flow on the test set. On a link that CUBIC alone would fill, an "
+        "equal share is a loss of 50%."
+    )
     return Section("Harm to a CUBIC flow", [*sentences, method], table, link=f"{HARM}/{PAGE}")
 
 
@@ -131,7 +150,8 @@ def _failures(choice: Choice, *folders: Results) -> Iterator[str]:
         )
     for results in (each for each in folders if len(each.failures)):
         name, error = results.failures[["algorithm", "error"]].iloc[0]
-        yield f"Failed in {results.folder.name}/: {counted(len(results.failures), 'run')}. The first, of {name}: {error}."
+        runs = counted(len(results.failures), "run")
+        yield f"Failed in {results.folder.name}/: {runs}. The first, of {name}: {error}."
 
 
 def tuning_summary(

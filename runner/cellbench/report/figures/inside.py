@@ -14,17 +14,18 @@ from cellbench.report.figures.text import choose_fonts, literal
 from cellbench.report.saved_figures import Drawn
 
 MOST_PROBES = 3
+SMOOTHED_SAMPLES = 5
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)))
 # For each panel, the column that is shaded and then those that are lines, with their names
 PANELS = {
-    "Rate (Mbit/s)": {
-        "capacity_mbps": "Capacity",
+    "Throughput\n(Mbit/s)": {
+        "rate_mbps": "Link rate",
         "throughput_mbps": "Throughput",
         "reference_mbps": "The reference's",
     },
     "Sender's rates\n(Mbit/s)": {
-        "capacity_mbps": "Capacity",
+        "rate_mbps": "Link rate",
         "bw_mbps": "Bandwidth estimate",
         "pacing_rate_mbps": "Pacing rate",
     },
@@ -72,8 +73,11 @@ def draw_inside(series: pd.DataFrame, title: str, warm_up_s: float) -> Drawn:
     """`series` is that of one flow, with the path's columns and any reference's throughput."""
     series = series.replace(np.inf, np.nan)  # a bound that is not set
     series = series.reindex(columns=list(dict.fromkeys([*series, "reference_mbps"])))
+    # A slow step carries only a packet or two in one sample.
+    rates = ["throughput_mbps", "reference_mbps"]
+    series[rates] = series[rates].rolling(SMOOTHED_SAMPLES, center=True, min_periods=1).mean()
     panels = {k: v for k, v in PANELS.items() if series[list(v)[1:]].notna().any(axis=None)}
-    probes = [name for name in series if name.startswith(PROBE)][:MOST_PROBES]
+    probes = [name for name in series.columns if name.startswith(PROBE)][:MOST_PROBES]
     panels |= {literal(name, 18): {name: name} for name in probes}
     states = _states(series)
     heights_in = [1.15] * len(panels) + [0.16 * len(states) + 0.05] * bool(states)

@@ -20,13 +20,12 @@ from cellbench.report.styles import styles_of
 from cellbench.report.words import label_of
 
 MOST_PANELS, PANELS_IN_A_ROW = 12, 3
-CHOSEN = {"marker": "*", "ms": 12, "ls": "", "color": "#F0E442", "mec": "black", "mew": 0.7}
 
 
 def _draw_trials(
     axes: Axes, points: pd.DataFrame, x: str, y: str, chosen: int
 ) -> list[tuple[str, Artist]]:
-    """Draws a dot for each trial, hollow if it misses a condition, and returns the legend's keys."""
+    """Draws a dot for each trial, hollow if it misses a condition. Returns the legend's keys."""
     keys: list[tuple[str, Artist]] = []
     meets = points["meets_conditions"]
     for label, rows, face in (
@@ -34,11 +33,11 @@ def _draw_trials(
         ("Misses a condition", points[~meets], "none"),
     ):
         if rows[y].notna().any():
-            keys += [
-                (label, *axes.plot(rows[x], rows[y], "o", ms=3, mfc=face, mec="0.45", mew=0.6))
-            ]  # type: ignore[list-item]
+            [dots] = axes.plot(rows[x], rows[y], "o", ms=3, mfc=face, mec="0.45", mew=0.6)
+            keys.append((label, dots))
     best = points[points["trial"] == chosen]
-    return [*keys, ("Chosen", axes.plot(best[x], best[y], zorder=4, **CHOSEN)[0])]  # type: ignore[arg-type]
+    [star] = axes.plot(best[x], best[y], "*", ms=12, c="#F0E442", mec="black", mew=0.7, zorder=4)
+    return [*keys, ("Chosen", star)]
 
 
 def _table(trials: list[Trial]) -> pd.DataFrame:

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
+from cellbench.analysis.intervals import Interval
 from cellbench.declarations.ranges import Range, shown
 from cellbench.optimize.conditions import Edge
 from cellbench.optimize.networks import Knob, Network
-from cellbench.optimize.search_task import UNUSED, SearchTask
-from cellbench.optimize.searching import KEPT_SHARE, LATER_BY, Finding, Measurement
+from cellbench.optimize.search_task import LATER_BY, UNUSED, SearchTask
+from cellbench.optimize.searching import KEPT_SHARE, Finding, Measurement
 from cellbench.optimize.unused_capacity import Part, State
+from cellbench.report.summary import with_interval, within
 from cellbench.report.wording.objective import condition_words, full_noun
 from cellbench.report.wording.sentences import adjectives_of, unit_of
 from cellbench.report.words import listed, number, title_of
@@ -38,6 +41,12 @@ def score_text(task: SearchTask, value: float) -> str:
     return "over 99.9%" if 0.9995 <= value < 1 else f"{100 * value:.1f}%".replace("-", "−")
 
 
+def with_its_interval(task: SearchTask, interval: Interval, words: str = "") -> str:
+    if task.objective.column == UNUSED:
+        interval = within(interval, 0, 1)
+    return with_interval(interval, partial(score_text, task), words)
+
+
 def score_words(task: SearchTask) -> str:
     objective, name, other = task.objective, title_of(task.algorithm), title_of(task.reference)
     if objective.column == UNUSED:
@@ -50,9 +59,8 @@ def score_words(task: SearchTask) -> str:
         extreme = adjectives_of(objective.column)[2 + objective.lowest]
         score = f"the {noun} of {name}, and the search looked for the {extreme}"
     conditions = listed([condition_words(each) for each in objective.conditions], most=100)
-    return f"The score is {score}." + f" It counts only for an algorithm {conditions}." * bool(
-        conditions
-    )
+    proviso = f" It counts only for an algorithm {conditions}." if conditions else ""
+    return f"The score is {score}.{proviso}"
 
 
 def claim(task: SearchTask, confirmed: Measurement) -> str:
@@ -91,7 +99,8 @@ def headline(task: SearchTask, finding: Finding) -> str:
         return f"On fresh seeds, the finding misses the objective's conditions. {said}"
     value, low, _ = confirmed.interval
     if task.reference and (value < LEAST_FINDING or low <= 0):
-        return f"No network was found on which {name} is clearly behind {title_of(task.reference)}. {said}"
+        reference = title_of(task.reference)
+        return f"No network was found on which {name} is clearly behind {reference}. {said}"
     if is_share(task) and value < LEAST_FINDING:
         return f"No network was found on which {name} leaves even 1% of the capacity unused. {said}"
     return said
@@ -170,7 +179,8 @@ def _details(part: Part) -> str:
     mean = {name: number(value) for name, value in part.means.items()}
     if part.state is State.OTHER:
         return ". Packets were then on their way to the link, or being lost"
-    words = f". The window then averaged {mean['cwnd']} packets, where the path held {mean['bdp_packets']}"
+    words = f". The window then averaged {mean['cwnd']} packets"
+    words += f", where the path held {mean['bdp_packets']}"
     if part.state is State.PACING:
         words += f", and the pacing rate {mean['pacing_rate_mbps']} Mbit/s"
     if math.isnan(part.means["bw_mbps"]):
@@ -184,4 +194,5 @@ def _details(part: Part) -> str:
 
 def unused_sentences(parts: list[Part]) -> Iterator[str]:
     for part in (each for each in parts if each.share >= LEAST_PART):
-        yield f"{part.share:.0%} of the unused capacity went by {_STATES[part.state]}{_details(part)}."
+        state = _STATES[part.state]
+        yield f"{part.share:.0%} of the unused capacity went by {state}{_details(part)}."

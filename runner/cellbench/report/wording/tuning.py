@@ -8,8 +8,8 @@ from cellbench.analysis.conditions import Check
 from cellbench.analysis.paired import Evidence
 from cellbench.analysis.ranking import TIE_PCT, Ranking
 from cellbench.optimize.gain import FRONT, Gain, Standing
-from cellbench.optimize.tuning import CHANGED, Effect
-from cellbench.optimize.tuning_task import HARMED, TUNED
+from cellbench.optimize.tuning import Effect
+from cellbench.optimize.tuning_task import CHANGED, HARMED, TUNED
 from cellbench.report.wording.objective import full_noun
 from cellbench.report.wording.sentences import Difference, told_apart, with_digits
 from cellbench.report.words import counted, listed, title_of
@@ -34,14 +34,15 @@ def standing_sentences(standing: Standing, of_set: str) -> Iterator[str]:
     columns = [each for each in standing.objective.columns if standing.has(each)]
     if columns:
         differences = listed([_difference(standing, each).in_full() for each in columns])
-        yield f"{where} ({counted(standing.recordings, 'recording')}), against {base}, it has {differences}."
+        recordings = counted(standing.recordings, "recording")
+        yield f"{where} ({recordings}), against {base}, it has {differences}."
     if standing.gain is Gain.UNKNOWN:
         lacking = listed([each for each in standing.objective.columns if each not in columns])
         yield f"{where}, it or {base} has no {lacking}, or only lower bounds on it."
         return
-    for name, subject in ((TUNED, "The tuned variant"), (standing.base, base)):
+    for name, subject in ((TUNED, "the tuned variant"), (standing.base, base)):
         if missed := standing.missed_by(name):
-            yield f"{subject} there misses {listed([_miss(each, name) for each in missed])}."
+            yield f"{where}, {subject} misses {listed([_miss(each, name) for each in missed])}."
 
 
 def _doubt(test: Standing) -> str:
@@ -68,11 +69,17 @@ def headline(training: Standing, test: Standing) -> str:
         )
     if test.gain is Gain.NONE:
         stands = "behind" if test.lead_pct <= -TIE_PCT else "level with"
-        return f"The gain does not carry over: on the test set, the tuned variant's mean is {stands} that of {base}."
+        return (
+            f"The gain does not carry over: on the test set, the tuned variant's mean is {stands} "
+            f"that of {base}."
+        )
     if not test.is_clear:
         return f"It is not clear that the gain carries over: {_doubt(test)}."
     if test.gain is Gain.QUALIFIES:
-        return f"The gain carries over: on the test set, the tuned variant meets the objective's conditions, and {base} does not."
+        return (
+            "The gain carries over: on the test set, the tuned variant meets the objective's "
+            f"conditions, and {base} does not."
+        )
     is_halved = training.gain is Gain.AHEAD and test.lead_pct < training.lead_pct / 2
     part = "Less than half of the gain" if is_halved else "The gain"
     return f"{part} carries over: on the test set, the tuned variant is clearly ahead of {base}."
@@ -80,7 +87,8 @@ def headline(training: Standing, test: Standing) -> str:
 
 def standing_cautions(standing: Standing, of_set: str) -> Iterator[str]:
     if standing.synthetic:
-        yield f"The {of_set} set has {counted(standing.synthetic, 'SYNTHETIC trace')}, drawn from a model."
+        traces = counted(standing.synthetic, "SYNTHETIC trace")
+        yield f"The {of_set} set has {traces}, drawn from a model."
     by_count = defaultdict(list)
     for column in dict.fromkeys([*standing.objective.columns, *FRONT]):
         if (found := standing.evidence.get(column)) and found.repeats < standing.repeats:
