@@ -130,7 +130,7 @@ def shown(value: Value) -> str:
 
 def _range(text: str) -> Range | Choices:
     ends = [split_quantity(end) for end in text.split("..")]
-    if len(ends) != 2 or not ends[0] or not ends[1]:
+    if len(ends) != 2 or "..." in text or not ends[0] or not ends[1]:
         raise BadInput(f'"{text}" is not a range. Write it like "0..128" or "10ms..200ms".')
     (low, low_unit), (high, high_unit) = ends[0], ends[1]
     unit = low_unit if low else high_unit
