@@ -48,6 +48,7 @@ bench: setup
 	$(BIN)/python bench/speed.py
 	$(BIN)/python bench/growth.py
 	$(BIN)/python bench/steps.py
+	$(BIN)/python bench/search.py
 
 fuzz: setup
 	$(BIN)/python fuzz/readers.py 20000 fuzz/samples/* tests/fixtures/*.json \

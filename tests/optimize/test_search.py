@@ -59,6 +59,7 @@ def test_a_fault_in_a_band_of_rtts_is_found_and_shrunk_to_it(edited_copy, comman
     assert command(*check).returncode == 1
 
 
+@pytest.mark.slow
 def test_a_fault_that_needs_a_change_keeps_two_steps(here):
     step = """
         self.is_stuck |= seen.latest_rtt_ms < self.highest_ms - 100
@@ -78,6 +79,7 @@ def test_a_fault_that_needs_a_change_keeps_two_steps(here):
     assert sorted(trace.down.delay_ms.values) == sorted(delays_ms)
 
 
+@pytest.mark.slow
 def test_a_fault_that_lasts_is_preferred_to_a_worse_one_that_passes(here):
     step = """
         if seen.min_rtt_ms > 150 and seen.time_s < 6:
@@ -93,19 +95,21 @@ def test_a_fault_that_lasts_is_preferred_to_a_worse_one_that_passes(here):
     assert "It may be in part an effect of the start" in str(early)
 
 
+@pytest.mark.slow
 def test_a_key_that_does_not_matter_is_turned_off_and_one_that_does_is_kept(here):
     step = """
         self.has_lost |= seen.lost > 0
         return {"cwnd": 1 if self.has_lost else 100}
     """
-    (here / "s.toml").write_text('[search]\nloss = "0%..1%"\ngro = ["off", "2ms"]\nsteps = 1')
+    (here / "s.toml").write_text('[search]\nloss = "0%..1%"\ngro = [false, true]\nsteps = 1')
     file = script("timid", step, "has_lost = False\n")
     found = cellbench.search("s.toml", algorithm=file, budget=24, **QUICK | {"delay": "20ms"})
-    assert (found.network["loss"], found.network["gro"]) == ("1%", "off")
+    assert (found.network["loss"], found.network["gro"]) == ("1%", False)
     assert set(found.results.runs["loss_pct"]) == {1}
     assert found.trials["gro"].nunique() == 2
 
 
+@pytest.mark.slow
 def test_an_objective_is_the_score_and_its_conditions_are_expected(here):
     keys = QUICK | {"steps": 1, "delay": "10ms", "rate": "2Mbit/s..12Mbit/s", "buffer": "500p"}
     objective = "max queue_delay_mean_ms if throughput_mbps >= 5.9"
@@ -117,6 +121,7 @@ def test_an_objective_is_the_score_and_its_conditions_are_expected(here):
     assert not found.trials["meets_conditions"][found.trials["throughput_mbps"] < 5.9].any()
 
 
+@pytest.mark.slow
 def test_a_network_that_fails_a_run_is_reported_and_kept(here, command):
     file = script("fragile", 'assert seen.min_rtt_ms < 150\nreturn {"cwnd": 10}')
     found = cellbench.search(algorithm=file, steps=1, budget=24, **QUICK)
@@ -128,6 +133,7 @@ def test_a_network_that_fails_a_run_is_reported_and_kept(here, command):
     assert "AssertionError" in again.stdout + again.stderr
 
 
+@pytest.mark.slow
 def test_no_finding_is_called_none(here):
     keys = QUICK | {"steps": 1, "variant": {"twin": {"base": "cubic"}}}
     found = cellbench.search(algorithm="twin", reference="cubic", budget=8, **keys)

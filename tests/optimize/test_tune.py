@@ -52,6 +52,7 @@ def test_a_modules_best_window_is_recovered(here, command):
     assert list(again["run"]) == list(tuning.results.runs["run"])
 
 
+@pytest.mark.slow
 def test_numbers_fractions_and_choices_of_a_class_are_recovered(here):
     step = """
         miss = abs(self.count - 13) + 20 * abs(self.share - 0.7) + 5 * (self.kind != "right")
@@ -95,7 +96,7 @@ def test_the_test_set_is_run_only_with_the_choice_and_greed_is_shown(here, comma
     trained = {round(each["flows"][0]["capacity_mbps"]) for each in records}
     assert (len(tested), len(trained), len(tested | trained)) == (2, 4, 6)
 
-    harm = cellbench.load("out/harm").runs.query("flow == 0").groupby("algorithm")["harm_against"]
+    harm = cellbench.load("out/harm").runs.query("flow == 1").groupby("tested")["harm"]
     means = harm.mean()
     assert (
         f"loses {means['tuned']:.1%} beside the tuned variant, {means['fixed']:.1%} beside fixed"

@@ -1,6 +1,7 @@
 """The values that `tune` or `search` may try for one name: a range like "1%..30%", or choices."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -14,6 +15,8 @@ OFF = "off"
 LOG_RATIO = 100  # a range whose ends are this far apart is sampled on a logarithmic scale
 LEAST_VALUES = 100  # in a range, unless `finest` leaves fewer
 MOST_CHOICES = 1000
+_END = r"\d+(?:\.\d+)?[a-zA-Z%/]*"
+_MISWRITTEN = re.compile(rf"{_END} *(?:(?<!\de)-|\u2013|…|to) *{_END}")  # like 0-128, but not 1e-3
 
 
 def _power_of_ten_below(amount: Fraction | float) -> Fraction:
@@ -162,7 +165,9 @@ def span_of(entry: object) -> Span:
 
 def is_range(entry: object) -> bool:
     """Whether this is meant as a range, and not as a path or a trace's window."""
-    return isinstance(entry, str) and ".." in entry and not ("@" in entry or "../" in entry)
+    if not isinstance(entry, str) or "@" in entry or "../" in entry:
+        return False
+    return ".." in entry or bool(_MISWRITTEN.fullmatch(entry))
 
 
 def is_fixed(span: Span) -> bool:
