@@ -32,7 +32,7 @@ def standing(*arguments, **delays):
     [
         ([1.5, 1.3, 1.2, 1.15], {}, "The gain carries over: "),
         ([1.2, 1.1, 1.07, 1.05], {}, "Less than half of the gain carries over"),
-        ([1.6, 0.8, 1.4, 0.9], {}, "not clear .* the test set's interval includes no gain"),
+        ([1.6, 0.8, 1.4, 0.9], {}, "not clear .* it could be noise"),
         ([1.5], {}, "not clear .* a single sample"),
         ([1.5, 1.3, 1.2, 1.15], {"tuned_ms": [20, 170, 60, 130]}, "not clear .* allow it to miss"),
         ([1, 1, 1, 1.001], {}, "does not carry over.* level with that of BBRv2"),

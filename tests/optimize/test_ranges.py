@@ -40,6 +40,8 @@ def test_a_range_has_these_ends(text, ends):
         ("1..", "is not a range"),
         ("1..2..3", "is not a range"),
         ("0...3", "is not a range"),
+        ("5ms to 9ms", "is not a range"),
+        ("0…9", "is not a range"),
         ("1%..5ms", "differ in kind"),
         ("1..30%", "differ in kind"),
         (["1..3", 7], "no ranges"),
@@ -51,7 +53,7 @@ def test_a_range_that_is_unclear_is_refused(entry, words):
         span_of(entry)
 
 
-@pytest.mark.parametrize("entry", ["../up.trace", "a.down@10s..20s"])
+@pytest.mark.parametrize("entry", ["../up.trace", "a.down@10s..20s", "1e-3", "2019-12.up"])
 def test_a_path_or_a_window_is_no_range(entry):
     assert span_of(entry) == Choices((entry,))
 
@@ -114,5 +116,5 @@ def test_the_loop_learns_to_avoid_what_has_no_score():
 
 
 def test_the_loop_gives_up_early_if_nothing_has_a_score():
-    with pytest.raises(CellbenchError, match="None of the first 24 points has a score.*it broke"):
+    with pytest.raises(CellbenchError, match=r"None of the first 24 points has a score.*it broke"):
         trials_of(lambda x, kind: Score(error="it broke"), budget=10_000)

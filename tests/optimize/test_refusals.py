@@ -14,11 +14,11 @@ SEARCH = '[search]\nalgorithm = "bbr"\n'
         (TRACES, "give either base"),
         (TUNE, "Nothing is tuned"),
         (f'{TUNE}source = "a.c"', "give either base"),
-        (f'{TUNE}betta = "0..9"', "line 4: tune.betta: the module has no such parameter. Did you"),
-        (f'{TUNE}beta = "0..999"', "line 4: tune.beta: 999 is out of range"),
-        (f'{TUNE}beta = "0.1..0.5"', 'line 4: tune.beta: "0.1" is not understood'),
+        (f'{TUNE}betta = "0..9"', "line 4: tune.betta: the module has no parameter "betta". Did"),
+        (f'{TUNE}beta = "0..999"', "beta: 999 is out of range"),
+        (f'{TUNE}beta = "0.1..0.5"', 'or a share such as "10%"'),
         (f'{TUNE}beta = "9..1"', "Give the lower end first"),
-        (f'{TUNE}beta = "0-128"', 'line 4: tune.beta: "0-128" is not understood'),
+        (f'{TUNE}beta = "0-128"', 'line 4: tune.beta: "0-128" is not a range'),
         (f'{TUNE}beta = "0..9"\nrtt = "9ms"', "Move it above the first [table]"),
         (f'{TUNE}beta = "0..9"\nbudget = 0', "line 5: tune.budget"),
         (f'{TUNE}beta = "0..9"\ntest = "20Mbit/s"', "20Mbit/s is in `traces` too"),
@@ -71,7 +71,7 @@ def test_run_does_not_ignore_a_table_of_theirs(here, refusal):
 def test_a_folder_with_other_files_is_left_alone(here, refusal):
     (here / "out").mkdir()
     (here / "out/report.html").write_text("mine")
-    assert "not from a tuning or a search" in refusal(
+    assert "not from a tuning" in refusal(
         "search", "--algorithm", "bbr", "--out", "out"
     )
     assert (here / "out/report.html").read_text() == "mine"

@@ -50,5 +50,5 @@ def test_a_copy_under_another_name_is_not_unseen(windows, here):
     training = windows(1)
     (here / "copy.down").write_text((here / "1.down").read_text())
     refuse_shared(training, windows(2))
-    with pytest.raises(BadInput, match="copy.down is of the same recording as 1.down"):
+    with pytest.raises(BadInput, match=r"copy.down is of the same recording as 1.down"):
         refuse_shared(training, find_traces("copy.down", Lookup(here)))

@@ -146,7 +146,7 @@ def checks(task: SearchTask, finding: Finding) -> tuple[list[str], list[str]]:
         cautions.append(f"It may be in part an effect of the start: {when}, the score is {short}.")
     else:
         score = score_text(task, finding.later.score.value)
-        sentences.append(f"It outlasts the start: {when}, the score is {score}.")
+        sentences.append(f"It still holds {when}, with a score of {score}.")
     if finding.unshrunk.score.counts and not _keeps(finding.confirmed, finding.unshrunk):
         before = score_text(task, finding.unshrunk.score.value)
         cautions.append(

@@ -11,7 +11,7 @@ from cellbench.optimize.gain import FRONT, Gain, Standing
 from cellbench.optimize.tuning import Effect
 from cellbench.optimize.tuning_task import CHANGED, HARMED, TUNED
 from cellbench.report.wording.objective import full_noun
-from cellbench.report.wording.sentences import Difference, told_apart, with_digits
+from cellbench.report.wording.sentences import Difference, told_apart
 from cellbench.report.words import counted, listed, title_of
 
 HARM_TIE = 0.01  # of a flow's goodput
@@ -24,8 +24,9 @@ def _difference(standing: Standing, column: str) -> Difference:
 
 def _miss(check: Check, name: str) -> str:
     """As in "throughput_norm >= 0.9 (it has 0.85)"."""
-    limit = f", against {with_digits(check.limit, 4)}" * bool(check.condition.factor)
-    return f"{check.condition} (it has {told_apart(check.ranking.mean[name], check.limit)}{limit})"
+    mean = check.ranking.mean[name]
+    limit = f", against {told_apart(check.limit, mean)}" * bool(check.condition.factor)
+    return f"{check.condition} (it has {told_apart(mean, check.limit)}{limit})"
 
 
 def standing_sentences(standing: Standing, of_set: str) -> Iterator[str]:
@@ -51,7 +52,7 @@ def _doubt(test: Standing) -> str:
     if test.is_bounded:
         return "some of its means are only lower bounds"
     if not test.is_clearly_better:
-        return "the test set's interval includes no gain"
+        return "on the test set, it could be noise"
     return f"the intervals allow it to miss {test.in_doubt[0].condition}"
 
 
