@@ -9,10 +9,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from building import plan_of
+from building import GUEST, plan_of
 
+from cellbench.api.optimizing import read_for
 from cellbench.experiment.keys import FLOW_KEYS, KEYS
 from cellbench.gym import OBSERVED, Seen
+from cellbench.optimize.search_task import read_search
+from cellbench.optimize.tuning_task import read_tuning
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.saving import save
 
@@ -79,6 +82,8 @@ def test_each_command_works(page, here):
             line += (
                 " --dry-run" if re.search("papers/|run cdn", line) else " --duration 1s --repeats 1"
             )
+        elif words[1] in ("tune", "search"):
+            line += " --budget 8 --duration 2s"
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
         finished = subprocess.run(line, shell=True, env=environment, **options)
         assert finished.returncode == 0, f"{line}\n{finished.stdout}{finished.stderr}"
@@ -91,7 +96,12 @@ def test_each_command_works(page, here):
 def test_each_experiment_can_be_planned(text, here):
     lay_out_python_files(here)
     (here / "e.toml").write_text(text)
-    assert plan_of(here / "e.toml").runs
+    if "[tune]" in text:
+        assert read_tuning(read_for("tune", "e.toml", {}), GUEST).parameters.spans
+    elif "[search]" in text:
+        assert read_search(read_for("search", "e.toml", {}), GUEST)[1].runs
+    else:
+        assert plan_of(here / "e.toml").runs
 
 
 @pytest.mark.parametrize("name", python_files(ROOT / "docs/learning.md"))

@@ -22,8 +22,8 @@ def shown(outputs, kind):
     return [output.data[kind] for output in outputs if kind in output.get("data", {})]
 
 
-def test_there_are_six_and_none_holds_output():
-    assert len(NOTEBOOKS) == 6
+def test_there_are_seven_and_none_holds_output():
+    assert len(NOTEBOOKS) == 7
     for path in NOTEBOOKS:
         cells = nbformat.read(path, 4).cells
         assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells), path
@@ -38,7 +38,8 @@ def test_with_no_results_a_notebook_makes_its_own(path, here):
     assert shown(outputs, "image/png")
     assert shown(outputs, "application/vnd.jupyter.widget-view+json"), "no progress bar"
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
-    made = [cellbench.load(index.parent) for index in here.glob("results/notebooks/*/results.json")]
+    indexes = here.glob("results/notebooks/**/results.json")
+    made = [cellbench.load(index.parent) for index in indexes]
     assert made
     assert all(results.failures.empty for results in made)
     if path.stem == "6-learn-a-policy":

@@ -14,7 +14,7 @@ SEARCH = '[search]\nalgorithm = "bbr"\n'
         (TRACES, "give either base"),
         (TUNE, "Nothing is tuned"),
         (f'{TUNE}source = "a.c"', "give either base"),
-        (f'{TUNE}betta = "0..9"', "line 4: tune.betta: the module has no parameter "betta". Did"),
+        (f'{TUNE}betta = "0..9"', 'line 4: tune.betta: the module has no parameter "betta". Did'),
         (f'{TUNE}beta = "0..999"', "beta: 999 is out of range"),
         (f'{TUNE}beta = "0.1..0.5"', 'or a share such as "10%"'),
         (f'{TUNE}beta = "9..1"', "Give the lower end first"),
@@ -71,7 +71,5 @@ def test_run_does_not_ignore_a_table_of_theirs(here, refusal):
 def test_a_folder_with_other_files_is_left_alone(here, refusal):
     (here / "out").mkdir()
     (here / "out/report.html").write_text("mine")
-    assert "not from a tuning" in refusal(
-        "search", "--algorithm", "bbr", "--out", "out"
-    )
+    assert "not from a tuning" in refusal("search", "--algorithm", "bbr", "--out", "out")
     assert (here / "out/report.html").read_text() == "mine"

@@ -41,15 +41,13 @@ def _network_section(task: SearchTask, finding: Finding) -> Section:
         edges = [edge for edge in finding.edges if edge.knob == knob]
         limits = words.limits_of(task, network, knob, edges) if edges else ["fixed", ""]
         rows.append([words.knob_words(knob, network), shown(network.value(knob)), *limits])
-    table = text_table(
-        ["Of the network", "Value", "The finding holds for", "It is gone at"], rows, 4
-    )
+    table = text_table(["Of the network", "Value", "Half the score or more", "Less at"], rows, 4)
     sentences = [
         f"It has {counted(len(network.steps), 'step')}, of the search's {task.space.step_count}. "
         f"The delay is each way. {WORST}.json is its trace, and {WORST}.toml an experiment that "
         "expects the finding.",
-        "Each number was moved by itself towards the bounds, on two seeds. The finding is gone "
-        "where it keeps under half of its score. Not every value between was tried.",
+        "Each number was moved by itself towards the bounds, on two seeds, to see which the "
+        "finding needs. Not every value between was tried.",
     ]
     return Section("The network", sentences, table)
 
@@ -125,7 +123,7 @@ def _search_section(task: SearchTask, trials: list[Trial], results: Results) -> 
         *filter(None, [task.space.origin]),
         "A search shows that such a network exists. It does not show that none is worse, or that "
         "a real network behaves so.",
-        *results.assumptions,
+        " ".join(["On the worst network:", *results.assumptions]),
         *results.index["notes"],
     ]
     return Section("The search", sentences, figure=PROGRESS_FIGURE, is_detail=True)

@@ -136,7 +136,7 @@ def _basis_section(
         "The test set was run after the choice. If you tune again because of what it shows, it is "
         "no longer unseen.",
         f"Varied: {'; '.join(f'{name} {span}' for name, span in task.parameters.spans.items())}.",
-        *results.assumptions,
+        " ".join(["On the test set:", *results.assumptions]),
         *notes,
     ]
     return Section("What this rests on", sentences, is_detail=True)

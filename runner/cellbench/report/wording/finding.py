@@ -162,7 +162,7 @@ def knob_words(knob: Knob, network: Network) -> str:
 
 
 def limits_of(task: SearchTask, network: Network, knob: Knob, edges: list[Edge]) -> list[str]:
-    """Where the finding holds as one knob moves, where it is gone, and where it has no score."""
+    """Where half of the score is kept as one knob moves, and where it is not or is unknown."""
     span, held = task.space.span(knob), [network.value(knob), *(edge.holds_at for edge in edges)]
     if isinstance(span, Range):
         holds = " to ".join(
