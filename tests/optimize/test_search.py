@@ -142,6 +142,16 @@ def test_no_finding_is_called_none(here):
     assert math.isnan(found.low)
 
 
+@pytest.mark.slow
+def test_a_transfer_is_timed_from_the_start_and_one_that_is_cut_off_is_not_hidden(here):
+    keys = QUICK | {"rate": "1Mbit/s..20Mbit/s", "delay": "10ms", "steps": 1, "size": "1MB"}
+    objective = "max completion_mean_s"
+    found = cellbench.search(algorithm="cubic", objective=objective, budget=32, **keys)
+    assert 2.7 < found.score < 4  # 1 MB takes 2.8 s at 3 Mbit/s, and the run ends at 4
+    assert "so a worse one may have been passed over" in str(found)
+    assert "later in a longer run" not in str(found)
+
+
 def test_conditions_that_no_network_meets_end_the_search(here):
     objective = "max queue_delay_mean_ms if throughput_mbps >= 50"
     with pytest.raises(CellbenchError, match="No network met the objective's conditions"):

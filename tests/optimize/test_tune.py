@@ -96,7 +96,9 @@ def test_the_test_set_is_run_only_with_the_choice_and_greed_is_shown(here, comma
     trained = {round(each["flows"][0]["capacity_mbps"]) for each in records}
     assert (len(tested), len(trained), len(tested | trained)) == (2, 4, 6)
 
-    harm = cellbench.load("out/harm").runs.query("flow == 1").groupby("tested")["harm"]
+    harm = (
+        cellbench.load("out/harm").shares.query("flow_name == 'against'").groupby("tested")["harm"]
+    )
     means = harm.mean()
     assert (
         f"loses {means['tuned']:.1%} beside the tuned variant, {means['fixed']:.1%} beside fixed"

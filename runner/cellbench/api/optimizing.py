@@ -31,7 +31,7 @@ class Where:
     def runner(self, experiment: Experiment, guest: Guest, store: Store) -> Iterator[Runner]:
         store.own_folders = own_folders(experiment)
         with workers(guest, store, self.jobs, self.scheduler) as do_runs:
-            yield Runner(guest, store, do_runs)
+            yield Runner(guest, store, do_runs, self.jobs)
 
     def run(self, experiment: Experiment, folder: Path) -> Results:
         """Makes an ordinary result folder, without saved figures."""

@@ -68,9 +68,9 @@ class Network:
         ends_ms = list(accumulate(parse_ms(step.length) for step in self.steps))
         rate_bps = Steps.of(ends_ms, [parse_bps(step.rate) for step in self.steps])
         delay_ms = Steps.of(ends_ms, [parse_ms(step.delay) for step in self.steps])
-        down, up = Channel(rate_bps, delay_ms), Channel(delay_ms=delay_ms)
+        channel = Channel(rate_bps, delay_ms)  # the uplink's rate limits only uploads
         note = "A search made this trace up. It is no recording."
-        return Trace("", down, up, group="search", resolution="exact", notes=(note,))
+        return Trace("", channel, channel, group="search", resolution="exact", notes=(note,))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from cellbench.analysis.columns import swept_columns
 from cellbench.analysis.measured import Measured
@@ -13,6 +14,7 @@ from cellbench.experiment.read import Experiment
 from cellbench.guest.interface import Guest
 from cellbench.results.store import Store
 from cellbench.scheduling.index import entry_of
+from cellbench.scheduling.local import run_here
 from cellbench.scheduling.perform import DoRuns, costs_of, distinct_runs, missing_runs
 from cellbench.scheduling.planning import checked_plan
 from cellbench.support.errors import BadInput
@@ -40,9 +42,13 @@ class Batch:
 
 
 class Runner:
-    def __init__(self, guest: Guest, store: Store, do_runs: DoRuns) -> None:
-        self._guest, self._store, self._do_runs = guest, store, do_runs
+    def __init__(self, guest: Guest, store: Store, do_runs: DoRuns, jobs: int | None) -> None:
+        self._guest, self._store, self._do_runs, self._jobs = guest, store, do_runs, jobs
         self._tried: set[str] = set()  # a run that failed is tried once for each command
+
+    def on_this_machine(self) -> "Runner":
+        do_runs = partial(run_here, self._guest, self._store, self._jobs)
+        return Runner(self._guest, self._store, do_runs, self._jobs)
 
     def _plan(self, experiment: Experiment, case: str) -> Plan:
         plan = checked_plan(experiment, self._guest)

@@ -41,7 +41,8 @@ class SearchTask:
     keys: Settings  # those of SEARCH_KEYS
     space: Space
     controls: tuple[str, ...]  # the experiment's own `algorithms`, to be run on the finding
-    must_last: bool  # whether an effect of the start is no finding
+    is_bulk: bool = True  # for a transfer or a video, the start is part of what is measured
+    must_last: bool = False  # whether an effect of the start is no finding
     objective: Objective = MOST_UNUSED
     labels: tuple[str, ...] = ()  # of the algorithm and any reference
 
@@ -95,19 +96,15 @@ def _refuse_unused(experiment: Experiment) -> None:
         raise BadInput(f"{experiment.place_of('expect')}: {NOT_FOR_A_SEARCH['repeats']}")
 
 
-def _with_length(experiment: Experiment) -> Experiment:
-    """The experiment with a search's own defaults, which leave slow start out."""
-    if settings_of(experiment)["duration"].is_default:
-        experiment = with_keys(experiment, duration=DURATION)
-    settings = settings_of(experiment)
-    if not settings["warm_up"].is_default:
-        return experiment
-    return with_keys(experiment, warm_up=format_ms(int(settings["duration"].value * WARM_UP_SHARE)))
+def _without_start(task: SearchTask) -> SearchTask:
+    """The task with a warm-up that leaves slow start out, and a finding that must last."""
+    warm_up = format_ms(int(task.setting("duration") * WARM_UP_SHARE))
+    return replace(task, experiment=with_keys(task.experiment, warm_up=warm_up), must_last=True)
 
 
 def _objective(task: SearchTask, plan: Plan) -> Objective:
     if not (given := settings_of(task.experiment).get("objective")):
-        if any(planned.run.flows[0].load for planned in plan.runs):
+        if not task.is_bulk:
             raise BadInput(
                 "This traffic leaves capacity unused by design. Say what to look for, like "
                 'objective = "max completion_mean_s".'
@@ -148,10 +145,11 @@ def read_search(experiment: Experiment, guest: Guest) -> tuple[SearchTask, Plan]
         raise BadInput("Name the algorithm to break, like --algorithm bbr.")
     experiment, space = read_space(experiment, keys)
     settings = settings_of(experiment)
-    controls, must_last = settings["algorithms"].values, settings["warm_up"].is_default
+    if settings["duration"].is_default:
+        experiment = with_keys(experiment, duration=DURATION)
     tested = [keys[name] for name in ("algorithm", "reference") if name in keys]
-    experiment = with_algorithms(_with_length(experiment), *tested)
-    task = SearchTask(experiment, keys, space, controls, must_last)
+    controls = settings["algorithms"].values
+    task = SearchTask(with_algorithms(experiment, *tested), keys, space, controls)
     plan, of_controls = _check_bounds(task, guest)
     labels = tuple(dict.fromkeys(each.run.flows[0].label for each in plan.runs if not each.is_solo))
     if len(labels) != len(tested):
@@ -159,7 +157,10 @@ def read_search(experiment: Experiment, guest: Guest) -> tuple[SearchTask, Plan]
             f"{tested[-1].place}: this makes {' and '.join(labels)}. Give one algorithm, whose "
             "parameters are not swept, and another as any reference."
         )
-    task = replace(task, labels=labels)
+    task = replace(task, labels=labels, is_bulk=not plan.runs[0].run.flows[0].load)
+    if task.is_bulk and settings["warm_up"].is_default:
+        task = _without_start(task)
+        plan, of_controls = _check_bounds(task, guest)
     task = replace(task, objective=_objective(task, plan))
     plan.runs += of_controls.runs
     return task, plan

@@ -1,7 +1,7 @@
 """Searches for the worst network, and then confirms, shrinks and checks it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cellbench.analysis.intervals import Interval
@@ -54,7 +54,7 @@ class Finding:
     network: Network
     confirmed: Measurement
     unshrunk: Measurement
-    later: Measurement  # in a later part of a longer run
+    later: Measurement | None  # of a bulk flow, in a later part of a longer run
     other_engine: str
     on_other_engine: Measurement
     controls: dict[str, dict[str, float]]  # by algorithm and column
@@ -125,7 +125,9 @@ def _on_engine(engine: str, network: Network, scores: NetworkScores, seeds: rang
         ENGINES[engine].set_up()
     except SetupError as error:
         return Measurement(Score(error=str(error)))
-    return _measured(network, scores, seeds, engine=engine)
+    # A cluster's workers need not have this engine.
+    here = replace(scores, runner=scores.runner.on_this_machine())
+    return _measured(network, here, seeds, engine=engine)
 
 
 def _controls(network: Network, scores: NetworkScores, seeds: range) -> dict[str, dict[str, float]]:
@@ -157,7 +159,7 @@ def confirm(trials: Sequence[Trial], scores: NetworkScores) -> Finding:
         network=network,
         confirmed=confirmed,
         unshrunk=_measured(unshrunk, scores, seeds.fresh),
-        later=_measured(network, scores, seeds.fresh[:4], **task.later),
+        later=_measured(network, scores, seeds.fresh[:4], **task.later) if task.is_bulk else None,
         other_engine=other,
         on_other_engine=_on_engine(other, network, scores, seeds.fresh[:4]),
         controls=_controls(network, scores, seeds.fresh),

@@ -81,7 +81,7 @@ def _checks_section(task: SearchTask, finding: Finding) -> Section:
         [f"Trial {trial.number}, in the search", words.score_text(task, trial.score.value), "1"],
         row("The same, on fresh seeds", finding.unshrunk),
         row("Shrunk, on fresh seeds: the finding", finding.confirmed),
-        row("Shrunk, later in a longer run", finding.later),
+        *([row("Shrunk, later in a longer run", finding.later)] if finding.later else []),
         row(f"Shrunk, on the {finding.other_engine} engine", finding.on_other_engine),
     ]
     sentences = [
@@ -118,7 +118,7 @@ def _search_section(task: SearchTask, trials: list[Trial], results: Results) -> 
     duration, warm_up = (format_ms(task.setting(name)) for name in ("duration", "warm_up"))
     sentences = [
         f"The search tried {counted(len(trials), 'network')}, and {TRIALS_CSV} has them all. Each "
-        f"ran for {duration}, of which the first {warm_up} do not count.",
+        f"ran for {duration}, with a warm-up of {warm_up} that does not count.",
         f"The bounds: {task.space}.",
         *filter(None, [task.space.origin]),
         "A search shows that such a network exists. It does not show that none is worse, or that "
@@ -139,7 +139,8 @@ def _cautions(
         )
     if lacking := [each for each in trials if each.score.error and not each.score.has_failed_run]:
         yield (
-            f"Without a score, and so passed over: {len(lacking)} of the {len(trials)} networks. "
+            f"There is no score for {len(lacking)} of the {len(trials)} networks, so a worse one "
+            "may have been passed over. "
             f"The first: {lacking[0].score.error.rstrip('.')}."
         )
     given = {k: v.written[0] for k, v in settings_of(task.experiment).items() if not v.is_default}

@@ -14,7 +14,7 @@ from cellbench.optimize.unused_capacity import Part, State
 from cellbench.report.summary import with_interval, within
 from cellbench.report.wording.objective import condition_words, full_noun
 from cellbench.report.wording.sentences import adjectives_of, unit_of
-from cellbench.report.words import listed, number, title_of
+from cellbench.report.words import OF_FLOWS, listed, number, title_of
 from cellbench.support.units import format_ms
 
 LEAST_FINDING = 0.01  # a smaller share is a tie
@@ -47,17 +47,25 @@ def with_its_interval(task: SearchTask, interval: Interval, words: str = "") -> 
     return with_interval(interval, partial(score_text, task), words)
 
 
+def _metric_of(column: str, name: str) -> str:
+    """As in "throughput of BBR". Harm and shares are of a flow that has a name of its own."""
+    kind, _, flow = column.removesuffix("_lifetime").partition("_")
+    if kind not in OF_FLOWS:
+        return f"{full_noun(column)} of {name}"
+    return full_noun(column).replace(f" {flow}", f' the flow "{flow}"', 1) + f" in a run of {name}"
+
+
 def score_words(task: SearchTask) -> str:
     objective, name, other = task.objective, title_of(task.algorithm), title_of(task.reference)
     if objective.column == UNUSED:
         return f"The score is the share of the capacity that {name} leaves unused."
-    noun = full_noun(objective.column)
     if task.reference:
         first, second = (other, name) if objective.lowest else (name, other)
-        score = f"(the {noun} of {first} − that of {second}) ÷ the larger of the two"
+        gap = f"the {_metric_of(objective.column, first)} − that of {second}"
+        score = f"({gap}) ÷ the larger of the two"
     else:
         extreme = adjectives_of(objective.column)[2 + objective.lowest]
-        score = f"the {noun} of {name}, and the search looked for the {extreme}"
+        score = f"the {_metric_of(objective.column, name)}. The search looked for the {extreme}"
     conditions = listed([condition_words(each) for each in objective.conditions], most=100)
     proviso = f" It counts only for an algorithm {conditions}." if conditions else ""
     return f"The score is {score}.{proviso}"
@@ -68,11 +76,12 @@ def claim(task: SearchTask, confirmed: Measurement) -> str:
     name, column, value = title_of(task.algorithm), task.objective.column, confirmed.score.value
     if column == UNUSED:
         return f"{name} leaves {score_text(task, value)} of the capacity unused"
-    own, noun = number(confirmed.score.metrics[column]) + unit_of(column), full_noun(column)
+    own = number(confirmed.score.metrics[column]) + unit_of(column)
+    said = f"The {_metric_of(column, name)} is {own}"
     if not task.reference:
-        return f"The {noun} of {name} is {own}"
+        return said
     theirs = number(confirmed.score.metrics[f"reference_{column}"]) + unit_of(column)
-    return f"The {noun} of {name} is {own}, against {theirs} for {title_of(task.reference)},"
+    return f"{said}, against {theirs} for {title_of(task.reference)},"
 
 
 def network_words(network: Network) -> str:
@@ -140,11 +149,11 @@ def checks(task: SearchTask, finding: Finding) -> tuple[list[str], list[str]]:
             f"It holds on {engine}, with a score of {score_text(task, other.score.value)}."
         )
     when = f"{format_ms(LATER_BY * task.setting('duration'))} later in a longer run"
-    if finding.later.score.error:
+    if finding.later and finding.later.score.error:
         cautions.append(f"It could not be measured {when}: {finding.later.score.error}.")
-    elif short := _falls_short(task, finding, finding.later):
+    elif finding.later and (short := _falls_short(task, finding, finding.later)):
         cautions.append(f"It may be in part an effect of the start: {when}, the score is {short}.")
-    else:
+    elif finding.later:
         score = score_text(task, finding.later.score.value)
         sentences.append(f"It still holds {when}, with a score of {score}.")
     if finding.unshrunk.score.counts and not _keeps(finding.confirmed, finding.unshrunk):
