@@ -62,7 +62,7 @@ TUNE_KEYS = by_name(
 SEARCH_KEYS = by_name(
     Key("algorithm", Role.COMMAND, text, None, "The algorithm, variant or file to break."),
     Key("reference", Role.COMMAND, text, None, "Look for where it is furthest behind this one."),
-    *_of_loop("networks", 400, 8),
+    *_of_loop("networks", 320, 8),
     Key("steps", Role.COMMAND, whole_number(1, MAX_STEPS), 5, "How many steps a network has."),
     Key("rate", Role.COMMAND, span_of, "1Mbit/s..100Mbit/s", "The range of a step's rate."),
     Key("delay", Role.COMMAND, span_of, "5ms..100ms", "The range of its delay, each way."),

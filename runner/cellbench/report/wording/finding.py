@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import groupby
 
 from cellbench.analysis.intervals import Interval
 from cellbench.declarations.ranges import Range, shown
@@ -15,10 +16,11 @@ from cellbench.report.summary import with_interval, within
 from cellbench.report.wording.objective import condition_words, full_noun
 from cellbench.report.wording.sentences import adjectives_of, unit_of
 from cellbench.report.words import OF_FLOWS, listed, number, title_of
-from cellbench.support.units import format_ms
+from cellbench.support.units import format_ms, parse_ms
 
 LEAST_FINDING = 0.01  # a smaller share is a tie
 LEAST_PART = 0.1  # of the unused capacity, that gets a sentence
+MOST_STEPS_NAMED = 3
 _STATES = {
     State.TIMEOUT: "while TCP recovered from a timeout",
     State.PROBE_RTT: "in PROBE_RTT",
@@ -85,16 +87,17 @@ def claim(task: SearchTask, confirmed: Measurement) -> str:
 
 
 def network_words(network: Network) -> str:
-    steps = [f"{step.rate} and {step.delay} each way" for step in network.steps]
-    if len(steps) == 1:
-        words = f"a constant {steps[0]}"
-    elif len(steps) == 2:
-        timed = (
-            f"{step.length} of {each}" for step, each in zip(network.steps, steps, strict=True)
-        )
-        words = f"a loop of {', then '.join(timed)}"
+    # A stretch that is longer than a step may be is made of equal steps.
+    stretches = [
+        (path, f"{sum(parse_ms(step.length) for step in steps) / 1000:.12g}s")
+        for path, steps in groupby(network.steps, lambda s: f"{s.rate} and {s.delay} each way")
+    ]
+    if len(stretches) == 1:
+        words = f"a constant {stretches[0][0]}"
+    elif len(stretches) <= MOST_STEPS_NAMED:
+        words = "a loop of " + ", then ".join(f"{length} of {path}" for path, length in stretches)
     else:
-        words = f"a loop of {len(steps)} steps"
+        words = f"a loop of {len(network.steps)} steps"
     keys = listed([f"{name} = {shown(value)}" for name, value in network.keys], most=100)
     return words + f", with {keys}" * bool(keys)
 
