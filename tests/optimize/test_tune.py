@@ -87,7 +87,7 @@ def test_the_test_set_is_run_only_with_the_choice_and_greed_is_shown(here, comma
     """)
     finished = command("tune", "t.toml", "--budget", "12", "--out", "out", "--json")
     assert finished.returncode == 0, finished.stderr
-    assert "Best so far: throughput_mbps" in finished.stderr
+    assert "s left. Best so far: 1" in finished.stderr
     said = json.loads(finished.stdout)
     assert said["cautions"][0].startswith("The tuned variant is greedier than fixed")
 

@@ -88,9 +88,9 @@ def _choose(tuner: Tuner, folder: Path) -> Choice:
     def on_batch(trials: list[Trial]) -> str:
         write_csv(trials_table(trials), folder / TRIALS_CSV)
         best = best_first(trials)[0].score
-        missing = ", missing a condition" * bool(best.miss)
-        return f"Best so far: {tuner.objective.column} {number(best.value)}{missing}"
+        return f"Best so far: {number(best.value)}" + " (misses a condition)" * bool(best.miss)
 
+    log.info(f"The objective: {tuner.objective}")
     return tuner.choose(on_batch)
 
 
