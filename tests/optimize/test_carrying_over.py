@@ -46,7 +46,7 @@ def test_a_gain_on_the_training_set_is_judged_by_the_test_set(factors, delays, w
     test = standing(factors, **delays)
     said = headline(standing([1.3] * 4), test)
     assert re.search(words, said), said
-    assert test.is_clear == ("carries over: on" in said)
+    assert test.is_clear == said.startswith(("The gain carries", "Less than half"))
 
 
 def test_luck_on_the_test_set_is_not_called_a_gain():
