@@ -83,7 +83,7 @@ def test_each_command_works(page, here):
                 " --dry-run" if re.search("papers/|run cdn", line) else " --duration 1s --repeats 1"
             )
         elif words[1] in ("tune", "search"):
-            line += " --budget 8 --duration 2s"
+            line += " --budget 8 --duration 2s --stand-ins"
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
         finished = subprocess.run(line, shell=True, env=environment, **options)
         assert finished.returncode == 0, f"{line}\n{finished.stdout}{finished.stderr}"

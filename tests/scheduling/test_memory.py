@@ -106,12 +106,15 @@ def test_a_run_is_stored_before_its_recordings_are_written(run, here, monkeypatc
 @pytest.mark.parametrize(("limit", "use"), [("RLIMIT_AS", "VmSize:"), ("RLIMIT_DATA", "VmData:")])
 @pytest.mark.guest
 def test_a_memory_limit_gives_no_traceback(here, limit, use):
-    """The limit is set once OpenBLAS is loaded, which would retry for ever."""
+    """The limit is set once OpenBLAS is loaded, which would retry for ever.
+
+    It strikes well before Arrow's allocator starts, which would crash.
+    """
     script = f"""
 import resource, scipy.special
 from cellbench.cli.main import main
 words = open("/proc/self/status").read().split()
-most_bytes = int(words[words.index("{use}") + 1]) * 1024 + 15_000_000
+most_bytes = int(words[words.index("{use}") + 1]) * 1024 + 10_000_000
 resource.setrlimit(resource.{limit}, (most_bytes, most_bytes))
 main()
 """
