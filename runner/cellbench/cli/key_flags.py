@@ -7,6 +7,7 @@ from typing import TypeVar
 import typer
 
 from cellbench.cli.options import flag, split_list
+from cellbench.cli.sysctl_flag import sysctl_table
 from cellbench.declarations.key import Key
 from cellbench.experiment.keys import KEYS
 from cellbench.support.units import TRUTHS
@@ -53,13 +54,14 @@ def with_key_flags(keys: Iterable[Key]) -> Callable[[Command], Command]:
     return add_flags
 
 
-def values_of(flags: Mapping[str, list[str] | None]) -> dict[str, object]:
-    """The list of values of each key whose flag was given."""
-    return {
+def values_of(flags: Mapping[str, list[str] | None], sysctl: list[str] | None) -> dict[str, object]:
+    """The list of values of each key whose flag was given, and the table of any --sysctl."""
+    values: dict[str, object] = {
         name: [item for text in given for item in split_list(text)]
         for name, given in flags.items()
         if given
     }
+    return values | ({"sysctl": sysctl_table(sysctl)} if sysctl else {})
 
 
 def with_switch_values(arguments: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """cellbench tune and search."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +10,7 @@ import typer
 
 from cellbench.cli.key_flags import values_of, with_key_flags
 from cellbench.cli.options import AsJson, Jobs, Out, Quiet, Scheduler, Verbose, flag, print_json
-from cellbench.cli.sysctl_flag import Sysctls, sysctl_table
+from cellbench.cli.sysctl_flag import Sysctls
 from cellbench.experiment.command_keys import NOT_FOR_A_SEARCH, SEARCH_KEYS, TUNE_KEYS
 from cellbench.experiment.keys import KEYS
 from cellbench.experiment.read import SEARCH, TUNE
@@ -18,12 +18,6 @@ from cellbench.support.messages import log
 
 if TYPE_CHECKING:
     from cellbench.api.optimizing import Outcome
-
-Flags = Mapping[str, list[str] | None]
-
-
-def _keys(flags: Flags, sysctl: list[str] | None) -> dict[str, object]:
-    return values_of(flags) | ({"sysctl": sysctl_table(sysctl)} if sysctl else {})
 
 
 @contextmanager
@@ -67,7 +61,7 @@ def tune(
     from cellbench.api.optimizing import Where, read_for
     from cellbench.api.tuning import tune_experiment
 
-    experiment = read_for(TUNE, file, _keys(flags, sysctl), flag)
+    experiment = read_for(TUNE, file, values_of(flags, sysctl), flag)
     with _resumable():
         tuning = tune_experiment(experiment, Where(out, jobs, scheduler))
     own = {"parameters": tuning.parameters, "carries_over": tuning.carries_over}
@@ -97,7 +91,7 @@ def search(
     from cellbench.api.optimizing import Where, read_for
     from cellbench.api.searching import search_experiment
 
-    experiment = read_for(SEARCH, file, _keys(flags, sysctl), flag)
+    experiment = read_for(SEARCH, file, values_of(flags, sysctl), flag)
     with _resumable():
         found = search_experiment(experiment, Where(out, jobs, scheduler))
     numbers = {"score": found.score, "low": found.low, "high": found.high}

@@ -9,7 +9,7 @@ import typer
 
 from cellbench.cli.key_flags import values_of, with_key_flags
 from cellbench.cli.options import AsJson, Jobs, Out, Quiet, Scheduler, Verbose, flag, print_json
-from cellbench.cli.sysctl_flag import Sysctls, sysctl_table
+from cellbench.cli.sysctl_flag import Sysctls
 from cellbench.experiment.keys import KEYS
 from cellbench.support.errors import BadInput
 from cellbench.support.messages import log
@@ -141,8 +141,7 @@ def run(
     """
     from cellbench.experiment.read import read_experiment
 
-    overrides = values_of(flags)
-    overrides |= {"sysctl": sysctl_table(sysctl)} if sysctl else {}
+    overrides = values_of(flags, sysctl)
     cases = [name for text in case or () for name in text.split(",")]
     experiment = read_experiment(file, overrides, cases, flag, quick)
     _refuse_idle_check(check, len(experiment.expectations))
