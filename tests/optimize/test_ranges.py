@@ -45,7 +45,8 @@ def test_a_range_has_these_ends(text, ends):
         ("1%..5ms", "differ in kind"),
         ("1..30%", "differ in kind"),
         (["1..3", 7], "no ranges"),
-        ([], "1 to 1000 choices"),
+        ([], "1 to 100 choices"),
+        (list(range(101)), "1 to 100 choices"),
     ],
 )
 def test_a_range_that_is_unclear_is_refused(entry, words):

@@ -60,6 +60,15 @@ def test_a_fault_in_a_band_of_rtts_is_found_and_shrunk_to_it(edited_copy, comman
 
 
 @pytest.mark.slow
+def test_the_last_of_many_choices_is_seen_to_end_a_finding(here):
+    file = script("slow", 'return {"cwnd": 400 if seen.min_rtt_ms > 40 else 1}')
+    delays = [f"{each}ms" for each in (*range(10, 19), 30)]
+    keys = QUICK | {"rate": "10Mbit/s", "delay": delays, "buffer": "500p", "length": "1s"}
+    found = cellbench.search(algorithm=file, steps=1, budget=8, **keys)
+    assert limits_of(found)["delay"][1] == "30ms"
+
+
+@pytest.mark.slow
 def test_a_fault_that_needs_a_change_keeps_two_steps(here):
     step = """
         self.is_stuck |= seen.latest_rtt_ms < self.highest_ms - 100

@@ -1,6 +1,7 @@
 """Tunings in real guests, of algorithms whose best parameters follow from arithmetic."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -112,6 +113,15 @@ def test_a_base_that_cannot_be_beaten_is_said_to_be(here):
     tuning = cellbench.tune(traces="12Mbit/s", objective="max goodput_mbps", tune=table, **QUICK)
     assert str(tuning).startswith("Tuning found nothing better than fixed, even on the training")
     assert not tuning.carries_over
+
+
+def test_the_last_of_many_choices_is_seen_to_matter(here):
+    source = script("w", 'return {"cwnd": 5 if self.kind == 11 else 20}', "kind = 0\n")
+    table = {"source": source, "test": "13Mbit/s", "kind": list(range(12)), "budget": 4}
+    cellbench.tune(traces="12Mbit/s", objective="max goodput_mbps", tune=table, **QUICK)
+    text = Path("out/answer.txt").read_text()
+    assert re.search(r"\| +11 +\| +−7\d%", text)  # a quarter of the window
+    assert "by under 1%: kind" not in text
 
 
 def test_a_candidate_that_fails_is_never_chosen(here):

@@ -14,7 +14,7 @@ Value = Any  # as it would be written in an experiment
 OFF = "off"
 LOG_RATIO = 100  # a range whose ends are this far apart is sampled on a logarithmic scale
 LEAST_VALUES = 100  # in a range, unless `finest` leaves fewer
-MOST_CHOICES = 1000
+MOST_CHOICES = 100  # each is run once more, to see whether it matters
 _END = r"\d+(?:\.\d+)?[a-zA-Z%/]*"
 _MISWRITTEN = re.compile(rf"{_END} *(?:(?<!\de)-|\u2013|…|to) *{_END}")  # like 0-128, but not 1e-3
 
@@ -155,7 +155,7 @@ def span_of(entry: object) -> Span:
         return _range(str(entry))
     values = list(entry) if isinstance(entry, list | tuple) else [entry]
     if not 0 < len(values) <= MOST_CHOICES:
-        raise BadInput(f"give 1 to {MOST_CHOICES} choices.")
+        raise BadInput(f"give 1 to {MOST_CHOICES} choices, or a range.")
     if len(values) == 1 and is_range(values[0]):
         return _range(str(values[0]))
     if any(map(is_range, values)):

@@ -9,7 +9,6 @@ from cellbench.optimize.networks import Knob, Network
 
 KEPT_SHARE = 0.5  # with less of its score, a finding is gone
 BISECTIONS = 4
-MOST_CHOICES = 8
 
 
 @dataclass
@@ -29,7 +28,7 @@ def edges_of(network: Network, scores: NetworkScores, seeds: Sequence[int]) -> l
     edges = [
         Edge(knob, network.value(knob), end)
         for knob in space.free_knobs(network)
-        for end in space.span(knob).ends[:MOST_CHOICES]
+        for end in space.span(knob).ends
         if end != network.value(knob)
     ]
     for _ in range(1 + BISECTIONS):

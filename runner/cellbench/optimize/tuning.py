@@ -19,8 +19,6 @@ from cellbench.optimize.tuning_task import CHANGED, TUNED, TuningTask
 from cellbench.support.errors import CellbenchError
 from cellbench.support.messages import log
 
-MOST_CHOICES = 8
-
 
 @dataclass(frozen=True)
 class Effect:
@@ -92,10 +90,10 @@ class Tuner:
         return list(map(Trial, points, points.values(), scores))
 
     def _effects(self, name: str, tuned: Point) -> list[Effect]:
-        """Gives one parameter the base's value, and then each end of its span."""
+        """Gives one parameter the base's value, and then each end of its range or each choice."""
         parameters = self._task.parameters
         of_base = parameters.base_values.get(name, "")
-        ends = [v for v in parameters.spans[name].ends[:MOST_CHOICES] if v != tuned[name]]
+        ends = [v for v in parameters.spans[name].ends if v != tuned[name]]
         points = {shown(value): tuned | {name: value} for value in ends}
         if of_base != shown(tuned[name]):
             points = {of_base: {k: v for k, v in tuned.items() if k != name}} | points
