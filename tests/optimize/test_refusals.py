@@ -54,6 +54,8 @@ def test_a_tuning_is_refused(text, words, here, refusal):
         (f'size = "1MB"\n{SEARCH}', "leaves capacity unused by design"),
         (f'objective = "max goodput_mbps"\n{SEARCH}', 'so give "min goodput_mbps"'),
         (f'objective = "min queue_delay_p95_ms"\n{SEARCH}', 'so give "max queue_delay_p95_ms"'),
+        (f'objective = "min rtt_mean_ms"\n{SEARCH}', 'so give "max rtt_mean_ms"'),
+        (f'objective = "max jain"\nflows = 2\n{SEARCH}', 'so give "min jain"'),
         (f'objective = "min throughput_norm"\n{SEARCH}', "Give a reference"),
     ],
 )

@@ -33,6 +33,10 @@ DURATION, WARM_UP_SHARE = "30s", Fraction(1, 3)
 UNUSED = "unused_share"  # of the capacity, by all flows that go the way of the one under test
 MOST_UNUSED = Objective(UNUSED, lowest=False)
 LATER_BY = 3  # durations, in the check for an effect of the start
+# Words in the names of columns of which less, or more, is better.
+_COSTS = {"delay", "rtt", "completion", "retransmit", "drops", "harm"}
+_COSTS |= {"stall", "stalls", "startup", "late", "lost"}  # of a video or a call
+_BENEFITS = {"throughput", "goodput", "utilisation", "jain", "quality"}
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,14 @@ def _without_start(task: SearchTask) -> SearchTask:
     return replace(task, experiment=with_keys(task.experiment, warm_up=warm_up), must_last=True)
 
 
+def _looks_for_the_best(objective: Objective) -> bool:
+    """Whether this is the objective of an experiment, which a search would need turned round."""
+    words = objective.column.split("_")
+    if words[0] in ("share", "harm"):  # the rest is a flow's name
+        words = words[:1]
+    return not (_COSTS if objective.lowest else _BENEFITS).isdisjoint(words)
+
+
 def _objective(task: SearchTask, plan: Plan) -> Objective:
     if not (given := settings_of(task.experiment).get("objective")):
         if not task.is_bulk:
@@ -112,11 +124,8 @@ def _objective(task: SearchTask, plan: Plan) -> Objective:
         return Objective("throughput_mbps", lowest=True) if task.reference else task.objective
     checked_objectives(task.experiment, plan)
     objective: Objective = given.value
-    column = absolute(objective.column)
-    is_cost = any(word in column for word in ("delay", "completion", "stall", "retransmit"))
-    is_benefit = "put_" in column or column == "utilisation"
-    if is_cost if objective.lowest else is_benefit:
-        opposite = "max" if is_cost else "min"
+    if _looks_for_the_best(objective):
+        opposite = "max" if objective.lowest else "min"
         raise BadInput(
             f"{given.place}: this would find the network on which the algorithm does best. A "
             f'search takes it as written, so give "{opposite} {objective.column}".'
