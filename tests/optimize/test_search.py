@@ -161,6 +161,15 @@ def test_a_transfer_is_timed_from_the_start_and_one_that_is_cut_off_is_not_hidde
     assert "later in a longer run" not in str(found)
 
 
+@pytest.mark.slow
+def test_the_harm_to_a_named_flow_is_found_and_expected(here, command):
+    keys = QUICK | {"against": "cubic", "harm": True, "steps": 1, "budget": 8}
+    found = cellbench.search(algorithm="bbr", objective="max harm_against", **keys)
+    assert 'the flow "against" in a run of BBR' in str(found)
+    assert 'flow = "against"' in Path("out/worst.toml").read_text()
+    assert command("run", "out/worst.toml", "--check", "--out", "again").returncode == 0
+
+
 def test_conditions_that_no_network_meets_end_the_search(here):
     objective = "max queue_delay_mean_ms if throughput_mbps >= 50"
     with pytest.raises(CellbenchError, match="No network met the objective's conditions"):

@@ -1,5 +1,6 @@
 """The default objective of each kind of traffic, and the columns that any may name."""
 
+import re
 from enum import Enum, auto
 
 import pandas as pd
@@ -61,6 +62,12 @@ def default_objective(traffic: Traffic, trace_count: int, has_call: bool = False
         return parse_objective(_BESIDE_CALL)
     is_absolute = traffic is Traffic.BULK and trace_count == 1
     return parse_objective(_BULK_ON_ONE_TRACE if is_absolute else _DEFAULTS[traffic])
+
+
+def metric_and_flow(column: str) -> tuple[str, str]:
+    """Splits an objective's column, like "harm_against". Most name no flow, which gives ""."""
+    named = re.fullmatch(r"(share|harm)_(.+?)(_lifetime)?", column)
+    return (named[1] + (named[3] or ""), named[2]) if named else (column, "")
 
 
 def refuse_unknown_columns(

@@ -1,8 +1,8 @@
 """States a finding as the expectations of an experiment."""
 
 import math
-import re
 
+from cellbench.analysis.objectives import metric_and_flow
 from cellbench.optimize.scores import Score
 from cellbench.optimize.search_task import UNUSED, SearchTask
 
@@ -12,10 +12,8 @@ _BOUND_OF = {"<": "below", "<=": "at_most", ">": "above", ">=": "at_least"}
 
 def _metric(column: str) -> Table:
     """An objective's column as an expectation names it, which for some is with a flow."""
-    named = re.fullmatch(r"(share|harm)_(.+?)(_lifetime)?", column)
-    return (
-        {"column": named[1] + (named[3] or ""), "flow": named[2]} if named else {"column": column}
-    )
+    metric, flow = metric_and_flow(column)
+    return {"column": metric, "flow": flow} if flow else {"column": metric}
 
 
 def _bound(limit: float, is_upper: bool) -> Table:

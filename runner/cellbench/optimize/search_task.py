@@ -5,6 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from cellbench.analysis.normalised import absolute
+from cellbench.analysis.objectives import metric_and_flow
 from cellbench.analysis.planned_objectives import checked_objectives
 from cellbench.declarations.ranges import OFF
 from cellbench.experiment.changing import (
@@ -107,11 +108,9 @@ def _without_start(task: SearchTask) -> SearchTask:
 
 
 def _looks_for_the_best(objective: Objective) -> bool:
-    """Whether this is the objective of an experiment, which a search would need turned round."""
-    words = objective.column.split("_")
-    if words[0] in ("share", "harm"):  # the rest is a flow's name
-        words = words[:1]
-    return not (_COSTS if objective.lowest else _BENEFITS).isdisjoint(words)
+    """Whether the objective asks for less of a cost, or more of a benefit."""
+    metric, _ = metric_and_flow(objective.column)
+    return not (_COSTS if objective.lowest else _BENEFITS).isdisjoint(metric.split("_"))
 
 
 def _objective(task: SearchTask, plan: Plan) -> Objective:

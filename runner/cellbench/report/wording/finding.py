@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from cellbench.analysis.intervals import Interval
+from cellbench.analysis.objectives import metric_and_flow
 from cellbench.declarations.ranges import Range, shown
 from cellbench.optimize.conditions import Edge
 from cellbench.optimize.networks import Knob, Network
@@ -15,7 +16,7 @@ from cellbench.optimize.unused_capacity import Part, State
 from cellbench.report.summary import with_interval, within
 from cellbench.report.wording.objective import condition_words, full_noun
 from cellbench.report.wording.sentences import adjectives_of, unit_of
-from cellbench.report.words import OF_FLOWS, listed, number, title_of
+from cellbench.report.words import listed, number, title_of
 from cellbench.support.units import format_ms, parse_ms
 
 LEAST_FINDING = 0.01  # a smaller share is a tie
@@ -51,8 +52,8 @@ def with_its_interval(task: SearchTask, interval: Interval, words: str = "") -> 
 
 def _metric_of(column: str, name: str) -> str:
     """As in "throughput of BBR". Harm and shares are of a flow that has a name of its own."""
-    kind, _, flow = column.removesuffix("_lifetime").partition("_")
-    if kind not in OF_FLOWS:
+    _, flow = metric_and_flow(column)
+    if not flow:
         return f"{full_noun(column)} of {name}"
     return full_noun(column).replace(f" {flow}", f' the flow "{flow}"', 1) + f" in a run of {name}"
 
@@ -151,14 +152,17 @@ def checks(task: SearchTask, finding: Finding) -> tuple[list[str], list[str]]:
         sentences.append(
             f"It holds on {engine}, with a score of {score_text(task, other.score.value)}."
         )
-    when = f"{format_ms(LATER_BY * task.setting('duration'))} later in a longer run"
-    if finding.later and finding.later.score.error:
-        cautions.append(f"It could not be measured {when}: {finding.later.score.error}.")
-    elif finding.later and (short := _falls_short(task, finding, finding.later)):
-        cautions.append(f"It may be in part an effect of the start: {when}, the score is {short}.")
-    elif finding.later:
-        score = score_text(task, finding.later.score.value)
-        sentences.append(f"It still holds {when}, with a score of {score}.")
+    if later := finding.later:
+        when = f"{format_ms(LATER_BY * task.setting('duration'))} later in a longer run"
+        if later.score.error:
+            cautions.append(f"It could not be measured {when}: {later.score.error}.")
+        elif short := _falls_short(task, finding, later):
+            cautions.append(
+                f"It may be in part an effect of the start: {when}, the score is {short}."
+            )
+        else:
+            score = score_text(task, later.score.value)
+            sentences.append(f"It still holds {when}, with a score of {score}.")
     if finding.unshrunk.score.counts and not _keeps(finding.confirmed, finding.unshrunk):
         before = score_text(task, finding.unshrunk.score.value)
         cautions.append(
