@@ -3,6 +3,9 @@ BIN := .venv/bin
 # The tests start Python hundreds of times, which is slow unless it may keep its compiled files.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses=auto --dist=worksteal
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+packages = $(shell sed '/^[^a-z]/d' requirements/debian-$(1).txt)
+OLD_PYTHON := cellbench needs Python 3.11 or later. Name one, as in make run PYTHON=python3.12, \
+	or use docker compose up.
 
 .PHONY: run test-quick test test-all lint reference setup notebook fidelity bench fuzz base-image lock
 
@@ -11,10 +14,11 @@ run: setup
 
 # The tiers of tests, each with all those before it. The first needs no kernel.
 test-quick: .venv/test-tools
-	$(BIN)/cellbench trace fetch mahimahi
+	-$(BIN)/cellbench trace fetch mahimahi # without them, their tests skip
 	$(PYTEST) -m 'not guest and not slow and not shipping'
 
 test: lint test-quick setup
+	CELLBENCH_GUEST=qemu $(BIN)/cellbench build
 	$(PYTEST) -m 'guest and not slow and not shipping'
 
 test-all: test
@@ -33,10 +37,12 @@ lint: .venv/installed
 reference: .venv/installed
 	$(BIN)/python tools/write_reference.py
 
-setup: .venv/installed
+setup: .venv/guest-tools
+	$(BIN)/python -c 'from cellbench.guest.ptrace import ptrace_works; exit(not ptrace_works())' \
+		|| tools/install-packages $(call packages,qemu)
 	$(BIN)/cellbench build
 
-notebook: setup
+notebook: .venv/installed
 	$(BIN)/jupyter lab --config=notebooks/jupyter_config.py
 
 fidelity: setup
@@ -59,15 +65,19 @@ fuzz: setup
 	fuzz/sanitized guest
 
 .venv/installed: pyproject.toml $(wildcard requirements/*.txt)
-	tools/install-packages $$(grep -v '^#' requirements/debian.txt)
+	tools/install-packages $(call packages,python)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "$(OLD_PYTHON)" or 0)'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements/runtime.txt -r requirements/dev.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
-.venv/test-tools: .venv/installed
-	tools/install-packages tshark chromium chromium-driver curl iperf3 iputils-ping ngtcp2-client \
-		ngtcp2-server openssl
+.venv/guest-tools: .venv/installed
+	tools/install-packages $(call packages,guest)
+	touch $@
+
+.venv/test-tools: .venv/guest-tools
+	tools/install-packages $(call packages,qemu) $(call packages,tests)
 	touch $@
 
 base-image:
@@ -80,3 +90,4 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header 
 lock:
 	$(COMPILE) --all-extras pyproject.toml -o requirements/runtime.txt
 	$(COMPILE) --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	$(COMPILE) --all-extras --resolution lowest-direct pyproject.toml -o requirements/lowest.txt

@@ -6,21 +6,30 @@
 # docker compose run --rm saturatr ARGS      record a link: "server", or "client HOST"
 # docs/clusters.md shows the services of the profile `cluster`.
 
+x-confined: &confined
+  pull_policy: build
+  init: true
+  cap_drop: [ALL]
+  cap_add: [SETUID, SETGID] # only to become the owner of results/
+  security_opt: ["no-new-privileges:true"]
+
 x-cellbench: &cellbench
+  <<: *confined
+  platform: linux/amd64 # on Arm, Docker translates it, and the guest then runs inside QEMU
   build:
     context: .
     dockerfile: containers/Dockerfile
     network: host
     args:
       BASE_IMAGE: ${BASE_IMAGE:-debian:12-slim}
-  pull_policy: build
-  init: true
-  cap_drop: [ALL]
-  cap_add: [SETUID, SETGID] # only to become the owner of results/
-  security_opt: ["no-new-privileges:true"]
-  environment:
+      CELLBENCH_DEBIAN_MIRROR: ${CELLBENCH_DEBIAN_MIRROR:-}
+      CELLBENCH_KERNEL_MIRROR: ${CELLBENCH_KERNEL_MIRROR:-}
+  environment: &settings
     EXPERIMENT: ${EXPERIMENT:-}
+    CELLBENCH_DEBIAN_MIRROR: ${CELLBENCH_DEBIAN_MIRROR:-}
+    CELLBENCH_GUEST: ${CELLBENCH_GUEST:-}
     CELLBENCH_MIRROR: ${CELLBENCH_MIRROR:-}
+    CELLBENCH_MIRROR_FOLDER: ${CELLBENCH_MIRROR_FOLDER:-}
 
 x-dask: &dask
   <<: *cellbench
@@ -35,45 +44,32 @@ services:
   experiment:
     <<: *cellbench
     network_mode: none
-    volumes: &project-volumes
-      - .:/project:ro
-      - ./results:/project/results
-      - ./results:/results:ro
-      - downloads:/var/cache/cellbench/downloads
-      - &mirrors
-        type: bind
-        source: ${CELLBENCH_MIRROR:-./traces}/..
-        target: /mirrors
-        read_only: true
+    volumes: &project-volumes # z labels a folder so that SELinux lets containers use it
+      - &project .:/project:ro,z
+      - &results ./results:/project/results:z
+      - &owner ./results:/results:ro,z
+      - &downloads downloads:/var/cache/cellbench/downloads
+      - &mirror ${CELLBENCH_MIRROR_FOLDER:-./traces}:/mirrors:ro,z
 
   fetch:
     <<: *cellbench
     profiles: [fetch]
     network_mode: host # so that a mirror on this machine can be reached
     command: [trace, fetch, all]
-    volumes:
-      - .:/project:ro
-      - ./results:/results:ro
-      - downloads:/var/cache/cellbench/downloads
+    volumes: [*project, *owner, *downloads, *mirror]
 
   notebook:
     <<: *cellbench
     profiles: [notebook]
     command: [notebook]
     environment:
-      CELLBENCH_MIRROR: ${CELLBENCH_MIRROR:-}
+      <<: *settings
       JUPYTER_PORT: ${JUPYTER_PORT:-8888}
     ports: ["127.0.0.1:${JUPYTER_PORT:-8888}:${JUPYTER_PORT:-8888}"]
-    volumes:
-      - .:/project:ro
-      - ./notebooks:/project/notebooks
-      - ./results:/project/results
-      - ./results:/results:ro
-      - downloads:/var/cache/cellbench/downloads
-      - *mirrors
+    volumes: [*project, "./notebooks:/project/notebooks:z", *results, *owner, *downloads, *mirror]
 
   saturatr:
-    <<: *cellbench
+    <<: *confined
     profiles: [record]
     build:
       context: .
@@ -85,7 +81,7 @@ services:
     environment:
       SATURATR_TOKEN: ${SATURATR_TOKEN:-}
     volumes:
-      - ./results:/results
+      - ./results:/results:z
 
   scheduler:
     <<: *dask

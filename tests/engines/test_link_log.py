@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from cellbench.engines.mahimahi_root import mahimahi_programs
+from cellbench.engines.mahimahi_programs import mahimahi_programs
 from cellbench.link.bottleneck import LINUX_QUEUES, MAHIMAHI_QUEUES
 
 # A packet every 2 ms, from 21 ms on.

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from processes import BIN, cache_with_guest, path_with_only, with_own_mounts
 
-from cellbench.engines.mahimahi_root import mahimahi_programs
+from cellbench.engines.mahimahi_programs import mahimahi_programs
 from cellbench.guest.kernel import kernel
 from cellbench.guest.programs import programs
 from cellbench.maintenance.doctor import findings

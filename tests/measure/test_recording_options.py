@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from pytest import approx
 
-from cellbench.engines.mahimahi_root import mahimahi_programs
+from cellbench.engines.mahimahi_programs import mahimahi_programs
 
 ROUGH = {"traces": "mahimahi/Verizon-LTE-short", "loss": "0.5%", "buffer": "40p"}
 ROUGH |= {"algorithms": "bbr2plus", "duration": "6s"}

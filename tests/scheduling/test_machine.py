@@ -102,7 +102,7 @@ def test_the_time_estimate_follows_finished_runs_cores_and_memory(here, monkeypa
         monkeypatch.setattr(estimate, "free_memory_mb", lambda: free_mb)
         return estimate.estimate(plan, GUEST, Store(here / "out"), jobs).time_s
 
-    timings = Timings()
+    timings = Timings(GUEST)
     timings.learn(plan.runs[0].run, 2)
     timings.learn(plan.runs[0].run, 4)
     timings.save()
@@ -110,7 +110,7 @@ def test_the_time_estimate_follows_finished_runs_cores_and_memory(here, monkeypa
     assert [time_s(), time_s(jobs=1), time_s(jobs=99), time_s(free_mb=400)] == [6, 24, 6, 12]
     for file in (here / "timings").iterdir():
         file.write_text('{"fast": [1')
-    assert not Timings().knows("fast")
+    assert not Timings(GUEST).knows("fast")
 
 
 @pytest.mark.guest

@@ -24,6 +24,7 @@ from cellbench.scheduling.index import index_of
 from cellbench.scheduling.perform import (
     check_scheduling,
     distinct_runs,
+    drop_impossible_cross_check,
     missing_runs,
     perform,
     set_up,
@@ -100,6 +101,7 @@ def run_experiment(
     store, guest = store_for(experiment.name, out), default_guest()
     experiment, plan, inputs, of_index = prepare(experiment, guest)
     check_scheduling(plan, jobs, scheduler)
+    drop_impossible_cross_check(plan)
     describe_plan(plan)
     set_up(plan, guest)
     index = index_of(plan, guest) | of_index

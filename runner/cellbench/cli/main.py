@@ -23,6 +23,7 @@ from cellbench.cli import (
 )
 from cellbench.cli.key_flags import with_switch_values
 from cellbench.cli.options import Quiet, Verbose
+from cellbench.cli.plain_flags import show_flags_plainly
 from cellbench.support.errors import CellbenchError
 from cellbench.support.machine import is_at_memory_limit
 from cellbench.support.messages import log
@@ -54,6 +55,7 @@ app.add_typer(record.app, name="record")
 app.add_typer(algorithms.app, name="algorithms")
 app.add_typer(maintenance.guest, name="guest")
 app.add_typer(maintenance.cache, name="cache")
+show_flags_plainly(app)
 
 
 @app.callback(invoke_without_command=True)

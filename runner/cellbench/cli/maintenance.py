@@ -36,16 +36,12 @@ def doctor(as_json: AsJson = False) -> None:
 def build(quiet: Quiet = False, verbose: Verbose = False) -> None:
     """Build the guest and every built-in algorithm, and fetch Mahimahi and its traces.
 
-    Runs do so as needed.
+    Runs do so as needed. If Mahimahi or its traces are unavailable, it warns and goes on.
     """
-    from cellbench.engines.execute import ENGINES
     from cellbench.guest.choose import default_guest
-    from cellbench.maintenance.prebuilt import build_guest
-    from cellbench.traces.origins import fetch
+    from cellbench.maintenance.prebuilt import build_guest, fetch_mahimahi
 
-    for engine in ENGINES.values():
-        engine.set_up()
-    fetch("mahimahi")
+    fetch_mahimahi()
     build_guest(default_guest())
     log.info(f"The guest is ready: Linux {default_guest().about()['version']}.")
 

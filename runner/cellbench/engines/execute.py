@@ -46,7 +46,7 @@ def build_id(guest: Guest) -> str:
 
 
 def run_id(run: Run, guest: Guest) -> str:
-    return digest(build_id(guest), describe(run))
+    return digest(build_id(guest), ENGINES[run.engine].id, describe(run))
 
 
 def _overtaking_ms(run: Run, counters: Counters) -> int:

@@ -11,6 +11,15 @@ from cellbench.model.run import RecordingOptions, Run
 
 
 class Engine(ABC):
+    @property
+    def id(self) -> str:
+        """A checksum of any programs of this machine that it uses, for the ids of its runs."""
+        return ""
+
+    def notes(self) -> list[str]:
+        """What a user must know about those programs."""
+        return []
+
     @abstractmethod
     def refusal(self, run: Run) -> str | None:
         """Why it cannot do this run, if it cannot."""

@@ -14,6 +14,7 @@ from cellbench.engines import mahimahi_root
 from cellbench.engines.interface import Engine
 from cellbench.engines.job import generated_uplink_opportunities, job_of, path_job, replay_of
 from cellbench.engines.mahimahi_log import MahimahiLog, base_ms
+from cellbench.engines.mahimahi_programs import installed_checksum, mahimahi_programs
 from cellbench.engines.mahimahi_support import has_uplink_trace, refusals
 from cellbench.guest.abi import PACKET, Fate, Records
 from cellbench.guest.job import TAP, Job, PathJob, Shells
@@ -69,6 +70,17 @@ def _our_path(run: Run, is_upward: bool, options: RecordingOptions) -> PathJob:
 
 
 class Mahimahi(Engine):
+    @property
+    def id(self) -> str:
+        return installed_checksum()
+
+    def notes(self) -> list[str]:
+        installed = (
+            f"The mahimahi engine uses the Mahimahi that is installed on this machine (checksum "
+            f"{self.id}). cellbench is tested with Debian's build of version 0.98."
+        )
+        return [installed] if self.id else []
+
     def refusal(self, run: Run) -> str | None:
         return next(refusals(run), None)
 
@@ -76,7 +88,7 @@ class Mahimahi(Engine):
         return Delay not in _left_to_shells(run)
 
     def set_up(self) -> None:
-        mahimahi_root.mahimahi_programs()
+        mahimahi_programs()
 
     def prepare(self, run: Run, options: RecordingOptions, root: Path) -> Job:
         delay_ms, loss = _shell_settings(run)

@@ -79,6 +79,7 @@ class Plan:
     notes: dict[str, None] = field(default_factory=dict)  # for the user, each once and in order
     recordings: Recordings = field(default_factory=Recordings)
     most_runs: int = 0  # as counted against the limit, before they are planned
+    lacks_cross_check: bool = False  # one was asked for, and Mahimahi is unavailable
     # For robustness. scheduling/variations.py fills the last two from the first.
     to_vary: list[Comparison] = field(default_factory=list)
     variations: list[dict[str, str]] = field(default_factory=list)  # of each comparison

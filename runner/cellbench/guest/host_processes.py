@@ -20,7 +20,7 @@ def _statuses(session: int) -> Iterator[list[bytes]]:
                 yield _status(pid)
 
 
-def kernel_cpu_s(pid: int) -> float:
+def process_cpu_s(pid: int) -> float:
     return sum(map(int, _status(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
 
 

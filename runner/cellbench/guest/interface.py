@@ -20,6 +20,9 @@ class Stopped(Exception):
 class Guest(ABC):
     """A Linux kernel in virtual time. An instance is hashable, and can be sent to a worker."""
 
+    slowdown = 1  # about how many times as long a run takes as on User-Mode Linux alone
+    own_memory_mb = 0  # what each run takes beside the memory of its job
+
     @property
     @abstractmethod
     def id(self) -> str:
@@ -32,6 +35,10 @@ class Guest(ABC):
     @abstractmethod
     def available(self) -> bool:
         """Whether it is built, so that using it starts no long build."""
+
+    @abstractmethod
+    def check_machine(self) -> None:
+        """Raises SetupError if this machine cannot boot it."""
 
     @abstractmethod
     def build(self) -> list[Path]:

@@ -16,6 +16,7 @@ from cellbench.model.flow import Arrivals, Call, Datagrams, Flow, Transfers, Vid
 from cellbench.model.frames import draw_frames
 from cellbench.model.run import Program
 from cellbench.model.sysctl import RECEIVE_BUFFER, SEND_BUFFER, UNSENT_LIMIT, sender
+from cellbench.support.machine import umask
 
 NO_LIMIT = 2**32 - 1
 USUAL_MTU_BYTES = 1500
@@ -162,18 +163,13 @@ def _write_texts(path: Path, texts: Iterable[object]) -> None:
     path.write_bytes(b"".join(os.fsencode(str(text)) + b"\0" for text in texts))
 
 
-def _umask() -> int:
-    """Reads the umask without setting it, since other threads are making files."""
-    return int(Path("/proc/self/status").read_bytes().split(b"\nUmask:")[1].split()[0], 8)
-
-
 def _write_program(program: Program, io: ProgramIO, root: Path) -> None:
     """Writes the files that shells/user.c reads."""
     environment = {**io.environment, "MAHIMAHI_BASE": SERVER_ADDRESS, "PWD": str(program.folder)}
     ids = (0, 0) if program.as_root else (os.geteuid(), os.getegid(), *os.getgroups())
     (root / "user-root").symlink_to("/")
     _write_texts(root / "host.name", [socket.gethostname()])
-    _write_texts(root / "user.ids", [_umask(), *ids])
+    _write_texts(root / "user.ids", [umask(), *ids])
     _write_texts(root / "user.folder", [program.folder])
     _write_texts(root / "user.environment", map("=".join, environment.items()))
     _write_texts(root / "client.arguments", program.client)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cellbench.guest.abi import HEARTBEAT_MS
-from cellbench.guest.host_processes import session_cpu_s
+from cellbench.guest.kernel_process import KernelProcess
 from cellbench.support.errors import RunFailed
 from cellbench.support.units import format_ms
 
@@ -15,8 +15,8 @@ class SpinWatchdog:
     Time spent waiting, as for input or on a busy host, never counts.
     """
 
-    def __init__(self, heartbeat: Path, limit_ms: int) -> None:
-        self._heartbeat, self._limit_ms = heartbeat, limit_ms
+    def __init__(self, guest: KernelProcess, heartbeat: Path, limit_ms: int) -> None:
+        self._guest, self._heartbeat, self._limit_ms = guest, heartbeat, limit_ms
         self._second = 0
         self._cpu_before_s: float | None = 0.0
 
@@ -24,13 +24,13 @@ class SpinWatchdog:
         beats = self._heartbeat.stat().st_size if self._heartbeat.exists() else 0
         return beats * HEARTBEAT_MS // 1000
 
-    def check(self, guest_pid: int) -> None:
+    def check(self) -> None:
         second = self._second_now()
         if second > self._second:
             self._second, self._cpu_before_s = second, None
         elif self._cpu_before_s is None:
-            self._cpu_before_s = session_cpu_s(guest_pid)
-        elif (session_cpu_s(guest_pid) - self._cpu_before_s) * 1000 > self._limit_ms:
+            self._cpu_before_s = self._guest.all_cpu_s()
+        elif (self._guest.all_cpu_s() - self._cpu_before_s) * 1000 > self._limit_ms:
             if self._second_now() > second:  # we were paused just now, and the guest ran on
                 return
             raise RunFailed(

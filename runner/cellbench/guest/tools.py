@@ -16,13 +16,18 @@ KERNEL_TOOLS = COMPILER | {"bc": "bc", "bison": "bison", "flex": "flex", "patch"
 KERNEL_TOOLS |= {"perl": "perl-base", "xz": "xz-utils"}
 
 
+def is_x86_linux() -> bool:
+    return (platform.system(), platform.machine()) == ("Linux", "x86_64")
+
+
 def check_platform() -> None:
-    system, processor = platform.system(), platform.machine()
-    if (system, processor) != ("Linux", "x86_64"):
+    if not is_x86_linux():
+        system, processor = platform.system(), platform.machine()
         raise SetupError(
-            f"This is {system} on {processor}. Runs need Linux on a real x86-64 processor, since "
-            "the guest is User-Mode Linux.\nTraces, reports and notebooks work here: run the "
-            "experiment on such a machine, and copy its result folder."
+            f"This is {system} on {processor}. Runs need Linux on x86-64, since the guest is "
+            "User-Mode Linux.\nTraces, reports and notebooks work here. Run the experiment with "
+            "`docker compose up`, which emulates such a machine, or run it on one and copy its "
+            "result folder."
         )
 
 

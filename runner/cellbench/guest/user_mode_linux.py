@@ -3,6 +3,7 @@
 import re
 import shutil
 import threading
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from cellbench.guest.interface import Guest
 from cellbench.guest.job import Job
 from cellbench.guest.job_files import write_job
 from cellbench.guest.kernel import kernel, kernel_folder
+from cellbench.guest.kernel_process import KernelProcess, start_on_host
 from cellbench.guest.modules import (
     algorithm_module,
     algorithm_use_module,
@@ -21,10 +23,12 @@ from cellbench.guest.modules import (
     notes_on_build,
 )
 from cellbench.guest.programs import programs
+from cellbench.guest.ptrace import ptrace_works
+from cellbench.guest.tools import check_platform
 from cellbench.model.algorithm import Algorithm
 from cellbench.support.code_digest import c_digest
 from cellbench.support.digest import digest
-from cellbench.support.errors import RunFailed
+from cellbench.support.errors import RunFailed, SetupError
 from cellbench.support.paths import data_folder
 
 FAULT_CHARACTERS = 100_000  # a fault and its call traces lie within the log's last so many
@@ -48,6 +52,14 @@ class UserModeLinux(Guest):
 
     def available(self) -> bool:
         return kernel_folder().is_dir()
+
+    def check_machine(self) -> None:
+        check_platform()
+        if not ptrace_works():
+            raise SetupError(
+                "User-Mode Linux needs ptrace, which does not work here. To run it in an emulator, "
+                "set CELLBENCH_GUEST=qemu where the experiment is started."
+            )
 
     def build(self) -> list[Path]:
         return [kernel().folder, programs(), link_module().parent, algorithm_use_module().parent]
@@ -75,12 +87,17 @@ class UserModeLinux(Guest):
                 shutil.copy(module, root)
         Path(shutil.copyfile(programs() / "init", root / "init")).chmod(0o755)
         try:
-            status = boot(job, root, stop)
+            status = boot(job, root, self._start, stop)
         except Hung as error:
             raise RunFailed(f"{error}{place_of_fault(self._log_end(root), modules)}") from None
         if not (root / "done").exists():
             fault = describe_fault(self._log_end(root), modules)
             raise RunFailed(fault or f"the guest died with status {status}")
+
+    def _start(
+        self, command: list[str], root: Path, job: Job
+    ) -> AbstractContextManager[KernelProcess]:
+        return start_on_host(command, root, job)
 
     def _log_end(self, root: Path) -> str:
         return self.log(root)[-FAULT_CHARACTERS:]

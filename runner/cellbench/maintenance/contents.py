@@ -32,7 +32,7 @@ class Part:
 
 _ENTRY = re.compile(r"([0-9a-f]{16}|[0-9a-f]{64})(\.partial)?")
 PARTS = {
-    "kernel": Part(("kernel",), "The guest's kernel. Building it again takes minutes."),
+    "kernel": Part(("kernel",), "The guest's kernel, and any for QEMU. Building takes minutes."),
     "modules": Part(
         ("modules", "defaults", "programs", "saturatr"), "Algorithms, the link, init and saturatr."
     ),

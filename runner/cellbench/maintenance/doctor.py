@@ -1,22 +1,28 @@
 """Checks all that a run needs of this machine. It builds no kernel and downloads nothing."""
 
 import os
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from cellbench.engines import mahimahi_root
+from cellbench.engines.mahimahi_programs import (
+    SHA256,
+    host_programs,
+    installed_copy,
+    mahimahi_programs,
+)
 from cellbench.experiment.read import read_experiment
 from cellbench.guest.choose import default_guest
-from cellbench.guest.kernel import check_cache_path, check_room_to_build, kernel, kernel_folder
+from cellbench.guest.kernel import kernel, kernel_folder
+from cellbench.guest.kernel_build import check_cache_path, check_room_to_build
+from cellbench.guest.qemu.guest import Qemu, cost_notice
 from cellbench.guest.tools import COMPILER, KERNEL_TOOLS, check_platform, find_programs
 from cellbench.maintenance.contents import PARTS
 from cellbench.scheduling.attempt import attempt
 from cellbench.scheduling.planning import checked_plan
+from cellbench.support.debian import is_cached
 from cellbench.support.downloads import cached
 from cellbench.support.errors import CellbenchError, SetupError
 from cellbench.support.machine import free_disk_bytes, free_memory_mb, usable_cores
@@ -26,7 +32,6 @@ from cellbench.support.units import format_bytes
 
 LEAST_MEMORY_MB = 300  # a small run's guest, and the counting of its packets
 LEAST_DISK_BYTES = 100 * 10**6
-_PTRACE_TRACEME = "import ctypes, os; os._exit(ctypes.CDLL(None).ptrace(0, 0, 0, 0) != 0)"
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,12 @@ def _processor() -> str:
 
 
 def _ptrace() -> str:
-    probe = subprocess.run([sys.executable, "-I", "-c", _PTRACE_TRACEME], capture_output=True)
-    if probe.returncode:
-        raise SetupError(
-            "The guest traces its own processes, and this is forbidden here.\n"
-            "If `sysctl kernel.yama.ptrace_scope` is above 1, have it set to 1. In a container or "
-            "a service, allow the ptrace system call. Run outside strace, gdb and x86 translators."
+    (guest := default_guest()).check_machine()
+    if isinstance(guest, Qemu):
+        raise Note(
+            f"{cost_notice()}\nFor full speed, allow the ptrace system call in a container or a "
+            "service, have `sysctl kernel.yama.ptrace_scope` set to 1 or less, and run outside "
+            "strace, gdb and x86 translators."
         )
     return "A process may trace its children."
 
@@ -102,7 +107,7 @@ def _compiler() -> str:
 
 
 def _guest() -> str:
-    if not kernel_folder().is_dir():
+    if not default_guest().available():
         raise Note(
             "It is not built yet, so none can be booted. The first run builds it, as does "
             "`cellbench build`.\nWithout a network: cellbench guest import FILE"
@@ -134,18 +139,23 @@ def _boot() -> str:
 
 
 def _mahimahi() -> str:
-    """Checks that the shells can run. If not it is a failure: the default experiment uses them."""
-    mahimahi_root.host_programs()
-    if not any(mahimahi_root.SHA256.startswith(each.name) for each in PARTS["downloads"].entries()):
-        raise Note("It is not fetched yet. Its first use fetches it, as does `cellbench build`.")
-    return f"Its shells are in {mahimahi_root.mahimahi_programs()}."
+    try:
+        host_programs()
+        if not is_cached(SHA256) and not installed_copy():
+            raise Note(
+                "It is not fetched yet. Its first use fetches it, as does `cellbench build`, which "
+                "says why if that fails."
+            )
+        return f"Its shells are in {mahimahi_programs()}."
+    except SetupError as error:
+        raise Note(f"There is no mahimahi engine, and so no cross-check. {error}") from None
 
 
 def _traces() -> str:
     files = [entry for entry in PARTS["downloads"].entries() if entry.is_file()]
     for file in files:
         cached(file.name)
-    if not {file.name for file in files} - {mahimahi_root.SHA256}:
+    if not {file.name for file in files} - {SHA256}:
         raise Note(
             "None is fetched yet. Runs fetch what they need; to work without a network, first: "
             "cellbench trace fetch all"
@@ -179,6 +189,7 @@ def findings() -> Iterator[Finding]:
             passed.add(name)
         except Note as note:
             finding = Finding(name, "note", str(note))
+            passed |= {name} - {"guest"}  # one that is not built cannot boot
         except CellbenchError as error:
             finding = Finding(name, "failed", str(error))
         except OSError as error:

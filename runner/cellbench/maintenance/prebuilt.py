@@ -12,10 +12,12 @@ from pathlib import Path
 
 from cellbench.algorithms.catalog import catalog
 from cellbench.algorithms.selectable import tuned_name
-from cellbench.engines import mahimahi_root
+from cellbench.engines.mahimahi_programs import PACKAGE, SHA256, mahimahi_programs
 from cellbench.guest.interface import Guest
-from cellbench.guest.kernel import check_cache_path, kernel, kernel_folder
+from cellbench.guest.kernel import kernel, kernel_folder
+from cellbench.guest.kernel_build import check_cache_path
 from cellbench.guest.parameters import parameters_of
+from cellbench.guest.qemu.kernel import machine_kernel_folder
 from cellbench.guest.tools import check_platform
 from cellbench.maintenance.contents import PARTS, is_entry
 from cellbench.support.cache import cached_folder
@@ -25,6 +27,7 @@ from cellbench.support.errors import BadInput, SetupError, Unavailable
 from cellbench.support.messages import log
 from cellbench.support.paths import cache_folder
 from cellbench.support.scratch import temporary_folder
+from cellbench.traces.origins import fetch
 
 FORMAT_VERSION = 1
 MANIFEST = "cellbench-guest.json"
@@ -32,6 +35,18 @@ MAX_UNPACKED_BYTES = 4 * 10**9
 MAX_FILES = 200_000
 
 Entries = dict[tuple[str, str], list[zipfile.ZipInfo]]  # by kind and key
+
+
+def fetch_mahimahi() -> None:
+    """Fetches Mahimahi and its traces, or warns: all else works without them."""
+    try:
+        mahimahi_programs()
+    except SetupError as error:
+        log.warning(f"{error}\nUntil then there is no mahimahi engine, and so no cross-check.")
+    try:
+        fetch("mahimahi")
+    except Unavailable as error:
+        log.warning(f"Mahimahi's traces are unavailable. {error}")
 
 
 def build_guest(guest: Guest) -> list[Path]:
@@ -52,9 +67,9 @@ def export_guest(guest: Guest, file: Path, with_traces: bool) -> None:
     if file.exists() or not file.parent.is_dir():
         problem = "exists already" if file.exists() else "would be in a folder that does not exist"
         raise BadInput(f"{file} {problem}. Give another name.")
-    entries = build_guest(guest)
+    entries = build_guest(guest) + [machine_kernel_folder()] * machine_kernel_folder().is_dir()
     try:
-        entries.append(unpacked_package(mahimahi_root.PACKAGE, mahimahi_root.SHA256))
+        entries.append(unpacked_package(PACKAGE, SHA256))
     except Unavailable as error:
         log.warning(
             f"{error}\nThe file will be without Mahimahi, and so serve only the fast engine."
@@ -85,8 +100,8 @@ def import_guest(file: Path) -> None:
         with zipfile.ZipFile(file) as archive:
             entries = _entries(archive)
             _check_manifest(json.loads(archive.read(MANIFEST)), file, entries)
-            # The kernel goes last: once it is there, all is.
-            for kind, key in sorted(entries, key=lambda entry: entry[0] == "kernel"):
+            # The guest's kernel goes last: once it is there, all is.
+            for kind, key in sorted(entries, key=lambda entry: entry[1] == kernel_folder().name):
                 if kind == "downloads":
                     with temporary_folder() as private:
                         copy_to_cache(Path(archive.extract(entries[kind, key][0], private)), key)

@@ -20,8 +20,10 @@ from cellbench.report.overviews import fairness_means, with_cautions
 from cellbench.report.presented import Results
 from cellbench.report.robustness_grid import robustness_grid
 from cellbench.report.scope import key_of
+from cellbench.report.wording.cross_check import NO_CROSS_CHECK
 from cellbench.report.wording.robustness import planned_lines
 from cellbench.report.words import counted, heading_of, name_and_unit, number
+from cellbench.results.index_format import LACKS_CROSS_CHECK
 from cellbench.results.report_files import ANSWER
 from cellbench.support.messages import log
 from cellbench.support.terminal import print_table, results_console
@@ -177,6 +179,8 @@ def _show_fairness(results: Results) -> None:
 
 
 def _show_cross_check(results: Results) -> None:
+    if LACKS_CROSS_CHECK in results.index:
+        results_console.print(f"\n{NO_CROSS_CHECK}")
     columns = {
         f"{name} {engine}\n{unit}": (f"{metric}_{engine}", decimals)
         for name, metric, unit, decimals in (

@@ -29,8 +29,10 @@ from cellbench.report.presented import Results
 from cellbench.report.robustness_grid import robustness_grid
 from cellbench.report.saved_figures import CALL, HEADLINE, TAIL, Saved
 from cellbench.report.styles import styles_of
+from cellbench.report.wording.cross_check import NO_CROSS_CHECK
 from cellbench.report.words import counted, listed, title_of
 from cellbench.results.columns import STAGE_SETTINGS
+from cellbench.results.index_format import LACKS_CROSS_CHECK
 from cellbench.support.round_robin import round_robin
 
 PAGE_BYTES, TIMELINE_BYTES = 9_900_000, 5_000_000
@@ -115,6 +117,8 @@ def _alerts(results: Measured) -> Iterator[tuple[str, str]]:
         yield "failures", f"Failed or not done among the variations: {counted(failed, 'run')}."
     if apart := int((~results.cross_check["agree"]).sum()):
         yield "cross-check", f"The two engines disagree in {counted(apart, 'cross-check')}."
+    if LACKS_CROSS_CHECK in results.index:
+        yield "cross-check", "There was no cross-check of the engines: Mahimahi was unavailable."
     if doubtful := len(with_cautions(results)):
         yield "cautions", f"With a caution: {counted(doubtful, 'run')}."
     expectations = results.expectations
@@ -169,6 +173,7 @@ def _provenance(results: Measured) -> dict[str, Any]:
     return {
         "version": index["cellbench"],
         "kernel": index["kernel"],
+        "no_cross_check": NO_CROSS_CHECK * (LACKS_CROSS_CHECK in index),
         "seeds": listed([str(seed) for seed in runs["seed"].unique()], most=20),
         "parameters": page_tables.table_of(tuned[["algorithm", "parameters"]], "runs.csv"),
         "notes": index["notes"][:MOST_NOTES],

@@ -8,6 +8,7 @@ from cellbench.support.errors import BadInput
 
 FORMAT_VERSION = 1
 RUN_ID = "[0-9a-f]" * 16  # as a glob, and as a regular expression
+LACKS_CROSS_CHECK = "lacks_cross_check"  # is there if one was asked for, and could not be done
 
 _COLUMNS = dict.fromkeys(("run", "engine", "trace", "group", "recording", "case", "setting"), str)
 _FLOW = {"algorithm": str, "parameters": str}

@@ -6,6 +6,7 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
+from cellbench.guest.interface import Guest
 from cellbench.link.sizes import PACKET_BYTES
 from cellbench.model.run import Run
 from cellbench.support.digest import digest
@@ -33,7 +34,8 @@ def cost(run: Run) -> float:
 class Timings:
     """For each engine, the seconds that this machine's finished runs took, and their cost."""
 
-    def __init__(self) -> None:
+    def __init__(self, guest: Guest) -> None:
+        self._guest = guest
         self._totals: dict[str, tuple[float, float]] = {}
         with suppress(OSError, ValueError, TypeError, AttributeError):  # it is only a hint
             for engine, totals in json.loads(self._file().read_bytes()).items():
@@ -43,13 +45,14 @@ class Timings:
 
     def _file(self) -> Path:
         """The file of this machine's timings. Several machines may share a home folder."""
-        return cache_folder() / "timings" / digest(platform.node())
+        return cache_folder() / "timings" / digest(platform.node(), type(self._guest).__name__)
 
     def knows(self, engine: str) -> bool:
         return engine in self._totals
 
     def seconds(self, run: Run) -> float:
-        seconds, total_cost = self._totals.get(run.engine, (SECONDS_PER_COST, 1))
+        typical = SECONDS_PER_COST * self._guest.slowdown, 1
+        seconds, total_cost = self._totals.get(run.engine, typical)
         return cost(run) * seconds / total_cost
 
     def learn(self, run: Run, took_s: float) -> None:

@@ -77,29 +77,32 @@ def _temporary_bytes(runs: list[Planned], jobs: int) -> float:
     return sum(footprint.temporary_bytes(each.run, each.options) for each in largest)
 
 
-def _memory_bytes(plan: Plan, runs: list[Planned], jobs: int, free_mb: int | None) -> float:
+def _memory_bytes(
+    plan: Plan, runs: list[Planned], guest: Guest, jobs: int, free_mb: int | None
+) -> float:
     """The peak of memory: that of the largest runs that may go together, or that of the report."""
-    largest = heapq.nlargest(jobs, (footprint.run_memory_bytes(each.run) for each in runs)) or [0]
+    sizes = (footprint.run_memory_bytes(each.run) + guest.own_memory_mb * MB for each in runs)
+    largest = heapq.nlargest(jobs, sizes) or [0]
     together = sum(largest) if free_mb is None else min(sum(largest), free_mb * MB)
     report = footprint.report_memory_bytes(plan.runs)
     runner = max(footprint.RUNNER_BYTES, peak_resident_bytes())  # we hold the traces, as it will
     return runner + max(largest[0], together, report)
 
 
-def _time_s(runs: list[Planned], timings: Timings, jobs: int) -> float:
+def _time_s(runs: list[Planned], guest: Guest, timings: Timings, jobs: int) -> float:
     """The time of these runs, as bound by the cores, the memory or the one longest run."""
     if not runs:
         return 0
     times_s = [timings.seconds(planned.run) for planned in runs]
     bounds_s = [sum(times_s) / min(jobs, usable_cores()), max(times_s)]
     if free_mb := free_memory_mb():
-        at_once = [max(1, free_mb // needed_mb(planned.run)) for planned in runs]
+        at_once = [max(1, free_mb // needed_mb(planned.run, guest)) for planned in runs]
         bounds_s.append(sum(time_s / count for time_s, count in zip(times_s, at_once, strict=True)))
     return max(bounds_s)
 
 
 def estimate(plan: Plan, guest: Guest, store: Store, jobs: int | None) -> Estimate:
-    is_guest_built, timings, jobs = guest.available(), Timings(), jobs or usable_cores()
+    is_guest_built, timings, jobs = guest.available(), Timings(guest), jobs or usable_cores()
     can_resume = is_guest_built and (store.folder / INDEX).exists()
     # A trace that a variation leaves as it is has no run of its own.
     runs = all_runs = plan.runs + [each for each in plan.varied_runs if not each.is_left_unchanged]
@@ -111,7 +114,7 @@ def estimate(plan: Plan, guest: Guest, store: Store, jobs: int | None) -> Estima
         runs=len(all_runs),
         runs_to_do=len(runs),
         jobs=jobs,
-        time_s=round(_time_s(runs, timings, jobs), 2),
+        time_s=round(_time_s(runs, guest, timings, jobs), 2),
         is_calibrated=all(timings.knows(planned.run.engine) for planned in plan.runs),
         disk_bytes=round(stored_bytes + footprint.report_file_bytes(plan.runs)),
         free_disk_bytes=free_disk_bytes(store.folder),
@@ -120,6 +123,6 @@ def estimate(plan: Plan, guest: Guest, store: Store, jobs: int | None) -> Estima
         has_python=any(planned.run.has_python for planned in runs),
         temporary_bytes=round(_temporary_bytes(runs, jobs)),
         free_temporary_bytes=free_disk_bytes(executable_parent()),
-        memory_bytes=round(_memory_bytes(plan, runs, jobs, free_mb)),
+        memory_bytes=round(_memory_bytes(plan, runs, guest, jobs, free_mb)),
         free_memory_bytes=None if free_mb is None else free_mb * MB,
     )

@@ -9,6 +9,7 @@ from cellbench.guest.interface import Guest
 from cellbench.link.bottleneck import LINUX_QUEUES
 from cellbench.model.flow import Arrivals, Call, Datagrams, Flow, Transfers, Video
 from cellbench.model.run import Run
+from cellbench.results.index_format import LACKS_CROSS_CHECK
 from cellbench.results.store import Json
 from cellbench.traces.identity import content_checksum
 
@@ -92,13 +93,15 @@ def index_of(plan: Plan, guest: Guest) -> Json:
         }
         for name, trace in plan.traces.items()
     }
-    index = {
+    index: Json = {
         "cellbench": version("cellbench"),
         "kernel": guest.about(),
         "notes": list(plan.notes),
         "traces": traces,
         "runs": [entry_of(planned, guest) for planned in plan.runs if not planned.is_solo],
     }
+    if plan.lacks_cross_check:
+        index[LACKS_CROSS_CHECK] = True
     # These stand apart from `runs`, so that an older reader cannot take them for the experiment's.
     varied = [_varied_entry(planned, guest) for planned in plan.varied_runs if not planned.is_solo]
     robustness = {"variations": plan.variations, "runs": varied}

@@ -53,7 +53,8 @@ def run_here(
     on_done: Callable[[str], None],
 ) -> None:
     """Does the runs, up to `jobs` at once as memory allows. The default is one for each core."""
-    cores, resources, timings, stop = usable_cores(), ResourcePool(), Timings(), threading.Event()
+    cores, resources, timings = usable_cores(), ResourcePool(), Timings(guest)
+    stop = threading.Event()
     jobs = jobs or cores
     share_of_core = min(1, cores / min(jobs, len(runs)))
     first_too_big = threading.Lock()
@@ -61,7 +62,7 @@ def run_here(
     def do(identity: str) -> float | None:
         """Does one run. Returns the seconds that it took, if they say something about others."""
         run, options = runs[identity].run, runs[identity].options
-        need_mb = needed_mb(run)
+        need_mb = needed_mb(run, guest)
         if need_mb > resources.budget_mb and first_too_big.acquire(blocking=False):
             log.warning(
                 f"A run may need {need_mb} MB of memory, and {resources.budget_mb} MB are free. "

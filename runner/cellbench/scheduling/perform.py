@@ -22,18 +22,32 @@ from cellbench.support.progress import ProgressMeter
 DoRuns = Callable[[Mapping[str, Planned], Callable[[str], None]], None]
 
 
+def drop_impossible_cross_check(plan: Plan) -> None:
+    """Takes the cross-check out of the plan if it alone needs an engine that is unavailable."""
+    needed = {planned.run.engine for planned in plan.runs if not planned.is_cross_check}
+    try:
+        for engine in {planned.run.engine for planned in plan.runs} - needed:
+            ENGINES[engine].set_up()
+    except SetupError as error:
+        log.warning(f"There will be no cross-check of the engines. {error}")
+        plan.runs = [planned for planned in plan.runs if not planned.is_cross_check]
+        plan.lacks_cross_check = True
+
+
 def set_up(plan: Plan, guest: Guest) -> None:
     """Builds and fetches all that the plan needs, so that a fault shows before the first run.
 
-    It says what had to be done to build a user's module, and adds that to the plan's notes.
+    It says what it did to build a user's module, and which Mahimahi it found, in the plan's notes.
     """
     # Engines go first, so that a missing package shows before minutes of compiling.
-    for engine in {planned.run.engine for planned in plan.runs}:
-        ENGINES[engine].set_up()
+    engines = [ENGINES[name] for name in sorted({planned.run.engine for planned in plan.runs})]
+    for engine in engines:
+        engine.set_up()
     guest.build()
     for algorithm in {each for planned in plan.runs for each in planned.run.algorithms}:
         guest.module(algorithm)
     notes = dict.fromkeys(note for each in plan.algorithms for note in guest.notes_on(each))
+    notes |= dict.fromkeys(note for engine in engines for note in engine.notes())
     for note in notes:
         log.warning(note)
     plan.put_notes_first(notes)

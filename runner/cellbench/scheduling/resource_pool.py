@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cellbench.engines.memory import memory_mb
-from cellbench.guest.interface import POLL_S, Stopped
+from cellbench.guest.interface import POLL_S, Guest, Stopped
 from cellbench.model.run import Run
 from cellbench.support.machine import free_memory_mb, stay_on_this_core
 
@@ -15,9 +15,9 @@ STATISTICS_MB = 100  # for counting a run's packets, a chunk at a time
 BUDGET_HOLDS_S = 1
 
 
-def needed_mb(run: Run) -> int:
+def needed_mb(run: Run, guest: Guest) -> int:
     """The most memory that a run can take. The host gives a guest only what it touches."""
-    return memory_mb(run) + STATISTICS_MB
+    return memory_mb(run) + guest.own_memory_mb + STATISTICS_MB
 
 
 class ResourcePool:

@@ -19,11 +19,10 @@ from cellbench.experiment.variations import (
     Variation,
 )
 from cellbench.model.run import RecordingOptions
-from cellbench.support.debian import needs_download
 from cellbench.support.errors import BadInput
-from cellbench.traces import catalog
 from cellbench.traces.library import Lookup, find_traces
 from cellbench.traces.model import Trace
+from cellbench.traces.origins import is_on_this_machine
 
 # One repeat on one trace, and its run of each algorithm
 Repeat = tuple[Unchanged, Draw, list[Planned]]
@@ -108,10 +107,8 @@ class _Planner:
     @cached_property
     def _real_uplink(self) -> Trace:
         """The recording, if it is on this machine. Robustness alone starts no download."""
-        trace_set, _ = catalog.recordings()[UPLINK_RECORDING]
-        assert trace_set.package and trace_set.package.sha256
-        if needs_download(trace_set.package.sha256):
-            fetch = f"cellbench trace fetch {trace_set.name}"
+        if not is_on_this_machine(UPLINK_RECORDING):
+            fetch = f"cellbench trace fetch {UPLINK_RECORDING.partition('/')[0]}"
             raise BadInput(f'Its recording is not on this machine. To get it: "{fetch}".')
         [trace] = find_traces(REAL_UPLINK, Lookup())
         self.plan.traces[trace.name] = trace

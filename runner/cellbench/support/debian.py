@@ -7,10 +7,16 @@ from pathlib import Path
 
 from cellbench.support.cache import cached_folder
 from cellbench.support.downloads import cached, download
-from cellbench.support.errors import SetupError, Unavailable
+from cellbench.support.errors import SetupError, Unavailable, WrongChecksum
+from cellbench.support.messages import log
 from cellbench.support.paths import cache_folder
 
 MIRROR_SETTING = "CELLBENCH_DEBIAN_MIRROR"
+_MIRROR_FIX = (
+    f"Name the URL of a mirror that holds Debian 11 in {MIRROR_SETTING}; old releases move to "
+    "Debian's archive."
+)
+_failed_urls: dict[str, str] = {}  # with the cause. Each file of a package would ask again
 
 
 def _apt_repositories() -> list[str]:
@@ -27,35 +33,42 @@ def _apt_repositories() -> list[str]:
             else [uri]
         )
         repositories += [line.split()[0].rstrip("/") for line in lines if line.startswith("http")]
-    return repositories
+    return list(dict.fromkeys(repositories))
 
 
-def _mirror() -> str:
+def _mirrors() -> list[str]:
+    """The user's mirror, or else all that apt knows, with the likeliest first."""
     if chosen := os.environ.get(MIRROR_SETTING):
-        return chosen.rstrip("/")
-    repositories = [uri for uri in _apt_repositories() if "security" not in uri]
-    if not repositories:
-        raise Unavailable("apt is not set up with a Debian mirror.")
-    return next((uri for uri in repositories if uri.endswith("/debian")), repositories[0])
+        return [chosen.rstrip("/")]
+    return sorted(_apt_repositories(), key=lambda uri: "/debian" not in uri or "security" in uri)
 
 
-def needs_download(sha256: str) -> bool:
-    return not (cache_folder() / "debian" / sha256[:16]).is_dir() and not cached(sha256)
+def _download(pool_path: str, sha256: str) -> Path:
+    """Tries each mirror. The checksum makes it safe to take the package from anyone's."""
+    urls = [f"{mirror}/{pool_path}" for mirror in _mirrors()]
+    for url in (url for url in urls if url not in _failed_urls):
+        try:
+            return download(url, sha256)
+        except Unavailable as error:
+            _failed_urls[url] = str(error)
+        except WrongChecksum as error:
+            _failed_urls[url] = str(error)
+            log.warning(str(error))
+    causes = dict.fromkeys(_failed_urls[url] for url in urls) or ["apt knows no Debian mirror."]
+    raise Unavailable("\n".join([*causes, _MIRROR_FIX]))
+
+
+def is_cached(sha256: str) -> bool:
+    return (cache_folder() / "debian" / sha256[:16]).is_dir() or bool(cached(sha256))
 
 
 def unpacked_package(pool_path: str, sha256: str) -> Path:
     """Downloads and unpacks the package at this path of a mirror, and returns its folder."""
 
     def unpack(folder: Path) -> None:
-        try:
-            package = cached(sha256) or download(f"{_mirror()}/{pool_path}", sha256)
-        except Unavailable as error:
-            raise Unavailable(
-                f"{error}\nName a mirror that holds Debian 11 in {MIRROR_SETTING}; "
-                "old releases move to Debian's archive."
-            ) from None
         if not shutil.which("dpkg-deb"):
-            raise SetupError("dpkg-deb is needed to unpack a Debian package. Install dpkg.")
+            raise Unavailable("dpkg-deb is needed to unpack a Debian package. Install dpkg.")
+        package = cached(sha256) or _download(pool_path, sha256)
         command = ["dpkg-deb", "--extract", str(package), str(folder)]
         in_english = os.environ | {"LC_ALL": "C"}  # so that a full cache is recognised
         finished = subprocess.run(command, env=in_english, capture_output=True, check=False)

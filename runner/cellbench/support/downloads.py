@@ -30,6 +30,12 @@ def download(url: str, sha256: str) -> Path:
     return retrieve_with_retries(url, sha256)
 
 
+def download_text(url: str) -> str:
+    from cellbench.support.retrieving import retrieve_text
+
+    return retrieve_text(url)
+
+
 def copy_to_cache(path: Path, sha256: str) -> Path:
     from cellbench.support.retrieving import retrieve
 

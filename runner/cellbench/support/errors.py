@@ -22,7 +22,11 @@ class SetupError(CellbenchError):
 
 
 class Unavailable(SetupError):
-    """A file is unavailable from here. A wrong checksum raises a plain SetupError instead."""
+    """A file is unavailable from here, and so something else may take its place."""
+
+
+class WrongChecksum(SetupError):
+    """A server gave other bytes than the pinned ones."""
 
 
 class RunFailed(CellbenchError):

@@ -106,6 +106,11 @@ def stay_on_this_core() -> int:
     return core
 
 
+def umask() -> int:
+    """Reads the umask without setting it, since other threads are making files."""
+    return int(Path("/proc/self/status").read_bytes().split(b"\nUmask:")[1].split()[0], 8)
+
+
 def free_disk_bytes(folder: Path) -> int:
     """Returns the free space on the folder's file system. The folder need not exist yet."""
     paths = (folder, *folder.resolve().parents)

@@ -1,67 +1,36 @@
 """Brings a file into the cache, from a server or a folder."""
 
 import shutil
-import threading
-import time
-from functools import cache
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pooch
 import requests
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
 from cellbench.support.cache import cannot_write
-from cellbench.support.errors import SetupError, Unavailable
+from cellbench.support.errors import WrongChecksum
 from cellbench.support.messages import log
 from cellbench.support.paths import cache_folder
 from cellbench.support.progress import shows_bars
+from cellbench.support.retrying import with_retries, without_password
 from cellbench.support.terminal import console
 
-ANSWER_TIMEOUT_S = 5
 STALL_TIMEOUT_S = 30
-RETRY_PAUSES_S = (0.2, 1.0)
 
 
 def retrieve_with_retries(url: str, sha256: str) -> Path:
-    parts = urlsplit(url)
-    host = parts.netloc.rpartition("@")[2]  # without a password
-    shown = parts._replace(netloc=host).geturl()
-    if not _answers(f"{parts.scheme}://{parts.netloc}/"):
-        raise Unavailable(f"Cannot download from {host}: it does not answer.")
-    for pause_s in (0, *RETRY_PAUSES_S):
-        time.sleep(pause_s)
-        try:
-            return retrieve(url, sha256, shown)
-        except requests.HTTPError as error:
-            status = error.response.status_code
-            cause = f"the server answered {status}"
-            if status < 500 and status != requests.codes.too_many_requests:
-                break
-        except requests.RequestException:
-            cause = "the connection kept breaking"
-    raise Unavailable(f"Cannot download {shown}: {cause}.")
+    return with_retries(url, lambda: retrieve(url, sha256, without_password(url)))
 
 
-@cache
-def _answers(origin: str) -> bool:
-    """Whether the server answers.
+def retrieve_text(url: str) -> str:
+    """A small file that has no checksum, and so is not cached."""
 
-    It is asked once, in a thread, since no timeout covers the DNS lookup.
-    """
-    answered = threading.Event()
+    def attempt() -> str:
+        response = requests.get(url, timeout=STALL_TIMEOUT_S)
+        response.raise_for_status()
+        return response.text
 
-    def ask() -> None:
-        try:
-            requests.head(origin, timeout=ANSWER_TIMEOUT_S)
-        except requests.RequestException:
-            return
-        answered.set()
-
-    thread = threading.Thread(target=ask, daemon=True)
-    thread.start()
-    thread.join(ANSWER_TIMEOUT_S)
-    return answered.is_set()
+    return with_retries(url, attempt)
 
 
 def retrieve(url: str, sha256: str, shown: str) -> Path:
@@ -77,7 +46,7 @@ def retrieve(url: str, sha256: str, shown: str) -> Path:
     except requests.RequestException:
         raise
     except ValueError:
-        raise SetupError(
+        raise WrongChecksum(
             f"{shown} has the wrong checksum (it should be {sha256}), and was not kept.\n"
             "The server, or a proxy on the way, gives other bytes than the pinned ones."
         ) from None

@@ -21,9 +21,9 @@ class _Entry(BaseModel):
 
 
 class File(_Entry):
-    path: str  # in the set's repository or package
-    sha256: str | None = None  # the files of a package have only the package's
-    member: str | None = None  # of a zip
+    path: str  # in the set's repository
+    sha256: str
+    member: str | None = None  # a file in a zip, or a folder in a package
 
 
 class Recording(_Entry):
@@ -39,6 +39,10 @@ class Recording(_Entry):
     borrowed: MeanPath | None = None  # measured on another journey
     pings: MeanPath | None = None  # what @measured finds in the file, kept for its stand-in
 
+    @property
+    def files(self) -> list[File]:
+        return [file for file in (self.down, self.up, self.delay) if file]
+
 
 class TraceSet(_Entry):
     name: str
@@ -49,8 +53,8 @@ class TraceSet(_Entry):
     rate_unit: str | None = None  # of files that name none
     time_unit: str | None = None
     caveat: str | None = None  # stands beside every result from the set
-    repository: str | None = None  # owner/repository/commit on GitHub
-    package: File | None = None  # in Debian's pool
+    repository: str  # owner/repository/commit on GitHub
+    package: File | None = None  # in Debian's pool; its `member` has the repository's files too
     script: File | None = None  # holds every profile; each `down` is its CSV beside a mirror
     recordings: tuple[Recording, ...]
 
@@ -82,7 +86,7 @@ def checksum_of_parts(name: str) -> str:
     """Identifies the recording that this file is a part of. It is empty for a whole one."""
     trace_set, recording = recordings()[name]
     parts = (each for each in trace_set.recordings if each.part_of == recording.part_of)
-    return digest(*(str(each.down.sha256) for each in parts)) if recording.part_of else ""
+    return digest(*(each.down.sha256 for each in parts)) if recording.part_of else ""
 
 
 def group_names() -> list[str]:

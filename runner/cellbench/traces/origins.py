@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from urllib.parse import urljoin
 
-from cellbench.support.debian import unpacked_package
+from cellbench.support.debian import is_cached, unpacked_package
+from cellbench.support.digest import sha256_of
 from cellbench.support.downloads import cached, copy_to_cache, download, verified
 from cellbench.support.errors import BadInput, Unavailable, suggest
 from cellbench.traces import catalog
@@ -13,30 +14,64 @@ from cellbench.traces.options import split_options
 from cellbench.traces.source import Source
 
 MIRROR_SETTING = "CELLBENCH_MIRROR"
+INSTALLED_ROOT = Path("/")
 _AUTHORS_HOST = "https://raw.githubusercontent.com"
 
 
 def locate(trace_set: TraceSet, file: File, keep: bool = False) -> Source:
     """Finds or downloads a file of the catalog.
 
-    A folder mirror is read in in_repository, unless `keep` asks for a copy in the cache.
+    A folder mirror is read in place, unless `keep` asks for a copy in the cache.
     """
-    name = file.member or file.path
-    if package := trace_set.package:
-        assert package.sha256
-        return Source(name, unpacked_package(package.path, package.sha256) / file.path)
-    assert file.sha256
-    mirror = os.environ.get(MIRROR_SETTING)
+    name, mirror, causes = file.member or file.path, os.environ.get(MIRROR_SETTING), []
+    if path := _in_local_package(trace_set, file):
+        return Source(name, path)
+    if (package := trace_set.package) and not _is_local(trace_set, file):
+        try:  # one small download has the whole set
+            return Source(name, _in_package(package, file))
+        except Unavailable as error:
+            causes.append(str(error))
     try:
         if script := trace_set.script:
             return _profile(trace_set, script, file, mirror, keep)
-        path = f"{trace_set.repository}/{file.path}"
-        return Source(name, _get(mirror or _AUTHORS_HOST, path, file.sha256, keep), file.member)
+        in_repository = f"{trace_set.repository}/{file.path}"
+        path = _get(mirror or _AUTHORS_HOST, in_repository, file.sha256, keep)
+        return Source(name, path, file.member)
     except Unavailable as error:
-        raise Unavailable(
-            f'{error}\nTo get the real set, run "cellbench trace fetch {trace_set.name}" with a '
-            f"network, or name a folder or URL that holds it in {MIRROR_SETTING}."
-        ) from None
+        fix = (
+            f'To get the real set, run "cellbench trace fetch {trace_set.name}" with a network, '
+            f"or name a folder or URL that holds it in {MIRROR_SETTING}."
+        )
+        raise Unavailable("\n".join([*causes, str(error), fix])) from None
+
+
+def _in_package(package: File, file: File) -> Path:
+    return unpacked_package(package.path, package.sha256) / f"{package.member}/{file.path}"
+
+
+def _in_local_package(trace_set: TraceSet, file: File) -> Path | None:
+    """The file in the set's package, if that is in the cache or is installed."""
+    if not (package := trace_set.package):
+        return None
+    if is_cached(package.sha256):
+        return _in_package(package, file)
+    installed = INSTALLED_ROOT / f"{package.member}/{file.path}"
+    return installed if sha256_of(installed) == file.sha256 else None
+
+
+def _is_local(trace_set: TraceSet, file: File) -> bool:
+    """Whether the authors' file is in the cache or in a folder mirror."""
+    mirror = _folder(os.environ.get(MIRROR_SETTING) or _AUTHORS_HOST)
+    is_mirrored = mirror and (mirror / trace_set.repository / file.path).is_file()
+    return bool(is_mirrored or cached(file.sha256))
+
+
+def is_on_this_machine(name: str) -> bool:
+    """Whether a recording of the catalog can be read without a download."""
+    trace_set, recording = catalog.recordings()[name]
+    return all(
+        _in_local_package(trace_set, file) or _is_local(trace_set, file) for file in recording.files
+    )
 
 
 def fetch(name: str) -> int:
@@ -48,7 +83,7 @@ def fetch(name: str) -> int:
         choices = {"all", *catalog.sets(), *catalog.group_names()}
         raise BadInput(f'"{name}" is not in the library. {suggest(name, choices)}')
     for trace_set, recording in map(known.__getitem__, names):
-        for file in filter(None, (recording.down, recording.up, recording.delay)):
+        for file in recording.files:
             locate(trace_set, file, keep=True)
     return len(names)
 
@@ -57,7 +92,6 @@ def _profile(
     trace_set: TraceSet, script: File, table: File, mirror: str | None, keep: bool
 ) -> Source:
     """The script that holds every profile, or else this one's table from beside the mirror."""
-    assert script.sha256 and table.sha256
     if path := cached(table.sha256):
         return Source(table.path, path)
     try:
@@ -71,10 +105,16 @@ def _profile(
         return Source(table.path, _get(mirror, table.path, table.sha256, keep))
 
 
+def _folder(base: str) -> Path | None:
+    """The folder that a mirror names, or None if it is a server."""
+    is_server = base.startswith(("http://", "https://"))
+    return None if is_server else Path(base.removeprefix("file://")).expanduser()
+
+
 def _get(base: str, path: str, sha256: str, keep: bool) -> Path:
-    if base.startswith(("http://", "https://")):
+    if not (folder := _folder(base)):
         return download(urljoin(f"{base.rstrip('/')}/", path), sha256)
-    file = Path(base.removeprefix("file://")).expanduser() / path
+    file = folder / path
     if file.is_file():
         verified(file, sha256, f"Replace it, or name another mirror in {MIRROR_SETTING}.")
         return copy_to_cache(file, sha256) if keep else file

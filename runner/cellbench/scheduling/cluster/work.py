@@ -56,6 +56,7 @@ _shared_pool = cache(ResourcePool)  # one for all of the worker's threads
 
 def _checked_guest(task: Task) -> Guest:
     guest = task.guest_kind()
+    guest.check_machine()
     if not guest.available():
         raise SetupError(f"it has no guest. {SAME_GUEST}")
     if task.kernel_id != (own := guest.about())["id"]:
@@ -73,7 +74,7 @@ def _do(task: Task, pickled_blobs: list[bytes], guest: Guest) -> Done:
     ENGINES[run.engine].set_up()
     with _first_use:
         pool = _shared_pool()
-    with pool.reserve(needed_mb(run), stop), temporary_folder() as folder:
+    with pool.reserve(needed_mb(run, guest), stop), temporary_folder() as folder:
         record = attempt(run, task.options, guest, folder, stop)
         if record["status"] != "ok" and stop.is_set():  # what ends the worker may end its guest
             raise Stopped

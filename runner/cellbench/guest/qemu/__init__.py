@@ -1,0 +1,1 @@
+"""The guest inside an emulated machine, for hosts on which ptrace does not work."""
