@@ -51,6 +51,7 @@ def test_a_tuning_is_refused(text, words, here, refusal):
         (f'{SEARCH}rate = "9Mbit/s"\ndelay = "9ms"\nlength = "1s"\nbuffer = "9p"', "Nothing is"),
         (f"{TRACES}{SEARCH}", "To take its bounds from these, use `like`"),
         (f'loss = ["0%", "1%"]\n{SEARCH}', "or move it into [search]"),
+        (f'flow.a.stop = "5s"\n{SEARCH}', "that is within the warm-up"),
         (f'size = "1MB"\n{SEARCH}', "leaves capacity unused by design"),
         (f'objective = "max goodput_mbps"\n{SEARCH}', 'so give "min goodput_mbps"'),
         (f'objective = "min queue_delay_p95_ms"\n{SEARCH}', 'so give "max queue_delay_p95_ms"'),

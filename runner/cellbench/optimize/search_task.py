@@ -136,13 +136,11 @@ def _objective(task: SearchTask, plan: Plan) -> Objective:
     return objective
 
 
-def _check_bounds(task: SearchTask, guest: Guest) -> tuple[Plan, Plan]:
-    """Plans the network with the last value of every span, without and with the controls."""
+def _plan_at_bounds(task: SearchTask, guest: Guest, **keys: object) -> Plan:
+    """Plans the network with the last value of every span."""
     last = Network.of({name: span.ends[-1] for name, span in task.space.spans.items()})
     with temporary_folder() as folder:
-        experiment = task.saved_in(folder, last)
-        with_controls = with_keys(experiment, algorithms=task.controls)
-        return checked_plan(experiment, guest), checked_plan(with_controls, guest)
+        return checked_plan(with_keys(task.saved_in(folder, last), **keys), guest)
 
 
 def read_search(experiment: Experiment, guest: Guest) -> tuple[SearchTask, Plan]:
@@ -158,7 +156,7 @@ def read_search(experiment: Experiment, guest: Guest) -> tuple[SearchTask, Plan]
     tested = [keys[name] for name in ("algorithm", "reference") if name in keys]
     controls = settings["algorithms"].values
     task = SearchTask(with_algorithms(experiment, *tested), keys, space, controls)
-    plan, of_controls = _check_bounds(task, guest)
+    plan = _plan_at_bounds(task, guest)
     labels = tuple(dict.fromkeys(each.run.flows[0].label for each in plan.runs if not each.is_solo))
     if len(labels) != len(tested):
         raise BadInput(
@@ -168,7 +166,7 @@ def read_search(experiment: Experiment, guest: Guest) -> tuple[SearchTask, Plan]
     task = replace(task, labels=labels, is_bulk=not plan.runs[0].run.flows[0].load)
     if task.is_bulk and settings["warm_up"].is_default:
         task = _without_start(task)
-        plan, of_controls = _check_bounds(task, guest)
+    of_controls = _plan_at_bounds(task, guest, algorithms=controls)  # it checks the warm-up too
     task = replace(task, objective=_objective(task, plan))
     plan.runs += of_controls.runs
     return task, plan
