@@ -64,20 +64,19 @@ class PacketStatistics:
         if self.pauses and not is_upward:
             self.pauses.add(packets)
         if not is_all_departed:
-            self._add_undelivered(packets, has_queued=fates[:, Fate.QUEUED].any())
+            self._add_undelivered(packets)
             packets = packets.compress(packets["fate"] == Fate.DEPARTED)
         if len(packets):
             self._add_departed(packets, is_upward)
 
-    def _add_undelivered(self, packets: Records, has_queued: np.bool) -> None:
+    def _add_undelivered(self, packets: Records) -> None:
         packets = packets.compress(packets["fate"] != Fate.DEPARTED)
         self._add_drops(packets)
         if len(dropped := packets.compress(packets["fate"] == Fate.DROPPED)):
             # One that is dropped from the head was in the queue until then.
             self._accept(dropped, "arrival_ms")
             self._accept(dropped, "end_ms", sign=-1)
-        if has_queued:
-            queued = packets[packets["fate"] == Fate.QUEUED]
+        if len(queued := packets.compress(packets["fate"] == Fate.QUEUED)):
             self._accept(queued, "arrival_ms")
             waits_ms = queued["end_ms"] - queued["arrival_ms"]
             np.maximum.at(self.wait_at_end_ms, queued["flow"], waits_ms)
