@@ -144,7 +144,8 @@ def _rows(run: Run, chunk: _Chunk) -> pa.Table:
     datagram_bytes = departed_bytes - UDP_OVERHEAD_BYTES * departed
     received_bytes = np.where(is_udp[chunk.flows, None], datagram_bytes, growth("received_bytes"))
     departures = np.where(departed, departed, np.nan)
-    columns = {
+    ssthresh = np.where(samples["ssthresh"] < UNSET_SSTHRESH, samples["ssthresh"], np.inf)
+    series: Columns = {
         "time_s": samples["time_ms"] / 1000,
         "flow": samples["flow"].astype(np.int64),
         "capacity_mbps": (chunk.capacity_bytes * mbps_per_byte).ravel(),
@@ -159,14 +160,11 @@ def _rows(run: Run, chunk: _Chunk) -> pa.Table:
         "retransmissions": growth("retransmitted").ravel(),
         "receiver_limited_ms": growth("receiver_limited_ms").ravel(),
         "tcp_state": _names(samples["tcp_state"], TCP_STATES, connected),
-    }
-    ssthresh = np.where(samples["ssthresh"] < UNSET_SSTHRESH, samples["ssthresh"], np.inf)
-    later_columns = {
+        **_bbr_columns(samples),
         "drops": chunk.sums["drops"].ravel().astype(np.int64),
         "timeouts": growth("timeouts").ravel() % TIMEOUTS_WRAP_AT,
         "ssthresh": np.where(connected, ssthresh, np.nan),
     }
-    series: Columns = columns | _bbr_columns(samples) | later_columns
     if differing := set(series) ^ {column.name for column in SERIES}:
         raise TypeError(f"the time series and its declared columns differ in {differing}")
     is_of_program = (samples["flow"] == 0) & bool(run.program)  # nothing is known of its sockets
