@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cellbench.results.earlier import EARLIER, earlier_folders
+from cellbench.results.earlier import EARLIER, earlier_folders, next_earlier_folder
 from cellbench.results.report_files import ANSWER, FIGURES, PAGE
 from cellbench.results.store import Store
 from cellbench.support.errors import BadInput
@@ -35,8 +35,7 @@ def _set_aside(folder: Path) -> None:
     """Moves an earlier outcome to earlier/, so that it cannot pass for the coming one's."""
     present = [name for name in _OUTCOME if (folder / name).exists()]
     if present not in ([], [TRIALS_CSV]):  # that alone is of an interrupted loop
-        earlier = earlier_folders(folder)
-        place = folder / EARLIER / str(int(earlier[-1].name) + 1 if earlier else 1)
+        place = next_earlier_folder(folder)
         place.mkdir(parents=True)
         for name in present:
             (folder / name).rename(place / name)

@@ -23,6 +23,11 @@ def earlier_folders(folder: Path) -> list[Path]:
     return sorted(numbered, key=lambda each: int(each.name))
 
 
+def next_earlier_folder(folder: Path) -> Path:
+    earlier = earlier_folders(folder)
+    return folder / EARLIER / str(int(earlier[-1].name) + 1 if earlier else 1)
+
+
 def ids_in(store: Store, index: Json | None) -> list[str]:
     """The ids of the index's runs. Without an index, any stored run may belong to the results."""
     return run_ids(index) if index else store.stored_ids()
@@ -57,11 +62,10 @@ def place_for(store: Store, index: Json | None, to_do: Collection[str] = ()) -> 
 
     The runs in `to_do` are about to be done again, so their files must be there too.
     """
-    earlier = earlier_folders(store.folder)
-    for folder in reversed(earlier):
+    for folder in reversed(earlier_folders(store.folder)):
         if _holds(Store(folder), store, index, to_do):
             return folder
-    return store.folder / EARLIER / str(int(earlier[-1].name) + 1 if earlier else 1)
+    return next_earlier_folder(store.folder)
 
 
 def _link(source: str, target: str) -> None:
