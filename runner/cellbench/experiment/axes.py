@@ -10,6 +10,7 @@ from cellbench.algorithms.choose import ParametersOf, choose, has_namesake
 from cellbench.algorithms.source import is_source_file
 from cellbench.declarations.key import Role
 from cellbench.declarations.point import Choice, Point
+from cellbench.experiment.file_names import UPLINK_WORDS
 from cellbench.experiment.flows import UDP_KEYS, flow_names
 from cellbench.experiment.keys import FLOW_KEYS, KEYS, TESTED, declaration_of
 from cellbench.experiment.read import Experiment, Settings
@@ -157,7 +158,7 @@ class Axes:
                 with at(given.place):
                     sizes = read_sizes(value, given.folder)
                 choices.append(Choice(short_name(value, given.values), sizes))
-            elif key == "uplink" and value not in ("generated", "recorded"):
+            elif key == "uplink" and value not in UPLINK_WORDS:
                 choices += [Choice(trace.name, trace) for trace in self._find(key, value)]
             else:
                 shown = str(written).lower() if isinstance(written, bool) else str(written)

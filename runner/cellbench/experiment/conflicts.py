@@ -25,7 +25,7 @@ def refuse_conflicts(point: Point, run: Run, options: RecordingOptions) -> None:
     for table in flow_tables(point):
         if table["stop"] and table["stop"] <= run.warm_up_ms:
             reason = "that is within the warm-up, so the flow would have no metrics."
-            raise point.refusal(table.key("stop"), f"{reason} Give a later time.")
+            table.refuse("stop", f"{reason} Give a later time.")
         if table["call"]:
             _refuse_unmeasurable_call(table, run)
     if (count := sum(map(run.expected_arrivals, run.flows))) > MAX_TRANSFERS:
@@ -45,11 +45,11 @@ def refuse_conflicts(point: Point, run: Run, options: RecordingOptions) -> None:
 
 
 def _refuse_unmeasurable_call(table: FlowTable, run: Run) -> None:
-    refusal = partial(table.point.refusal, table.key("call"))
+    refuse = partial(table.refuse, "call")
     if table["call"] > MAX_CALL_BPS:
-        raise refusal('that is too fast for a call. Give "100Mbit/s" at most, or use `udp`.')
+        refuse('that is too fast for a call. Give "100Mbit/s" at most, or use `udp`.')
     if max(table["start"] or 0, run.warm_up_ms) + LATE_MS >= run.duration_ms:
-        raise refusal(
+        refuse(
             f"frames count from the call's start and the warm-up until {LATE_MS} ms before the "
             "end, which leaves none. Give a longer duration."
         )
@@ -61,7 +61,7 @@ def _refuse_unmeasurable_call(table: FlowTable, run: Run) -> None:
         if isinstance(flow.load, Call)
     )
     if packets > MAX_CALL_PACKETS:
-        raise refusal(
+        refuse(
             f"the calls of a run would send over {MAX_CALL_PACKETS:,} packets. Give a lower rate "
             "or a shorter duration."
         )

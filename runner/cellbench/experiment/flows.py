@@ -100,7 +100,7 @@ def _flow(table: FlowTable, number: int, tested: Algorithm | None, own_rtt_ms: i
     stop_ms, cap_bps = min(table["stop"] or duration_ms, duration_ms), table["pacing_cap"]
     if start_ms >= stop_ms:
         reason = "that is not before the flow's stop and the run's end. Give an earlier time."
-        raise table.point.refusal(table.key("start"), reason)
+        table.refuse("start", reason)
     return Flow(
         algorithm=None if table.is_udp else table["algorithm"] or tested,
         load=_load(table, number),

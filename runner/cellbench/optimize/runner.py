@@ -8,6 +8,7 @@ from cellbench.analysis.columns import swept_columns
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import Key
 from cellbench.engines.execute import ENGINES
+from cellbench.experiment.changing import settings_of
 from cellbench.experiment.inputs import refuse_changed
 from cellbench.experiment.plan import Plan
 from cellbench.experiment.read import Experiment
@@ -70,7 +71,10 @@ class Runner:
             except BadInput as error:
                 refusals[position] = str(error)
             # Or the trials before and after an edit would be compared as those of one algorithm.
-            folders = {experiment.folder, *(each.folder for each in experiment.cases[""].values())}
+            folders = {
+                experiment.folder,
+                *(each.folder for each in settings_of(experiment).values()),
+            }
             refuse_changed(start for folder in folders for start in folder.starts.values())
         runs = distinct_runs(plan, self._guest)
         new = {identity: runs[identity] for identity in runs if identity not in self._tried}

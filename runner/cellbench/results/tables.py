@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from cellbench.results.columns import MEASURED, RUN_COLUMNS, STAGE_SETTINGS
+from cellbench.results.index_format import solo_ids
 from cellbench.results.store import Json, Store
 from cellbench.support.atomic_writes import write_atomically
 
@@ -19,10 +20,10 @@ def _result(store: Store, entry: Json) -> Json:
     """The run's record. One whose harm was asked for is whole only with its solo runs."""
     missing: Json = {"status": "missing"}
     result = store.read_result(entry["columns"]["run"]) or missing
-    wanted = {flow["alone"][0] for flow in entry["flows"] if "alone" in flow}
+    wanted = solo_ids(entry)
     if result["status"] != "ok" or not wanted:
         return result
-    solos = {identity: store.read_result(identity) or missing for identity in sorted(wanted)}
+    solos = {identity: store.read_result(identity) or missing for identity in wanted}
     for identity, solo in solos.items():
         if solo["status"] != "ok":
             error = f"its solo run {identity}: {solo.get('error', 'not done')}"
