@@ -6,16 +6,20 @@ from cellbench.analysis.columns import under_test
 from cellbench.analysis.conditions import Check
 from cellbench.analysis.lower_bounds import OF_COMPLETION, is_cut_short
 from cellbench.analysis.measured import Measured
-from cellbench.analysis.metrics_of_answer import AnswerMetrics
+from cellbench.analysis.metrics_of_answer import AnswerMetrics, Key
 from cellbench.analysis.paired import Evidence
 from cellbench.experiment.objective import Objective
-from cellbench.optimize.runner import comparison_of
 from cellbench.optimize.scores import Score
 
 _LEAST_MISS = 1e-9  # of a value that is just at a bound which excludes it
 
 
-def miss_of(check: Check, name: str) -> float:
+def _comparison_of(case: object) -> Key:
+    """The key of a case's one comparison in pooled results."""
+    return str(case), "", ""
+
+
+def _miss_of(check: Check, name: str) -> float:
     """How far the algorithm's mean is from meeting a condition, as a share of its bound."""
     if check.is_met_by(name):
         return 0
@@ -31,7 +35,7 @@ class Judge:
         self._failures = under_test(results.runs[results.runs["status"] != "ok"])
 
     def evidence(self, case: object, *columns: str) -> dict[str, Evidence]:
-        return self._metrics.of(comparison_of(case), *columns)
+        return self._metrics.of(_comparison_of(case), *columns)
 
     def mean(self, case: object, name: str, column: str, repeats: int = 0) -> float:
         """The algorithm's mean, or NaN unless it has a value in so many repeats."""
@@ -41,14 +45,14 @@ class Judge:
 
     def bounded(self, case: object) -> dict[str, list[str]]:
         """By column of the objective, the algorithms whose mean is only a lower bound."""
-        bounded = self._metrics.bounded(comparison_of(case), *self._objective.columns)
+        bounded = self._metrics.bounded(_comparison_of(case), *self._objective.columns)
         for column in (each for each in self._objective.columns if each in OF_COMPLETION):
             runs = self.results.runs
             cut_short = runs["tested"][(runs["case"] == str(case)) & is_cut_short(runs)]
             bounded[column] = list(dict.fromkeys([*bounded.get(column, ()), *cut_short]))
         return bounded
 
-    def _lack(self, case: object, name: str, repeats: dict[str, int]) -> str:
+    def _why_incomparable(self, case: object, name: str, repeats: dict[str, int]) -> str:
         """Why the algorithm's means would not be comparable with others', if they would not."""
         bounded = self.bounded(case)
         for column in self._objective.columns:
@@ -64,11 +68,10 @@ class Judge:
         own = failures["error"][(failures["case"] == str(case)) & (failures["tested"] == name)]
         if len(own):
             return Score(error=f"a run of {name} failed: {own.iloc[0]}", has_failed_run=True)
-        return Score(error=lack) if (lack := self._lack(case, name, repeats)) else None
-
-    def checks(self, case: object) -> list[Check]:
-        found = self.evidence(case, *self._objective.columns)
-        return [Check(each, found[each.column]) for each in self._objective.conditions]
+        reason = self._why_incomparable(case, name, repeats)
+        return Score(error=reason) if reason else None
 
     def miss(self, case: object, name: str) -> float:
-        return sum(miss_of(check, name) for check in self.checks(case))
+        found = self.evidence(case, *self._objective.columns)
+        checks = (Check(each, found[each.column]) for each in self._objective.conditions)
+        return sum(_miss_of(check, name) for check in checks)

@@ -6,7 +6,6 @@ from functools import partial
 
 from cellbench.analysis.columns import swept_columns
 from cellbench.analysis.measured import Measured
-from cellbench.analysis.metrics_of_answer import Key
 from cellbench.engines.execute import ENGINES
 from cellbench.experiment.changing import settings_of
 from cellbench.experiment.inputs import refuse_changed
@@ -29,11 +28,6 @@ def pooled(results: Measured) -> Measured:
     runs = results.runs.drop(columns=swept_columns(results.runs))
     traces = (runs["trace"] + " " + runs["setting"]).str.strip()
     return results.with_runs(runs.assign(trace=traces, setting="", group=""))
-
-
-def comparison_of(case: object = "") -> Key:
-    """The key of a case's one comparison in pooled results."""
-    return str(case), "", ""
 
 
 @dataclass(frozen=True)
