@@ -79,7 +79,7 @@ class Space:
     of_step: dict[str, Span]  # by field
     of_keys: dict[str, Span]  # those that are varied
     rate_jump: float | None  # the largest factor between neighbouring rates
-    origin: str = ""  # says which bounds are from recordings, and how
+    origin: str  # says which bounds are from recordings, and how
 
     @property
     def spans(self) -> dict[str, Span]:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 
 from cellbench.algorithms.choose import ParametersOf
@@ -32,8 +32,8 @@ class Parameters:
     spans: dict[str, Span]  # of those that are varied
     fixed: Point
     base_values: dict[str, str]  # as they are shown
-    known: Mapping[str, Parameter] = field(default_factory=dict)  # of a module
-    set_by_base: dict[str, int] = field(default_factory=dict)
+    known: Mapping[str, Parameter]  # of a module
+    set_by_base: dict[str, int]
 
     def idle(self, point: Point) -> dict[str, str]:
         """The parameters that the others leave without effect, each with the reason."""

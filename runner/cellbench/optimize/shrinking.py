@@ -23,8 +23,9 @@ def _one_step_fewer(network: Network, space: Space) -> Iterator[Network]:
     for gone in range(count):
         kept = [each for each in range(count) if each != gone]
         yield _with_steps(network, kept)
-        for heir in ((gone - 1) % count, (gone + 1) % count) if isinstance(span, Range) else ():
-            assert isinstance(span, Range)
+        if not isinstance(span, Range):
+            continue
+        for heir in ((gone - 1) % count, (gone + 1) % count):
             length = span.nearest(sum(span.amount(network.steps[n].length) for n in (gone, heir)))
             yield _with_steps(network.with_value(Knob("length", (heir,)), length), kept)
 

@@ -57,7 +57,7 @@ def _holds(kept: Store, store: Store, index: Json | None, to_do: Collection[str]
     )
 
 
-def place_for(store: Store, index: Json | None, to_do: Collection[str] = ()) -> Path:
+def place_for(store: Store, index: Json | None, to_do: Collection[str]) -> Path:
     """The folder that holds these results already, or else a new one.
 
     The runs in `to_do` are about to be done again, so their files must be there too.
