@@ -4,17 +4,13 @@ import html
 
 import pytest
 from building import GUEST
+from own_code import metrics
 
 import cellbench
 from cellbench.algorithms.catalog import catalog
 from cellbench.guest.parameters import parameters_of
-from cellbench.results.columns import MEASURED
 
 LOSSY = {"loss": "3%", "duration": "10s"}
-
-
-def metrics(runs):
-    return runs[list(MEASURED)].fillna(-1).to_numpy().tolist()
 
 
 def test_every_built_in_algorithm_runs_and_differs_from_the_rest(run):
@@ -55,18 +51,17 @@ def test_every_spelling_of_a_variant_measures_the_same(run):
         variant.percent = { base = "bbr2", loss_thresh = "20%", bw_probe_base_us = "2s" }
         variant.integer = { base = "BBRv2", loss_thresh = 51, pacing_gain = "320,192,256,256" }
     """
-    runs = run(toml, algorithms=["percent", "integer", "BBRv2(20%, 0.3)", "bbr2"], **LOSSY).runs
-    percent, integer, alpha_beta, stock = metrics(runs)
+    names = ["percent", "integer", "BBRv2(20%, 0.3)", "bbr2"]
+    runs = run(toml, algorithms=names, **LOSSY).runs
+    percent, integer, alpha_beta, stock = (metrics(runs, name) for name in names)
     assert percent == integer == alpha_beta != stock
     assert runs["parameters"][0] == "bw_probe_base_us=2000000 loss_thresh=51"
 
 
 def test_adaptive_without_its_rule_is_the_unbounded_ablation(run):
     toml = 'variant.plain = { base = "adaptive", adapt_at_refill = false }'
-    plain, unbounded, adaptive = metrics(
-        run(toml, algorithms=["plain", "bbr2-unbounded", "adaptive"], **LOSSY).runs
-    )
-    assert plain == unbounded != adaptive
+    runs = run(toml, algorithms=["plain", "bbr2-unbounded", "adaptive"], **LOSSY).runs
+    assert metrics(runs, "plain") == metrics(runs, "bbr2-unbounded") != metrics(runs, "adaptive")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from building import GUEST, job_of, only_run
 from pytest import approx
@@ -26,7 +25,7 @@ ROUND_TRIP_S = 0.102
 
 
 def transfers_of(results, row=0):
-    table = pd.read_parquet(results.run_folder(results.runs["run"][row]) / "transfers.parquet")
+    table = results.transfers_of(results.runs["run"][row])
     return table.assign(took_s=table["end_s"] - table["start_s"])
 
 

@@ -5,15 +5,13 @@ import math
 import pytest
 from pytest import approx
 
-ENGINES = ["fast", "mahimahi"]
 FIVE = ["cubic", "bbr", "bbr2", "adaptive", "bbr2plus"]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_a_trace_of_only_1_has_a_capacity_of_12_03(one_run, here, engine):
+def test_a_trace_of_only_1_has_a_capacity_of_12_03(one_run, here, each_engine):
     """1504 bytes each millisecond is 12.032 Mbit/s, of which 1448 in 1504 are payload."""
     (here / "one").write_text("1\n")
-    row, _ = one_run(traces="one", engine=engine, duration="2s")
+    row, _ = one_run(traces="one", engine=each_engine, duration="2s")
     assert row.capacity_mbps == approx(12.032)
     assert row.goodput_mbps / row.throughput_mbps == approx(1448 / 1504, rel=1e-3)
 
@@ -27,13 +25,12 @@ def test_cubic_fills_a_queue_of_1000_packets_to_a_second(one_run):
     assert row.queue_drops > 0
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_the_base_rtt_never_shows_in_the_queuing_delay(run, engine):
+def test_the_base_rtt_never_shows_in_the_queuing_delay(run, each_engine):
     """Five packets wait at most 5 ms. Each link adds up to 1 ms to the round trip."""
-    runs = run(algorithms="cubic", buffer="5p", rtt=["20ms", "301ms"], engine=engine).runs
+    runs = run(algorithms="cubic", buffer="5p", rtt=["20ms", "301ms"], engine=each_engine).runs
     assert runs["queue_delay_p95_ms"].between(1, 5).all()
     assert (runs["rtt_mean_ms"] - [20, 301]).between(1, 12).all()
-    assert runs["added_stage"].tolist() == [False, engine == "mahimahi"]  # an odd RTT
+    assert runs["added_stage"].tolist() == [False, each_engine == "mahimahi"]  # an odd RTT
 
 
 @pytest.mark.parametrize("engine", ["fast", pytest.param("mahimahi", marks=pytest.mark.slow)])
@@ -85,9 +82,8 @@ def test_the_receiver_acknowledges_every_second_segment(run):
     assert acks / row.packets_sent == approx(0.5, abs=0.01)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_two_flows_share_the_link(run, engine):
-    runs = run(algorithms="cubic", against="reno", buffer="50p", engine=engine).runs
+def test_two_flows_share_the_link(run, each_engine):
+    runs = run(algorithms="cubic", against="reno", buffer="50p", engine=each_engine).runs
     assert runs[["flow", "algorithm", "against"]].to_numpy().tolist() == [
         [0, "cubic", "reno"],
         [1, "reno", "cubic"],

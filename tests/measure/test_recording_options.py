@@ -11,9 +11,9 @@ ROUGH = {"traces": "mahimahi/Verizon-LTE-short", "loss": "0.5%", "buffer": "40p"
 ROUGH |= {"algorithms": "bbr2plus", "duration": "6s"}
 
 
-@pytest.fixture(params=["fast", "mahimahi"])
-def recorded(run, request):
-    results = run(**ROUGH, engine=request.param, interval="7ms", pcap=True, link_log=True)
+@pytest.fixture
+def recorded(run, each_engine):
+    results = run(**ROUGH, engine=each_engine, interval="7ms", pcap=True, link_log=True)
     [row] = results.runs.itertuples()
     return results, row
 

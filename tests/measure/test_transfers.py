@@ -2,7 +2,6 @@
 
 import math
 
-import pandas as pd
 import pytest
 from pytest import approx
 
@@ -13,7 +12,7 @@ LADDER = "1Mbit/s 2Mbit/s 4Mbit/s 8Mbit/s"
 
 
 def transfers_of(results):
-    return pd.read_parquet(results.run_folder(results.runs["run"][0]) / "transfers.parquet")
+    return results.transfers_of(results.runs["run"][0])
 
 
 def test_a_transfer_within_the_first_window(run, each_engine):
