@@ -134,8 +134,3 @@ def test_a_workload_that_no_flow_takes_is_not_left_out_in_silence(plan, own, is_
     planned = plan(f'{own}\nflow.talk.call = "1Mbit/s"\nworkload.web.client = "true"')
     assert bool(planned.runs[0].run.program) == is_run
     assert any("no workload is run" in note for note in planned.notes) != is_run
-
-
-@pytest.mark.guest
-def test_a_shells_sysctl_needs_a_server(refusal):
-    assert "add --server" in refusal("shell", "--sysctl", "net.ipv4.tcp_sack=0", "true")

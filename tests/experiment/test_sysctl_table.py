@@ -170,6 +170,11 @@ def test_a_wrong_flag_is_refused_by_its_name(refusal, arguments, said):
     assert said in " ".join(refusal(*arguments).split())
 
 
+@pytest.mark.guest
+def test_a_shells_sysctl_needs_a_server(refusal):
+    assert "add --server" in refusal("shell", "--sysctl", "net.ipv4.tcp_sack=0", "true")
+
+
 def test_the_manual_lists_those_that_can_be_set():
     page = (Path(__file__).parents[2] / "docs/sysctl.md").read_text()
     table = page.partition("| For | Sysctls |")[2].partition("\n\n")[0]

@@ -199,11 +199,11 @@ def test_a_call_whose_datagrams_do_not_add_up_gives_no_number(here, name, kind, 
     [
         (f'{CALL}flow.talk.udp = "1Mbit/s"', "flow.talk.udp: a call has none"),
         (f'{CALL}flow.talk.size = "1MB"', "flow.talk.size: a call has none"),
-        (f'{CALL}flow.talk.start = "4600ms"', "leaves none"),
+        (f'{CALL}flow.talk.start = "59600ms"', "leaves none"),
         ('flow.talk.call = "101Mbit/s"', "too fast for a call"),
-        (f"{CALL}flow.talk.count = 250", None),
+        (f"{CALL}flow.talk.count = 250", "over 2,000,000 packets"),
     ],
 )
 def test_what_a_call_cannot_be_is_refused(plan, toml, complaint):
-    with pytest.raises(BadInput, match=complaint or "over 2,000,000 packets"):
-        plan(toml, duration="5s" if complaint else "60s")
+    with pytest.raises(BadInput, match=complaint):
+        plan(toml, duration="60s")
