@@ -4,21 +4,27 @@ import itertools
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 from building import GUEST, plan_of
 from hypothesis import settings
+from servers import serving
 
 import cellbench
 from cellbench.algorithms.catalog import catalog
 from cellbench.cli.main import main
+from cellbench.engines.mahimahi_programs import mahimahi_programs
 from cellbench.support.paths import cache_folder
+from cellbench.traces.origins import is_on_this_machine
 
 COMMAND = Path(sys.executable).with_name("cellbench")
 TEST_DATA = Path(os.environ.get("CELLBENCH_TEST_DATA", os.devnull)).resolve()
+ONE_OF_MAHIMAHIS = "mahimahi/Verizon-LTE-driving"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # A background job ignores Ctrl-C, and so would the commands to which tests send it.
@@ -30,13 +36,31 @@ def pytest_itemcollected(item):
         item.add_marker("guest")
 
 
+@cache
+def why_no_mahimahi():
+    try:
+        mahimahi_programs()
+    except cellbench.SetupError as error:
+        return str(error)
+
+
+def pytest_runtest_setup(item):
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    names_engine = any(isinstance(each, str) and each == "mahimahi" for each in values)
+    is_on_engine = names_engine and item.get_closest_marker("guest")
+    if (is_on_engine or item.get_closest_marker("mahimahi")) and why_no_mahimahi():
+        pytest.skip(why_no_mahimahi())
+    if item.get_closest_marker("mahimahi_traces") and not is_on_this_machine(ONE_OF_MAHIMAHIS):
+        pytest.skip('Mahimahi\'s traces are not here: run "cellbench trace fetch mahimahi"')
+
+
 @pytest.fixture(scope="session")
 def cache_without_guest(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("cache")
+    folder = tmp_path_factory.mktemp("cache")
     for kind in ("debian", "downloads", "saturatr"):
         (cache_folder() / kind).mkdir(parents=True, exist_ok=True)
-        (cache / kind).symlink_to(cache_folder() / kind)
-    return cache
+        (folder / kind).symlink_to(cache_folder() / kind)
+    return folder
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +74,23 @@ def kernel_only_if_marked(request, monkeypatch, cache_without_guest):
 @pytest.fixture(params=["fast", "mahimahi"])
 def each_engine(request):
     return request.param
+
+
+@pytest.fixture
+def dead_url(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as bound:  # bound but not listening, so it refuses
+        bound.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{bound.getsockname()[1]}"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("cellbench.support.debian._failed_urls", {})  # its port may be an old one's
+    monkeypatch.setattr("cellbench.support.retrying._given_up", {})
+    with serving() as server:
+        yield server
 
 
 @pytest.fixture

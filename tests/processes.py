@@ -1,7 +1,9 @@
 """Real processes for tests: starting them, watching them, and giving them mounts of their own."""
 
+import ctypes
 import os
 import shutil
+import struct
 import subprocess
 import sys
 import time
@@ -91,3 +93,20 @@ def path_with_only(folder, *names):
     for name in names:
         (folder / name).symlink_to(shutil.which(name))
     return str(folder)
+
+
+def forbid_ptrace():
+    """A seccomp filter, as a container's runtime would set, for this process and its children."""
+    load, jump_if_equal, give = 0x20, 0x15, 0x06
+    ptrace, refuse, allow = 101, 0x50001, 0x7FFF0000
+    steps = [
+        (load, 0, 0, 0),
+        (jump_if_equal, 0, 1, ptrace),
+        (give, 0, 0, refuse),
+        (give, 0, 0, allow),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    no_new_privileges, set_seccomp, by_filter = 38, 22, 2
+    prctl = ctypes.CDLL(None).prctl
+    prctl(no_new_privileges, 1, 0, 0, 0)
+    prctl(set_seccomp, by_filter, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0)

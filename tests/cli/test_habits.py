@@ -161,3 +161,10 @@ def test_lists_and_parameters_come_as_json_too(command):
     assert len(traces) == 9
     shown = json.loads(command("algorithms", "show", "adaptive", "--json").stdout)
     assert {each["name"]: each["default"] for each in shown["parameters"]}["loss_thresh"] == "255"
+
+
+@pytest.mark.parametrize("words", [[], ["run"], ["trace"], ["trace", "convert"]])
+def test_the_help_shows_no_type_beside_a_plain_flag(command, words):
+    shown = command(*words, "--help").stdout
+    assert "--help" in shown
+    assert "<bool>" not in shown

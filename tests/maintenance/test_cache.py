@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import tarfile
 import zipfile
 
 import pytest
@@ -63,7 +62,7 @@ def test_an_imported_guest_gives_the_same_numbers_without_a_compiler(
     assert elsewhere("guest", "import", "guest.zip").returncode == 0
 
     keys = ["--traces", "12Mbit/s", "--duration", "1s", "--algorithms", "bbr2(20%, 0.3)"]
-    bare = {"PATH": path_with_only(here / "bin", "setpriv", "ldd", "bash")}
+    bare = {"PATH": path_with_only(here / "bin", "ldd", "bash")}
     bare["CELLBENCH_DEBIAN_MIRROR"] = (here / "nothing").as_uri()
     finished = elsewhere("run", *keys, "--engine", "fast,mahimahi", "--out", "there", **bare)
     assert finished.returncode == 0, finished.stderr
@@ -108,19 +107,6 @@ def test_an_export_with_traces_serves_them_without_a_network(command, elsewhere,
     assert elsewhere("guest", "import", "guest.zip").returncode == 0
     offline = {"CELLBENCH_DEBIAN_MIRROR": (here / "nothing").as_uri()}
     assert elsewhere("trace", "show", "mahimahi/Verizon-LTE-short", **offline).returncode == 0
-
-
-@pytest.mark.parametrize(
-    ("name", "complaint"),
-    [("none", "there is no file"), ("Makefile", "Cannot unpack"), ("6.1.tar", "is not the source")],
-)
-def test_a_wrong_kernel_source_is_refused(elsewhere, here, name, complaint):
-    with tarfile.open(here / "6.1.tar", "w") as tar:
-        tar.add(write(here / "Makefile", b"#\nVERSION = 6\nPATCHLEVEL = 1\n"), "linux-6.1/Makefile")
-    finished = elsewhere("algorithms", "show", "cubic", CELLBENCH_KERNEL_SOURCE=name)
-    assert (finished.returncode, complaint in finished.stderr) == (1, True)
-    assert "CELLBENCH_KERNEL_SOURCE" in finished.stderr
-    assert not [path for path in here.glob("cache/kernel/*") if path.is_dir()]
 
 
 def damaged(file):

@@ -1,20 +1,19 @@
 """cellbench doctor on a sound machine, and on one with each fault that it looks for."""
 
-import ctypes
 import json
 import os
 import platform
 import re
-import struct
 import subprocess
 from pathlib import Path
 
 import pytest
-from processes import BIN, cache_with_guest, path_with_only, with_own_mounts
+from processes import BIN, cache_with_guest, forbid_ptrace, path_with_only, with_own_mounts
 
 from cellbench.engines.mahimahi_programs import mahimahi_programs
 from cellbench.guest.kernel import kernel
 from cellbench.guest.programs import programs
+from cellbench.guest.qemu.kernel import machine_kernel
 from cellbench.maintenance.doctor import findings
 
 pytestmark = pytest.mark.guest
@@ -75,27 +74,16 @@ def test_arm_and_macos_are_told_what_works(monkeypatch, system, processor):
     assert [each.check for each in others if each.status != "skipped"] == ["traces"]
 
 
-def forbid_ptrace():
-    """A seccomp filter, as a container's runtime would set, for this process and its children."""
-    load, jump_if_equal, give = 0x20, 0x15, 0x06
-    ptrace, refuse, allow = 101, 0x50001, 0x7FFF0000
-    steps = [
-        (load, 0, 0, 0),
-        (jump_if_equal, 0, 1, ptrace),
-        (give, 0, 0, refuse),
-        (give, 0, 0, allow),
-    ]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    no_new_privileges, set_seccomp, by_filter = 38, 22, 2
-    prctl = ctypes.CDLL(None).prctl
-    prctl(no_new_privileges, 1, 0, 0, 0)
-    prctl(set_seccomp, by_filter, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0)
-
-
-def test_no_ptrace(doctor):
+def test_no_ptrace(doctor, here):
+    machine_kernel()
     found = doctor(forbid_ptrace)
-    assert found["ptrace"].startswith("failed")
+    assert found["ptrace"].startswith("note: The guest runs inside QEMU")
     assert "ptrace_scope" in found["ptrace"]
+    assert found["boot"].startswith("ok")
+
+    found = doctor(forbid_ptrace, PATH=path_with_only(here / "bin"))
+    assert found["ptrace"].startswith("failed")
+    assert found["ptrace"].endswith("apt-get install qemu-system-x86 libelf-dev")
     assert found["boot"] == "skipped: It needs: ptrace."
 
 
@@ -147,7 +135,8 @@ def test_a_library_that_mahimahi_needs(here):
     script = f"""mkdir all && mount --bind {folder} all && cp -as $PWD/all fewer
         rm fewer/libxcb-present* && mount --bind fewer {folder} && {DOCTOR}"""
     found = verdicts(with_own_mounts(script))
-    assert found["mahimahi"].startswith("failed: mm-link needs libraries that are missing")
+    assert found["mahimahi"].startswith("note: There is no mahimahi engine")
+    assert "mm-link needs libraries that are missing" in found["mahimahi"]
     assert found["mahimahi"].endswith("apt-get install libpangocairo-1.0-0 libxcb-present0")
 
 

@@ -120,7 +120,9 @@ def run(
     out: Out = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
-    case: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only these cases.")] = None,
+    case: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Run only these cases.")
+    ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Apply the file's quick table.")] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check and list the runs; estimate their cost.")

@@ -62,6 +62,7 @@ class UserModeLinux(Guest):
             )
 
     def build(self) -> list[Path]:
+        self.check_machine()  # before minutes of compiling
         return [kernel().folder, programs(), link_module().parent, algorithm_use_module().parent]
 
     def module(self, algorithm: Algorithm) -> Path | None:

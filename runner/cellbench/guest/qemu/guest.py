@@ -1,7 +1,8 @@
 """The guest as User-Mode Linux inside QEMU. The kernel that measures is the very same file."""
 
+import threading
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -36,9 +37,16 @@ class Qemu(UserModeLinux):
             raise SetupError(f"{_reason()}\n{error}") from None
 
     def build(self) -> list[Path]:
-        self.check_machine()  # before minutes of compiling
+        folders = [*super().build(), machine_kernel().parent]
         _tell_cost()
-        return [*super().build(), machine_kernel().parent]
+        return folders
+
+    def run(self, job: Job, root: Path, stop: threading.Event | None = None) -> None:
+        if io := job.program_io:
+            # QEMU cannot resize a file of the host once it is deleted, as iperf3 does with its own.
+            environment = {"TMPDIR": "/dev/shm", **io.environment}
+            job = replace(job, program_io=replace(io, environment=environment))
+        super().run(job, root, stop)
 
     def _start(
         self, command: list[str], root: Path, job: Job
