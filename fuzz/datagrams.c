@@ -76,7 +76,7 @@ static void feed(struct arrival *arrival)
 	take(&client, arrival);
 	limit_bytes = share_cap(&client, random() % IN_TURN, MAX_CAP_BYTES);
 	send_flow(flow, limit_bytes, now);
-	keep_books(flow, now);
+	update_log(flow, now);
 	show_progress(&client, now);
 }
 #endif
