@@ -30,6 +30,10 @@ class Evidence:
         return len(next(iter(self.values.values())))
 
     @property
+    def means(self) -> dict[str, float]:
+        return {name: float(values.mean()) for name, values in self.values.items()}
+
+    @property
     def is_constant(self) -> bool:
         """Whether each algorithm has the same value in every unit."""
         return all(len(set(values)) == 1 for values in self.values.values())

@@ -12,7 +12,7 @@ TIE_PCT = 1.0  # a smaller difference counts as none, as in Drucker et al.
 class Ranking:
     def __init__(self, evidence: Evidence, lowest: bool = False) -> None:
         self.evidence, self.lowest = evidence, lowest
-        self.mean = {name: float(values.mean()) for name, values in evidence.values.items()}
+        self.mean = evidence.means
         self.order = sorted(self.mean, key=self.mean.__getitem__, reverse=not lowest)
         self.leader = self.order[0]
 

@@ -134,7 +134,7 @@ def _choose(start: Recommendation, preferred: str, delays: Evidence | None) -> R
     if len(eligible) > 1:
         if not (ranking := start.ranking(eligible)):
             return replace(start, obstacle=Obstacle.NOT_MEASURED, eligible=eligible)
-        delay_ms = Ranking(delays).mean if delays else {}
+        delay_ms = delays.means if delays else {}
         gap_pct = {name: round(ranking.lead_pct(ranking.leader, name), 9) for name in ranking.tied}
         tied = sorted(gap_pct, key=lambda n: (n != preferred, gap_pct[n], delay_ms.get(n, 0)))
         eligible, close = [*tied, *ranking.order[len(tied) :]], ranking.level[len(tied) :]
@@ -156,7 +156,7 @@ def is_too_short(times: Ranking, metrics: AnswerMetrics, comparison: Key) -> boo
     An algorithm that is behind with a lower bound is behind for certain.
     """
     found = metrics.of(comparison, "transfers_done", "transfers_unfinished", COMPLETION_DOUBLED)
-    done, left, doubled_s = (Ranking(each).mean for each in found.values())
+    done, left, doubled_s = (each.means for each in found.values())
     beaten_s = [times.mean[name] for name in times.order if name not in times.level]
     return any(
         not done[name]
@@ -225,7 +225,7 @@ def _is_link_hardly_used(start: Recommendation, metrics: AnswerMetrics, comparis
     ):
         return False  # these send only what they need
     use = metrics.of(comparison, LINK_USE).get(LINK_USE)
-    return not use or max(Ranking(use).mean.values()) < LEAST_LINK_USE
+    return not use or max(use.means.values()) < LEAST_LINK_USE
 
 
 def _recommendation(

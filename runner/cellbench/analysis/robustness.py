@@ -9,7 +9,6 @@ import pandas as pd
 from cellbench.analysis.columns import COMPARISON, under_test
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.metrics_of_answer import AnswerMetrics, Key
-from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, recommend
 
 ALWAYS_SHOWN = ("throughput_norm", "queue_delay_mean_norm")
@@ -104,7 +103,7 @@ def _judged(
     metrics, cells = AnswerMetrics(varied), {}
     for key, chosen in recommend(varied, like, metrics).items():
         found = metrics.of(key, *ALWAYS_SHOWN, *chosen.objective.columns)
-        means = {column: Ranking(evidence).mean for column, evidence in found.items()}
+        means = {column: evidence.means for column, evidence in found.items()}
         holds = chosen.recommended == like[key].recommended != ""
         comparison, name = origins[key]
         cells[comparison, name] = Cell(name, "", recommendation=chosen, holds=holds, means=means)

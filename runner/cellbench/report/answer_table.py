@@ -6,7 +6,6 @@ from cellbench.analysis.metrics_of_answer import MEAN_DELAYS
 from cellbench.analysis.normalised import NORMALISED_OF
 from cellbench.analysis.objectives import COSTS_OF_CALL, Traffic
 from cellbench.analysis.paired import Evidence
-from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation
 from cellbench.analysis.tails import P50, P95, P99, PERCENTILES
 from cellbench.analysis.workloads import IDLE
@@ -85,4 +84,4 @@ def named_means(
     names = {"completion_mean_s": "completion_at_least_s"} if scope.cut_short else {}
     if has_wire:
         names |= {column: column.replace("queue", "both_queues") for column in MEAN_DELAYS}
-    return {names.get(column, column): Ranking(each).mean for column, each in found.items()}
+    return {names.get(column, column): each.means for column, each in found.items()}

@@ -21,7 +21,6 @@ from cellbench.analysis.normalised import NORMALISED, NORMALISED_OF, by_recordin
 from cellbench.analysis.objectives import COSTS_OF_CALL, traffic_of
 from cellbench.analysis.paired import Flow
 from cellbench.analysis.pooled import pools, tail_curve
-from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.tails import DOUBLED_OF, is_open_loop_bound
 from cellbench.analysis.variants import PARAMETER, name_without
 from cellbench.analysis.workloads import workload_of
@@ -292,7 +291,7 @@ class Plots:
         if self._runs["trace"].nunique() > 1:
             cost = NORMALISED_OF.get(cost, cost)
         found = metrics.of(key, FRAME_DELAY, FRAMES_LATE, cost)
-        means = pd.DataFrame({column: Ranking(each).mean for column, each in found.items()})
+        means = pd.DataFrame({column: each.means for column, each in found.items()})
         means = means.reindex(columns=[FRAME_DELAY, FRAMES_LATE, cost]).dropna(subset=FRAME_DELAY)
         points = _require_any(means.reset_index(names="algorithm"), "frame delay")
         caveats = "Some values are lower bounds. " * bool(metrics.bounded(key, *found))

@@ -58,10 +58,7 @@ class FigureData:
         key, rows = answer.comparison, self._rows[answer.comparison]
         if len(rows) == 1:
             x, y = absolute(x), absolute(y)
-        means = {
-            column: {name: float(values.mean()) for name, values in each.values.items()}
-            for column, each in self._metrics.of(key, x, y).items()
-        }
+        means = {column: each.means for column, each in self._metrics.of(key, x, y).items()}
         has_dots = len(rows) > 1 and None not in rows.values()
         xs, ys = (self._trace_means.of(key, column) for column in (x, y))
         only_row = next(iter(rows.values())) if len(rows) == 1 else None

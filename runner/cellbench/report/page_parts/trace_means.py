@@ -11,7 +11,6 @@ from cellbench.analysis.metrics_of_answer import (
     measured_for_answer,
 )
 from cellbench.analysis.paired import evidence
-from cellbench.analysis.ranking import Ranking
 from cellbench.report.answer import Answer
 from cellbench.report.wording.worst_trace import WorstTrace
 from cellbench.report.words import label_of
@@ -30,7 +29,7 @@ class TraceMeans:
 
     def _means(self, comparison: Key, column: str) -> dict[str, Means]:
         found = self._metrics.split(comparison, column, "trace")
-        return {trace: Ranking(each).mean for trace, each in found.items()}
+        return {trace: each.means for trace, each in found.items()}
 
     def worst_seed(self, place: Key, name: str, worst: WorstTrace) -> int | None:
         """The repeat of a trace in which an algorithm is furthest behind its rival."""

@@ -5,7 +5,6 @@ from typing import Any
 
 from cellbench.analysis.metrics_of_answer import LINK_USE, MEAN_DELAYS, WIRED_DELAY
 from cellbench.analysis.paired import SEEDS, Evidence
-from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Obstacle, Recommendation
 from cellbench.report.scope import Scope
 from cellbench.report.wording.limits import fairness_times, lower_bounds
@@ -40,13 +39,13 @@ class Writer:
         self.compared = {column: found[column] for column in compared if column in found}
 
     def _each(self, column: str, scale: float = 1, unit: str = "") -> str:
-        means = Ranking(self.found[column]).mean.items()
+        means = self.found[column].means.items()
         return each_with({name: scale * mean for name, mean in means}, unit)
 
     def _facts_of_one(self) -> Iterator[str]:
         for column, each in self.compared.items():
             if not column.endswith("_norm"):  # which is 1 without a rival
-                [mean] = Ranking(each).mean.values()
+                [mean] = each.means.values()
                 bound = "at least " * bool(self.bounded.get(column))
                 yield f"{name_and_unit(column)[0]}: {bound}{number(mean)}{unit_of(column)}."
 

@@ -57,7 +57,7 @@ class CallWords:
         bounded = self.bounded.get(UDP_DELAY, ())
         each = [
             f"{'at least ' * (name in bounded)}{number(delay_ms)} ms with {title_of(name)}"
-            for name, delay_ms in Ranking(self.found[UDP_DELAY]).mean.items()
+            for name, delay_ms in self.found[UDP_DELAY].means.items()
         ]
         return (
             f"The UDP traffic beside the flow under test has a p95 queuing delay of {listed(each)}."

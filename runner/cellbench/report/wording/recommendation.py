@@ -72,7 +72,7 @@ class RecommendationWords:
         if choice.obstacle is Obstacle.CONDITIONS_UNMET:
             return "no algorithm meets the objective's conditions"
         if choice.obstacle is Obstacle.LINK_HARDLY_USED:
-            if LINK_USE not in self.found or not any(Ranking(self.found[LINK_USE]).mean.values()):
+            if LINK_USE not in self.found or not any(self.found[LINK_USE].means.values()):
                 return "no algorithm delivered anything"
             return f"the link is hardly used. No algorithm fills even {LEAST_LINK_USE:.0%} of it"
         lacking = [each for each in choice.objective.columns if each not in choice.evidence]

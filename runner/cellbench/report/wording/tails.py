@@ -117,7 +117,7 @@ class TailWords:
 
     def _hidden_tail(self) -> Iterator[str]:
         done = self.metrics.of(self.key, "transfers_done").get("transfers_done")
-        if not self.load and done and max(Ranking(done).mean.values()) > 1:
+        if not self.load and done and max(done.means.values()) > 1:
             yield (
                 "Back-to-back transfers hide the tail: few begin while the link is slow, so their "
                 "percentiles look too good. To measure the tail, set `arrivals`."
@@ -179,12 +179,12 @@ class TailWords:
         if self.load and self.bounded:
             [unfinished] = self.metrics.of(self.key, "transfers_unfinished").values()
             yield (
-                f"Unfinished transfers per flow: {each_with(Ranking(unfinished).mean)}. Each "
+                f"Unfinished transfers per flow: {each_with(unfinished.means)}. Each "
                 "counts with the time that it had lasted."
             )
             for column, names in self.bounded.items():
                 found = self.metrics.of(self.key, column, DOUBLED_OF[column]).values()
-                at_least, doubled = (Ranking(each.of(names)).mean for each in found)
+                at_least, doubled = (each.of(names).means for each in found)
                 yield (
                     f"The {noun_of(column)} is at least {each_with(at_least, ' s')}. If each "
                     f"unfinished transfer takes as long again, it is {each_with(doubled, ' s')}."

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from cellbench.analysis.metrics_of_answer import LINK_USE
 from cellbench.analysis.paired import Evidence
-from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Obstacle, Recommendation
 from cellbench.analysis.workloads import IDLE
 from cellbench.model.user_columns import METRICS_FILE, never_written, user_columns
@@ -53,7 +52,7 @@ def misspelling(choice: Recommendation) -> str:
 class WorkloadWords:
     def __init__(self, choice: Recommendation, found: dict[str, Evidence]) -> None:
         self._choice, self._workload = choice, choice.workload
-        self._means = {column: Ranking(each).mean for column, each in found.items()}
+        self._means = {column: each.means for column, each in found.items()}
 
     def _numbers(self) -> Iterator[str]:
         for column in filter(self._means.get, shown_numbers(self._choice)):

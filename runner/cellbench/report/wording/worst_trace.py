@@ -80,7 +80,7 @@ def worst_trace_by_tail(
         }
         for trace, each in metrics.split(key, column, "trace").items()
         if choice.recommended in each.values
-        for name, mean in Ranking(each).mean.items()
+        for name, mean in each.means.items()
     ]
     return _worst_in(column, True, choice.recommended, rows)
 
