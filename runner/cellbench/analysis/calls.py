@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cellbench.analysis.columns import OF_CALLS
+from cellbench.analysis.columns import OF_CALLS, run_numbers
 
 FRAME_DELAY, FRAMES_LATE = "frame_delay_p95_ms", "frames_late_pct"
 FRAME_DELAYS = [FRAME_DELAY, "frame_delay_mean_ms"]
@@ -22,7 +22,7 @@ def with_calls_on_flow_0(runs: pd.DataFrame) -> pd.DataFrame:
     if not (of_calls := is_call(runs)).any():
         return runs
     is_first, columns = runs["flow"] == 0, [name for name in OF_CALLS if name in runs]
-    numbers = is_first.cumsum()
+    numbers = run_numbers(runs)
     calls = runs.loc[of_calls, columns].groupby(numbers[of_calls])
     means = calls.mean().where(calls.count().eq(calls.size(), axis=0))
     return runs.assign(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cellbench.analysis.calls import FRAME_DELAY, FRAME_DELAYS, has_stuck_frames
-from cellbench.analysis.columns import under_test
+from cellbench.analysis.columns import first_rows, under_test
 from cellbench.analysis.intervals import mean_interval, ratio_interval
 from cellbench.analysis.lower_bounds import (
     DELAYS,
@@ -61,7 +61,7 @@ class RunValues:
     def __init__(self, results: Measured) -> None:
         runs = results.runs
         self.firsts = under_test(runs)
-        self._run = runs.index.to_series().where(runs["flow"] == 0).ffill().astype(int)
+        self._run = first_rows(runs)
         # As a setting of its own, a run keeps its value whatever the other algorithms lack.
         self._apart = results.with_runs(runs.assign(setting=self._run))
         self._gathered: dict[str, pd.DataFrame] = {}

@@ -27,6 +27,16 @@ def under_test(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["flow"] == 0]
 
 
+def run_numbers(runs: pd.DataFrame) -> "pd.Series[int]":
+    """For each row, its run's place in the table, from 0. An id can stand in several cases."""
+    return (runs["flow"] == 0).cumsum() - 1
+
+
+def first_rows(runs: pd.DataFrame) -> "pd.Series[int]":
+    """For each row, the index of its run's row of flow 0."""
+    return runs.index.to_series().where(runs["flow"] == 0).ffill().astype(int)
+
+
 def has_several_flows(runs: pd.DataFrame) -> bool:
     """Whether any run has. If none does, the tables of fairness are empty, and need not be made."""
     return bool(runs["flow"].any())

@@ -4,7 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from cellbench.analysis.columns import COMPARISON, OF_TRANSFERS, OF_VIDEO, has_several_flows
+from cellbench.analysis.columns import (
+    COMPARISON,
+    OF_TRANSFERS,
+    OF_VIDEO,
+    has_several_flows,
+    run_numbers,
+)
 from cellbench.analysis.doubling import bounded_in
 from cellbench.analysis.flows_beside import BOUND_FLAGS, OF_FLOWS_BESIDE, flows_beside
 from cellbench.analysis.lower_bounds import (
@@ -36,8 +42,7 @@ def _in_both_queues(results: Measured) -> Measured:
 
 
 def _with_link_use(runs: pd.DataFrame) -> pd.DataFrame:
-    run_number = (runs["flow"] == 0).cumsum()
-    total_mbps = runs.groupby([run_number, "direction"])["throughput_mbps"].transform("sum")
+    total_mbps = runs.groupby([run_numbers(runs), "direction"])["throughput_mbps"].transform("sum")
     return runs.assign(
         **{LINK_USE: (total_mbps / narrowest_mbps(runs)).where(runs["status"] == "ok")}
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cellbench.analysis.columns import COMPARISON
+from cellbench.analysis.columns import COMPARISON, first_rows
 from cellbench.analysis.intervals import Values
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.normalised import paired_runs
@@ -61,10 +61,8 @@ def _counted(results: Measured, flow: dict[Any, Any]) -> Values:
 def pools(results: Measured) -> Iterator[Pool]:
     """Yields one pool at a time, so that only its transfers are in memory."""
     runs = results.runs
-    first_rows = runs.index.to_series().where(runs["flow"] == 0).ffill()
-    flows = runs[
-        is_open_loop(runs) & ~has_no_arrivals(runs) & first_rows.isin(paired_runs(runs).index)
-    ]
+    is_paired = first_rows(runs).isin(paired_runs(runs).index)
+    flows = runs[is_open_loop(runs) & ~has_no_arrivals(runs) & is_paired]
     flows = flows[[*POOL, "run", "flow", "warm_up_s", "transfer_cut_off_s"]].assign(
         algorithm=flows["tested"]
     )

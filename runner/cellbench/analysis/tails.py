@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from cellbench.analysis.columns import run_numbers
+
 ARRIVALS = "arrivals"  # the `kind` of such a flow
 P50, P95, P99 = PERCENTILES = ["completion_p50_s", "completion_p95_s", "completion_p99_s"]
 DOUBLED_OF = {
@@ -41,7 +43,7 @@ def is_beside_open_loop(runs: pd.DataFrame) -> "pd.Series[bool]":
     Those are the open-loop flows of the first name. A mean over unlike flows would mean nothing.
     """
     names = runs["flow_name"].astype(object)
-    first = names.where(is_open_loop(runs)).groupby((runs["flow"] == 0).cumsum()).transform("first")
+    first = names.where(is_open_loop(runs)).groupby(run_numbers(runs)).transform("first")
     return first.notna() & ~(is_open_loop(runs) & (names == first))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cellbench.analysis.calls import is_call, without_stuck_delays
-from cellbench.analysis.columns import COMPARISON, OF_CALLS, under_test
+from cellbench.analysis.columns import COMPARISON, OF_CALLS, run_numbers, under_test
 from cellbench.analysis.fairness import fairness, shares
 from cellbench.analysis.lower_bounds import without_lower_bounds
 from cellbench.analysis.normalised import NORMALISED, normalise_runs
@@ -49,7 +49,7 @@ class _Measurer:
     def __init__(self, runs: pd.DataFrame, series_of: SeriesOf) -> None:
         self._runs, self._series_of = runs, series_of
         self.written = written_columns(runs)
-        self._numbers = (runs["flow"] == 0).cumsum() - 1
+        self._numbers = run_numbers(runs)
 
     @cached_property
     def _normalised(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from cellbench.analysis.changes import MEAN_DELAY, OF_BULK, Verdict
+from cellbench.analysis.columns import has_several_flows
 from cellbench.analysis.lower_bounds import MEAN_COMPLETION, OF_COMPLETION
 from cellbench.analysis.metrics_of_answer import WIRED_DELAY
 from cellbench.analysis.paired import SEEDS
@@ -155,7 +156,7 @@ def _basis(rows: Sequence[Row]) -> str:
 def notes(rows: Sequence[Row], runs: pd.DataFrame) -> list[str]:
     """What one group's changes rest on, and what their metrics cover."""
     said, columns = [_basis(rows)], {row["column"] for row in rows}
-    if runs["flow"].any() and columns & OF_BULK.keys():
+    if has_several_flows(runs) and columns & OF_BULK.keys():
         said.append("Throughput and delay are those of the flow under test.")
     if runs[WIRED_DELAY].notna().any() and MEAN_DELAY in columns:
         said.append("The queuing delay is that of the wired queue and the cell's together.")
