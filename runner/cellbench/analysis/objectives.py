@@ -24,6 +24,11 @@ class Traffic(Enum):
     COMPETING = auto()  # several TCP flows in one direction
     BULK = auto()
 
+    @property
+    def is_application_limited(self) -> bool:
+        """Whether it sends only what it needs, so that its throughput says little."""
+        return self in (Traffic.VIDEO, Traffic.ARRIVALS, Traffic.TRANSFERS)
+
 
 _DEFAULTS = {
     Traffic.VIDEO: "max video_mbps if video_stall_s <= best + 0.1",  # what a viewer notices

@@ -220,7 +220,7 @@ def _has_few_transfers(objective: Objective, runs: pd.DataFrame) -> bool:
 def _is_link_hardly_used(start: Recommendation, metrics: AnswerMetrics, comparison: Key) -> bool:
     if (
         start.has_call
-        or start.traffic in (Traffic.VIDEO, Traffic.ARRIVALS, Traffic.TRANSFERS)
+        or start.traffic.is_application_limited
         or start.objective.column == "window_s"
     ):
         return False  # these send only what they need
@@ -255,7 +255,7 @@ def _with_workload(
 ) -> Recommendation:
     """Withholds the default objective from a workload that has its own numbers or is idle."""
     workload = workload_of(runs)
-    goes_by_link = start.traffic in (Traffic.BULK, Traffic.COMPETING) and not start.has_call
+    goes_by_link = not (start.traffic.is_application_limited or start.has_call)
     is_default = earlier.is_default if earlier else is_default
     lacks = is_default and bool(workload.columns or (workload.is_idle and goes_by_link))
     lacks |= bool(earlier and earlier.lacks_objective)
@@ -278,17 +278,17 @@ def recommend(
         key, traffic, summary = tuple(map(str, names)), traffic_of(runs), summaries.get(names)
         has_call = bool(is_call(runs).any())
         algorithms = [] if summary is None else list(summary["algorithm"])
+        given = results.index.get("objectives", {}).get(key[0])
         if earlier := (like or {}).get(key):
             objective = earlier.objective
-        elif text := results.index.get("objectives", {}).get(key[0]):
-            objective = parse_objective(text)
+        elif given:
+            objective = parse_objective(given)
         else:
             count = runs["trace"].nunique() if summary is None else summary["traces"].iloc[0]
             objective = default_objective(traffic, count, has_call)
-        start = Recommendation(objective, traffic, algorithms, metrics.of(key, *objective.columns))
-        start = replace(start, has_call=has_call)
-        is_default = not results.index.get("objectives", {}).get(key[0])
-        start = _with_workload(start, runs, is_default, earlier)
+        found = metrics.of(key, *objective.columns)
+        start = Recommendation(objective, traffic, algorithms, found, has_call=has_call)
+        start = _with_workload(start, runs, not given, earlier)
         preferred = earlier.recommended if earlier else ""
         recommendations[key] = _recommendation(start, runs, metrics, key, preferred)
     return recommendations

@@ -3,7 +3,6 @@
 from cellbench.analysis.doubling import lead_may_be_lost
 from cellbench.analysis.metrics_of_answer import AnswerMetrics, Key
 from cellbench.analysis.normalised import NORMALISED_OF
-from cellbench.analysis.objectives import Traffic
 from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, is_too_short
 from cellbench.report.scope import Scope
@@ -34,10 +33,7 @@ def rankings_of(
             rankings[measure] = Ranking(found[column], measure.lowest)
     # Flow 0's throughput is not ranked if it is a workload, which sends only what it needs, or one
     # of many identical flows, whose shares are random.
-    if (
-        choice.traffic in (Traffic.VIDEO, Traffic.ARRIVALS, Traffic.TRANSFERS)
-        or scope.is_one_of_many
-    ):
+    if choice.traffic.is_application_limited or scope.is_one_of_many:
         rankings.pop(THROUGHPUT, None)
     for measure, ranking in list(rankings.items()):
         if lead_may_be_lost(ranking, metrics.doubled(key, measure.column).get(measure.column)):
