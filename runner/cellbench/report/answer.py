@@ -20,10 +20,10 @@ from cellbench.report.rankings import leaders_sentence, rankings_of
 from cellbench.report.scope import Scope, key_of, scopes
 from cellbench.report.wording.answer_writer import READ_COLUMNS, Writer
 from cellbench.report.wording.calls import CallWords
+from cellbench.report.wording.measures import COMPLETION, Measure
 from cellbench.report.wording.objective import NO_OBJECTIVE, objective_sentence
 from cellbench.report.wording.recommendation import RecommendationWords
 from cellbench.report.wording.robustness import holds_sentence
-from cellbench.report.wording.sentences import COMPLETION, Measure
 from cellbench.report.wording.tails import TailWords
 from cellbench.report.wording.workloads import WorkloadWords
 from cellbench.report.wording.worst_trace import WorstTrace, worst_trace, worst_trace_by_tail

@@ -6,7 +6,7 @@ from cellbench.analysis.normalised import NORMALISED_OF
 from cellbench.analysis.ranking import Ranking
 from cellbench.analysis.recommendation import Recommendation, is_too_short
 from cellbench.report.scope import Scope
-from cellbench.report.wording.sentences import (
+from cellbench.report.wording.measures import (
     COMPLETION,
     DELAY,
     FAIRNESS,
@@ -15,8 +15,8 @@ from cellbench.report.wording.sentences import (
     THROUGHPUT,
     VIDEO,
     Measure,
-    titles,
 )
+from cellbench.report.wording.sentences import titles
 from cellbench.report.words import listed
 
 

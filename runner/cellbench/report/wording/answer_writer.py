@@ -8,15 +8,8 @@ from cellbench.analysis.paired import SEEDS, Evidence
 from cellbench.analysis.recommendation import Obstacle, Recommendation
 from cellbench.report.scope import Scope
 from cellbench.report.wording.limits import fairness_times, lower_bounds
-from cellbench.report.wording.sentences import (
-    COMPLETION,
-    DELAY,
-    THROUGHPUT,
-    each_with,
-    noun_of,
-    titles,
-    unit_of,
-)
+from cellbench.report.wording.measures import COMPLETION, DELAY, THROUGHPUT
+from cellbench.report.wording.sentences import each_with, noun_of, titles, unit_of
 from cellbench.report.words import counted, listed, name_and_unit, number, title_of
 
 # Besides the compared columns

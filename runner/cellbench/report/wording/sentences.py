@@ -4,38 +4,16 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from cellbench.analysis.calls import FRAME_DELAY, FRAMES_LATE
+from cellbench.analysis.calls import FRAMES_LATE
 from cellbench.analysis.intervals import Interval
 from cellbench.analysis.ranking import TIE_PCT, Ranking
-from cellbench.analysis.tails import P50, P95, P99
+from cellbench.analysis.tails import P50
 from cellbench.report.words import listed, name_and_unit, number, title_of
 
 MOST_DIGITS = 9
 VAGUE_PCT = 5  # an interval that reaches further does not show that two means are about the same
 LEAST_TIMES = 2  # from this ratio up, "2.9 times" reads better than "190% more"
 
-
-@dataclass(frozen=True)
-class Measure:
-    name: str  # as in ranking.csv
-    best: str  # as in "CUBIC has ..."
-    column: str
-    lowest: bool = False
-
-
-THROUGHPUT = Measure("throughput", "the most throughput", "throughput_mbps")
-DELAY = Measure("delay", "the least queuing delay", "queue_delay_mean_ms", lowest=True)
-FAIRNESS = Measure("fairness", "the highest Jain's index", "jain")
-COMPLETION = Measure("completion time", "the shortest completion time", "completion_mean_s", True)
-VIDEO = Measure("video bitrate", "the highest video bitrate", "video_mbps")
-OF_CALL = [
-    Measure("frame delay", "the least p95 frame delay", FRAME_DELAY, lowest=True),
-    Measure("late or lost frames", "the fewest late or lost frames", FRAMES_LATE, lowest=True),
-]
-OF_ARRIVALS = [
-    Measure(f"{name} completion time", f"the shortest {name} completion time", column, lowest=True)
-    for name, column in (("mean", COMPLETION.column), ("median", P50), ("p95", P95), ("p99", P99))
-]
 
 _NOUNS = {
     P50: "median completion time",
