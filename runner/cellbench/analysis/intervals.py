@@ -26,6 +26,12 @@ class Interval(NamedTuple):
     high: float = math.nan
 
 
+def within(interval: Interval, least: float, most: float = math.inf) -> Interval:
+    """The interval without the part in which its metric cannot lie."""
+    estimate, low, high = interval
+    return Interval(estimate, max(low, min(least, estimate)), min(high, max(most, estimate)))
+
+
 @lru_cache(maxsize=4)
 def _weights(units: int) -> Values:
     """Returns bootstrap weights, a row for each resample.

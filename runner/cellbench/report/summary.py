@@ -1,17 +1,15 @@
 """The report of a tuning or a search: one text, laid out as a page, a file and on the console."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cellbench.analysis.intervals import Interval
 from cellbench.report.console import show_table
 from cellbench.report.figure_files import write_figure
 from cellbench.report.page import picture_of, templates
 from cellbench.report.page_parts.tables import Column, Table
 from cellbench.report.saved_figures import Drawn, Saved
-from cellbench.report.words import heading_of, name_and_unit, number
+from cellbench.report.words import heading_of, name_and_unit
 from cellbench.results.report_files import ANSWER, FIGURES, PAGE
 from cellbench.support.atomic_writes import write_atomically
 from cellbench.support.terminal import results_console
@@ -43,22 +41,6 @@ def heading(column: str) -> str:
     """A metric's name for `text_table`."""
     name, unit = name_and_unit(column)
     return f"{heading_of(name)}\n{unit}"
-
-
-def within(interval: Interval, least: float, most: float = math.inf) -> Interval:
-    """The interval without the part in which its metric cannot lie."""
-    estimate, low, high = interval
-    return Interval(estimate, max(low, min(least, estimate)), min(high, max(most, estimate)))
-
-
-def with_interval(
-    interval: Interval, text: Callable[[float], str] = number, words: str = ""
-) -> str:
-    """As in "3.1 (2.7 to 3.6)", or the estimate alone if no interval would show."""
-    estimate, low, high = interval
-    if math.isnan(low) or text(low) == text(high):
-        return text(estimate)
-    return f"{text(estimate)} ({words}{text(low)} to {text(high)})"
 
 
 def text_table(headings: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1) -> Table:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from cellbench.analysis.intervals import Interval, mean_interval
+from cellbench.analysis.intervals import Interval, mean_interval, within
 from cellbench.analysis.normalised import absolute
 from cellbench.analysis.paired import Evidence
 from cellbench.analysis.ranking import Ranking
@@ -16,10 +16,10 @@ from cellbench.optimize.tuning_task import CHANGED, TUNED, TuningTask
 from cellbench.report.page import MOST_NOTES
 from cellbench.report.page_parts.tables import Table
 from cellbench.report.presented import Results
-from cellbench.report.summary import Section, Summary, heading, text_table, with_interval, within
+from cellbench.report.summary import Section, Summary, heading, text_table
 from cellbench.report.wording import tuning as words
 from cellbench.report.wording.objective import objective_sentence
-from cellbench.report.wording.sentences import signed_percent
+from cellbench.report.wording.sentences import signed_percent, with_interval
 from cellbench.report.words import counted, listed, number, title_of
 from cellbench.results.report_files import PAGE
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
 
-from cellbench.analysis.intervals import Interval
+from cellbench.analysis.intervals import Interval, within
 from cellbench.analysis.objectives import metric_and_flow
 from cellbench.declarations.ranges import Range, shown
 from cellbench.optimize.conditions import Edge
@@ -13,9 +13,8 @@ from cellbench.optimize.networks import Knob, Network
 from cellbench.optimize.search_task import LATER_BY, UNUSED, SearchTask
 from cellbench.optimize.searching import KEPT_SHARE, Finding, Measurement
 from cellbench.optimize.unused_capacity import Part, State
-from cellbench.report.summary import with_interval, within
 from cellbench.report.wording.objective import condition_words, full_noun
-from cellbench.report.wording.sentences import adjectives_of, unit_of
+from cellbench.report.wording.sentences import adjectives_of, unit_of, with_interval
 from cellbench.report.words import listed, number, title_of
 from cellbench.support.units import format_ms, parse_ms
 

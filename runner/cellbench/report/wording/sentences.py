@@ -1,7 +1,7 @@
 """The difference between two algorithms in one metric, in plain words."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from cellbench.analysis.calls import FRAMES_LATE
@@ -100,6 +100,16 @@ def signed_percent(ratio: float) -> str:
         return "over +10,000%"
     size = percent(ratio).replace("over 99.9", "100")
     return size if size == "0.0%" else "−+"[ratio > 1] + size
+
+
+def with_interval(
+    interval: Interval, text: Callable[[float], str] = number, words: str = ""
+) -> str:
+    """As in "3.1 (2.7 to 3.6)", or the estimate alone if no interval would show."""
+    estimate, low, high = interval
+    if math.isnan(low) or text(low) == text(high):
+        return text(estimate)
+    return f"{text(estimate)} ({words}{text(low)} to {text(high)})"
 
 
 def _of_ratio(ratio: Interval) -> str:
