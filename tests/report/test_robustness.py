@@ -59,6 +59,11 @@ def found_in(results):
     return robustness(results, recommend(results))
 
 
+def grid_of(results):
+    found = found_in(results)
+    return robustness_grid(found, dict.fromkeys(found, "g"))
+
+
 def sentence_of(results):
     [found] = found_in(results).values()
     return holds_sentence(found)
@@ -78,7 +83,7 @@ def test_the_sentence_groups_the_exceptions_by_their_outcome():
         "Holds in 2 of 6 variations; with a 150 KB buffer or 1% loss, use b; with a 100 ms RTT, b "
         "leads, but not clearly; with 1% loss in bursts, none can be recommended."
     )
-    grid = robustness_grid(found_in(results))
+    grid = grid_of(results)
     assert [cell for _, cell in grid.tables[0].text_rows] == [
         *("a", "b", "a", "a*", "b*", "b", "none"),
         *["not run (note 1)"] * 5,
@@ -101,7 +106,7 @@ def test_a_variation_with_a_failed_run_is_reported_and_does_not_count():
     )
     assert (len(results.failures), list(results.varied_failures["variation"])) == (0, ["long_rtt"])
     assert set(robustness_table(found_in(results))["variation"]) == {"small_buffer"}
-    assert "1 of its 6 runs failed" in " ".join(robustness_grid(found_in(results)).notes)
+    assert "1 of its 6 runs failed" in " ".join(grid_of(results).notes)
 
 
 def test_a_run_that_fails_with_no_change_is_not_blamed_on_a_variation():
@@ -114,7 +119,7 @@ def test_what_the_smaller_sample_changes_is_not_blamed_on_a_variation():
         "Holds in 1 of 2 variations, run on only the first repeat, where b leads even with no "
         "change."
     )
-    grid = robustness_grid(found_in(results))
+    grid = grid_of(results)
     assert grid.tables[0].text_rows[:2] == [
         ["the answer", "a"],
         ["no change", "b (the first repeat)"],

@@ -80,7 +80,7 @@ def measured_for_answer(results: Measured, column: str) -> tuple[pd.DataFrame, F
         results = results.for_verdicts
     if column in MEAN_DELAYS:
         results = _in_both_queues(results)
-    flow = None if column in OF_TRANSFERS + OF_VIDEO else 0
+    flow = None if column in OF_VIDEO else 0
     return results.table_with(column, flow), flow
 
 

@@ -84,6 +84,6 @@ def write_figures(results: Measured, folder: Path, jobs: int | None = None) -> l
         record = {key_of(name): descriptions[name] for name in final}
         write_atomically(folder / RECORD, json.dumps(record))
     return [
-        Saved(first.kind, first.comparison, folder / f"{name}.png", descriptions[name])
+        Saved(first.kind, folder / f"{name}.png", descriptions[name])
         for name, (first, *_) in figures.items()
     ]

@@ -89,16 +89,12 @@ def _rows(columns: Sequence[Robustness], reasons: list[str]) -> Iterator[tuple[s
 
 
 def robustness_grid(
-    found: Mapping[Key, Robustness],
-    titles: Mapping[Key, str] | None = None,
-    most: int = MOST_COLUMNS,
+    found: Mapping[Key, Robustness], titles: Mapping[Key, str], most: int = MOST_COLUMNS
 ) -> Grid:
     """The grid of the first `most` groups and settings. It has no tables without robustness."""
 
     def title(key: Key) -> str:
-        case, setting, group = key
-        name = titles[key] if titles else "; ".join(filter(None, (case, group, setting)))
-        return name + ", SYNTHETIC" * found[key].is_synthetic
+        return titles[key] + ", SYNTHETIC" * found[key].is_synthetic
 
     shown, tables = list(found)[:most], []
     reasons: list[str] = []

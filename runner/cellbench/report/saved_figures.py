@@ -29,7 +29,6 @@ class Drawn:
 @dataclass(frozen=True)
 class Saved:
     kind: str
-    comparison: tuple[str, ...]
     png: Path
     description: str  # for a reader who cannot see it
 

@@ -78,7 +78,7 @@ def render_summary(summary: Summary, folder: Path, is_cell: bool = False) -> str
     """The page, or its content for a notebook's cell, with the figures that the folder holds."""
     files = {each.figure: folder / FIGURES / f"{each.figure}.png" for each in summary.sections}
     pictures = {
-        each.figure: picture_of(Saved(each.figure, (), files[each.figure], each.title))
+        each.figure: picture_of(Saved(each.figure, files[each.figure], each.title))
         for each in summary.sections
         if files[each.figure].is_file()
     }

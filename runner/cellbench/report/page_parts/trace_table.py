@@ -17,7 +17,7 @@ from cellbench.analysis.metrics_of_answer import Key
 from cellbench.analysis.tails import DOUBLED_OF, is_beside_open_loop
 from cellbench.report.answer import Answer
 from cellbench.report.page_parts.trace_means import PLACE, TraceMeans, label_in
-from cellbench.report.words import number, title_of
+from cellbench.report.words import number
 from cellbench.support.round_robin import round_robin
 
 ALWAYS_OFFERED = ["throughput_mbps", "queue_delay_mean_ms", "queue_delay_p95_ms", "retransmit_pct"]
@@ -73,10 +73,6 @@ class TraceTable:
     rows: list[Row]
     metrics: list[Metric]
     left_out: int  # rows
-
-    @property
-    def titles(self) -> list[str]:
-        return [title_of(name) for name in self.algorithms]
 
     @property
     def settings(self) -> list[str]:
