@@ -1,1 +1,1 @@
-"""Results for people: the console's tables and the figures."""
+"""Results for people: sentences, tables, figures and pages."""

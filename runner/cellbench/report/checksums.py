@@ -19,5 +19,5 @@ def code_checksum() -> str:
     return digest(package_checksum(), *map(sha256_of, templates), *libraries)
 
 
-def recordings_checksum(run_folder: Path) -> str:
+def run_files_checksum(run_folder: Path) -> str:
     return digest(*(sha256_of(run_folder / name) for name in (SERIES, TRANSFERS)))

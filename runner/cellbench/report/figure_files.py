@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from cellbench.analysis.measured import Measured
-from cellbench.report.checksums import code_checksum, recordings_checksum
+from cellbench.report.checksums import code_checksum, run_files_checksum
 from cellbench.report.drawing_pool import draw_all
 from cellbench.report.gallery import Panel, Wanted, wanted_figures
 from cellbench.report.saved_figures import (
@@ -62,7 +62,7 @@ def write_figures(results: Measured, folder: Path, jobs: int | None = None) -> l
 
     @cache
     def of_run(run: str) -> str:
-        return recordings_checksum(results.run_folder(run))
+        return run_files_checksum(results.run_folder(run))
 
     def key_of(name: str) -> str:
         return digest(*inputs[name], _files_checksum(folder / f"{name}.png"))

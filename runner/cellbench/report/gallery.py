@@ -23,7 +23,7 @@ from cellbench.analysis.tails import P95, is_open_loop
 from cellbench.analysis.variants import parameter_columns
 from cellbench.analysis.workloads import written_columns
 from cellbench.report.overviews import harm_columns, rival_names
-from cellbench.report.saved_figures import CALL, MAX_FIGURES, TAIL
+from cellbench.report.saved_figures import CALL, HEADLINE, MAX_FIGURES, TAIL
 from cellbench.support.round_robin import round_robin
 
 MOST_SETTINGS = 4  # of one case and group, shown in full
@@ -69,9 +69,7 @@ def featured(results: Measured) -> list[tuple[str, ...]]:
     """The comparisons that are shown in full, in the experiment's order."""
     every = results.summary[COMPARISON].drop_duplicates()
     position = every.groupby(["case", "group"]).cumcount().sort_values(kind="stable")
-    chosen = (
-        position[position < MOST_SETTINGS].index[: MAX_FIGURES["throughput-delay"]].sort_values()
-    )
+    chosen = position[position < MOST_SETTINGS].index[: MAX_FIGURES[HEADLINE]].sort_values()
     return list(every.loc[chosen].itertuples(index=False, name=None))
 
 
@@ -168,7 +166,7 @@ def _fairness(results: Measured) -> Iterator[Panel]:
 def wanted_figures(results: Measured) -> Iterator[Wanted]:
     for comparison in featured(results):
         part = results.where(**dict(zip(COMPARISON, comparison, strict=True)))
-        yield Wanted("throughput-delay", Panel(part, "throughput_delay"), comparison)
+        yield Wanted(HEADLINE, Panel(part, "throughput_delay"), comparison)
         if _has(part, FRAME_DELAY):
             yield Wanted(CALL, Panel(part, "call"), comparison)
         if any(pools(part)):

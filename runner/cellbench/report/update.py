@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from cellbench.report.checksums import code_checksum, recordings_checksum
+from cellbench.report.checksums import code_checksum, run_files_checksum
 from cellbench.report.presented import Results
 from cellbench.report.saved_figures import all_are_recorded
 from cellbench.results.report_files import FIGURES, REPORT_FILES
@@ -17,7 +17,7 @@ def _input_checksum(store: Store, figures: bool) -> str:
     runs = [store.run_folder(run) for run in store.stored_ids()]
     files = [store.folder / INDEX, store.folder / EXPERIMENT, *(run / RESULT for run in runs)]
     asked = store.folder.resolve().name, str(figures), *(run.name for run in runs)
-    return digest(code_checksum(), *asked, *map(sha256_of, files), *map(recordings_checksum, runs))
+    return digest(code_checksum(), *asked, *map(sha256_of, files), *map(run_files_checksum, runs))
 
 
 def _output_checksum(store: Store) -> str:

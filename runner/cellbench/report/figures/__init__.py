@@ -1,1 +1,1 @@
-"""Each function here draws a ready table on given axes. report/plots.py makes the tables."""
+"""Draws ready tables. report/plots.py makes those of an experiment's figures."""
