@@ -55,6 +55,11 @@ OBJECTIVES = [
 OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
+def each_seed(quick, in_all):
+    slow = (pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, in_all))
+    return pytest.mark.parametrize("seed", [*range(quick), *slow])
+
+
 def value_of(text):
     return float(text.replace("−", "-").replace(",", ""))
 
@@ -221,9 +226,7 @@ class Reader:
         return self.without_counts(sentence)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(60), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(60, 300))]
-)
+@each_seed(quick=60, in_all=300)
 def test_every_number_follows_from_the_tables(seed):
     reader = Reader(random_results(seed))
     answer, row = reader.answer, reader.row
@@ -318,9 +321,7 @@ def twin_of(column):
     return column.removesuffix("_s") + "_doubled_s"
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(20), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(20, 150))]
-)
+@each_seed(quick=20, in_all=150)
 def test_every_number_on_open_loop_transfers_follows_from_the_tables(seed):
     reader = TailReader(random_arrivals(seed))
     answer, table = reader.answer, reader.table
@@ -387,9 +388,7 @@ class CallReader(Reader):
         return super().leftover(sentence.replace(f"the means of {calls} calls", ""))
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(20), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(20, 150))]
-)
+@each_seed(quick=20, in_all=150)
 def test_every_number_on_a_call_follows_from_the_tables(seed):
     reader = CallReader(random_calls(seed))
     answer, table, name = reader.answer, reader.table, reader.row["recommended"]
@@ -445,9 +444,7 @@ class WorkloadReader(Reader):
         return super().leftover(sentence.replace(f"has {hidden} more of", ""))
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(16), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(16, 100))]
-)
+@each_seed(quick=16, in_all=100)
 def test_every_number_on_a_workload_follows_from_the_tables(seed):
     reader = WorkloadReader(random_workload(seed))
     answer, table, objective = reader.answer, reader.table, reader.row["objective"]
