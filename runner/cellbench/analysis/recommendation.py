@@ -134,7 +134,7 @@ def _choose(start: Recommendation, preferred: str, delays: Evidence | None) -> R
     if len(eligible) > 1:
         if not (ranking := start.ranking(eligible)):
             return replace(start, obstacle=Obstacle.NOT_MEASURED, eligible=eligible)
-        delay_ms = Ranking(delays).mean if delays else {}
+        delay_ms = delays.means if delays else {}
         gap_pct = {name: round(ranking.lead_pct(ranking.leader, name), 9) for name in ranking.tied}
         tied = sorted(gap_pct, key=lambda n: (n != preferred, gap_pct[n], delay_ms.get(n, 0)))
         eligible, close = [*tied, *ranking.order[len(tied) :]], ranking.level[len(tied) :]
@@ -156,7 +156,7 @@ def is_too_short(times: Ranking, metrics: AnswerMetrics, comparison: Key) -> boo
     An algorithm that is behind with a lower bound is behind for certain.
     """
     found = metrics.of(comparison, "transfers_done", "transfers_unfinished", COMPLETION_DOUBLED)
-    done, left, doubled_s = (Ranking(each).mean for each in found.values())
+    done, left, doubled_s = (each.means for each in found.values())
     beaten_s = [times.mean[name] for name in times.order if name not in times.level]
     return any(
         not done[name]
@@ -220,12 +220,12 @@ def _has_few_transfers(objective: Objective, runs: pd.DataFrame) -> bool:
 def _is_link_hardly_used(start: Recommendation, metrics: AnswerMetrics, comparison: Key) -> bool:
     if (
         start.has_call
-        or start.traffic in (Traffic.VIDEO, Traffic.ARRIVALS, Traffic.TRANSFERS)
+        or start.traffic.is_application_limited
         or start.objective.column == "window_s"
     ):
         return False  # these send only what they need
     use = metrics.of(comparison, LINK_USE).get(LINK_USE)
-    return not use or max(Ranking(use).mean.values()) < LEAST_LINK_USE
+    return not use or max(use.means.values()) < LEAST_LINK_USE
 
 
 def _recommendation(
@@ -255,7 +255,7 @@ def _with_workload(
 ) -> Recommendation:
     """Withholds the default objective from a workload that has its own numbers or is idle."""
     workload = workload_of(runs)
-    goes_by_link = start.traffic in (Traffic.BULK, Traffic.COMPETING) and not start.has_call
+    goes_by_link = not (start.traffic.is_application_limited or start.has_call)
     is_default = earlier.is_default if earlier else is_default
     lacks = is_default and bool(workload.columns or (workload.is_idle and goes_by_link))
     lacks |= bool(earlier and earlier.lacks_objective)
@@ -278,17 +278,17 @@ def recommend(
         key, traffic, summary = tuple(map(str, names)), traffic_of(runs), summaries.get(names)
         has_call = bool(is_call(runs).any())
         algorithms = [] if summary is None else list(summary["algorithm"])
+        given = results.index.get("objectives", {}).get(key[0])
         if earlier := (like or {}).get(key):
             objective = earlier.objective
-        elif text := results.index.get("objectives", {}).get(key[0]):
-            objective = parse_objective(text)
+        elif given:
+            objective = parse_objective(given)
         else:
             count = runs["trace"].nunique() if summary is None else summary["traces"].iloc[0]
             objective = default_objective(traffic, count, has_call)
-        start = Recommendation(objective, traffic, algorithms, metrics.of(key, *objective.columns))
-        start = replace(start, has_call=has_call)
-        is_default = not results.index.get("objectives", {}).get(key[0])
-        start = _with_workload(start, runs, is_default, earlier)
+        found = metrics.of(key, *objective.columns)
+        start = Recommendation(objective, traffic, algorithms, found, has_call=has_call)
+        start = _with_workload(start, runs, not given, earlier)
         preferred = earlier.recommended if earlier else ""
         recommendations[key] = _recommendation(start, runs, metrics, key, preferred)
     return recommendations

@@ -1,41 +1,19 @@
 """The difference between two algorithms in one metric, in plain words."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from cellbench.analysis.calls import FRAME_DELAY, FRAMES_LATE
+from cellbench.analysis.calls import FRAMES_LATE
 from cellbench.analysis.intervals import Interval
 from cellbench.analysis.ranking import TIE_PCT, Ranking
-from cellbench.analysis.tails import P50, P95, P99
+from cellbench.analysis.tails import P50
 from cellbench.report.words import listed, name_and_unit, number, title_of
 
 MOST_DIGITS = 9
 VAGUE_PCT = 5  # an interval that reaches further does not show that two means are about the same
 LEAST_TIMES = 2  # from this ratio up, "2.9 times" reads better than "190% more"
 
-
-@dataclass(frozen=True)
-class Measure:
-    name: str  # as in ranking.csv
-    best: str  # as in "CUBIC has ..."
-    column: str
-    lowest: bool = False
-
-
-THROUGHPUT = Measure("throughput", "the most throughput", "throughput_mbps")
-DELAY = Measure("delay", "the least queuing delay", "queue_delay_mean_ms", lowest=True)
-FAIRNESS = Measure("fairness", "the highest Jain's index", "jain")
-COMPLETION = Measure("completion time", "the shortest completion time", "completion_mean_s", True)
-VIDEO = Measure("video bitrate", "the highest video bitrate", "video_mbps")
-OF_CALL = [
-    Measure("frame delay", "the least p95 frame delay", FRAME_DELAY, lowest=True),
-    Measure("late or lost frames", "the fewest late or lost frames", FRAMES_LATE, lowest=True),
-]
-OF_ARRIVALS = [
-    Measure(f"{name} completion time", f"the shortest {name} completion time", column, lowest=True)
-    for name, column in (("mean", COMPLETION.column), ("median", P50), ("p95", P95), ("p99", P99))
-]
 
 _NOUNS = {
     P50: "median completion time",
@@ -122,6 +100,16 @@ def signed_percent(ratio: float) -> str:
         return "over +10,000%"
     size = percent(ratio).replace("over 99.9", "100")
     return size if size == "0.0%" else "−+"[ratio > 1] + size
+
+
+def with_interval(
+    interval: Interval, text: Callable[[float], str] = number, words: str = ""
+) -> str:
+    """As in "3.1 (2.7 to 3.6)", or the estimate alone if no interval would show."""
+    estimate, low, high = interval
+    if math.isnan(low) or text(low) == text(high):
+        return text(estimate)
+    return f"{text(estimate)} ({words}{text(low)} to {text(high)})"
 
 
 def _of_ratio(ratio: Interval) -> str:
