@@ -22,6 +22,8 @@ from cellbench.traces.saving import save
 ROOT = Path(__file__).parents[2]
 COMMAND = Path(sys.executable).with_name("cellbench")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# test_tutorials.py follows these step by step. Only their `console` blocks are run here.
+TUTORIALS = [*sorted(ROOT.glob("docs/tutorial*.md")), ROOT / "docs/concepts.md"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 # These need another machine or a network, so only their flags are checked. Other tests run them.
 NEEDS_MORE = re.compile(r"record (server|client|collect)|--scheduler|trace fetch")
@@ -29,6 +31,8 @@ NEEDS_MORE = re.compile(r"record (server|client|collect)|--scheduler|trace fetch
 
 def blocks(page, *languages):
     found = re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", page.read_text())
+    if page in TUTORIALS:
+        found = [(language, text) for language, text in found if language == "console"]
     return [text.replace("\\\n", "") for language, text in found if language in languages]
 
 
