@@ -49,11 +49,12 @@ fidelity: setup
 	$(BIN)/python fidelity/compare.py
 
 bench: setup
-	tools/install-packages g++ libns3-dev
+	tools/install-packages g++ libns3-dev $(call packages,qemu)
 	$(BIN)/python bench/versus.py
 	$(BIN)/python bench/speed.py
 	$(BIN)/python bench/growth.py
 	$(BIN)/python bench/steps.py
+	$(BIN)/python bench/emulated.py
 	$(BIN)/python bench/search.py
 
 fuzz: setup

@@ -1,4 +1,4 @@
-"""Fixtures for all tests, and the tiers. docs/architecture.md says what each tier runs."""
+"""Fixtures for all tests, and the tiers. CONTRIBUTING.md says what each tier runs."""
 
 import itertools
 import json

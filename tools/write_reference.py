@@ -1,8 +1,13 @@
-"""Writes docs/keys.md and docs/columns.md from the declarations in the code."""
+"""Writes docs/keys.md, columns.md and commands.md from the declarations in the code."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
+import typer
+
+from cellbench.cli.main import app
 from cellbench.declarations.column import Column, Scope
 from cellbench.declarations.key import Key, Role
 from cellbench.experiment.command_keys import SEARCH_KEYS, TUNE_KEYS
@@ -33,6 +38,10 @@ SERIES_OPENING = """\
 ends at `time_s`, and the rest is the state at that moment. Each
 [probe](own-algorithms.md#probes) of an algorithm adds a column `probe_NAME`."""
 
+COMMANDS_OPENING = """\
+`--help` after any command shows the same. The exit status is 0 when all is done, 1 if a run, a
+check or the set-up failed, and 2 for bad input."""
+
 
 def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
     lines = [f"| {' | '.join(cells)} |" for cells in (headings, *rows)]
@@ -62,6 +71,33 @@ def _columns(columns: Iterable[Column]) -> str:
     return _table(("Column", "Unit", "Meaning"), rows)
 
 
+def _parameter_row(parameter: Any) -> tuple[str, ...]:
+    if parameter.param_type_name == "argument":
+        written = parameter.metavar or parameter.name.upper()
+        written = written if parameter.required else f"[{written}]"
+    else:
+        value = "" if parameter.is_flag else parameter.metavar or "VALUE"
+        written = f"{', '.join(parameter.opts)} {value}".strip()
+    default = f" Default: `{parameter.default}`." if parameter.default else ""
+    return f"`{written}`", (parameter.help + default).replace("|", r"\|")
+
+
+def _command_sections(name: str, command: Any) -> Iterator[str]:
+    yield f"{'#' * max(2, len(name.split()))} {name}"
+    for paragraph in inspect.cleandoc(command.help).split("\n\n"):
+        example = paragraph.removeprefix("Example: ")
+        yield paragraph if example == paragraph else f"Example: `{' '.join(example.split())}`"
+    of_keys = [each for each in command.params if each.metavar == "VALUE"]
+    if own := [each for each in command.params if each not in of_keys]:
+        yield _table(("Argument or flag", "Meaning"), map(_parameter_row, own))
+    if {each.name for each in of_keys} == KEYS.keys():
+        yield "Every [key](keys.md) is a flag too."
+    elif of_keys:
+        yield f"These [keys](keys.md) are flags too: {_code(each.opts[0] for each in of_keys)}."
+    for word, subcommand in getattr(command, "commands", {}).items():
+        yield from _command_sections(f"{name} {word}", subcommand)
+
+
 def pages() -> dict[str, str]:
     """The text of each page, by its file's name."""
     keys = ["# Keys", NOTICE, KEYS_OPENING]
@@ -80,7 +116,10 @@ def pages() -> dict[str, str]:
         *("## Derived metrics", DERIVED_OPENING, _columns(DERIVED)),
         *("## Time series", SERIES_OPENING, _columns(SERIES)),
     ]
-    return {"keys.md": "\n\n".join(keys) + "\n", "columns.md": "\n\n".join(columns) + "\n"}
+    commands = ["# Commands", NOTICE, COMMANDS_OPENING]
+    commands += _command_sections("cellbench", typer.main.get_command(app))
+    sections = {"keys.md": keys, "columns.md": columns, "commands.md": commands}
+    return {name: "\n\n".join(each) + "\n" for name, each in sections.items()}
 
 
 if __name__ == "__main__":

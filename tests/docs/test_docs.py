@@ -21,7 +21,7 @@ from cellbench.traces.saving import save
 
 ROOT = Path(__file__).parents[2]
 COMMAND = Path(sys.executable).with_name("cellbench")
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 # test_tutorials.py follows these step by step. Only their `console` blocks are run here.
 TUTORIALS = [*sorted(ROOT.glob("docs/tutorial*.md")), ROOT / "docs/concepts.md"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -137,8 +137,13 @@ def test_each_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_every_key_and_column_is_described_as_it_is_declared():
+def test_every_key_column_and_command_is_described_as_it_is_declared():
     pages = runpy.run_path(str(ROOT / "tools/write_reference.py"))["pages"]()
     for name, text in pages.items():
         assert (ROOT / "docs" / name).read_text() == text, "To write it anew: make reference"
     assert [key for key in KEYS | FLOW_KEYS if f"| `{key}` |" not in pages["keys.md"]] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import nbformat
@@ -53,14 +54,27 @@ def test_with_no_results_a_notebook_makes_its_own(path, here):
 
 
 @pytest.mark.slow
-def test_the_newest_results_that_suit_are_opened(run, here):
+def test_the_newest_results_that_suit_are_opened_without_a_guest(
+    run, here, monkeypatch, cache_without_guest
+):
     keys = {"algorithms": ["bbr2", "adaptive"], "duration": "3s"}
     run(**keys, against="cubic", loss=["2%", "3%"], out="results/suits")
     run(algorithms="reno", duration="1s", out="results/newest")
     os.utime(here / "results/suits/results.json", (0, 0))
+    monkeypatch.setenv("CELLBENCH_CACHE", str(cache_without_guest))
+    monkeypatch.setenv("CELLBENCH_KERNEL_SOURCE", "none: these notebooks must need no guest")
     cells = [cell for path in NOTEBOOKS[:4] for cell in nbformat.read(path, 4).cells]
     for number, cell in enumerate(cells):
         cell.id = str(number)
     pages = shown(executed(nbformat.v4.new_notebook(cells=cells), here), "text/html")
     assert "only Reno has results" in pages[0]
     assert not (here / "results/notebooks").exists()
+
+
+def test_make_notebook_builds_no_guest_and_installs_no_compiler():
+    def steps(target):
+        command = ["make", "--dry-run", "--always-make", target]
+        return subprocess.check_output(command, cwd=NOTEBOOKS[0].parents[1], text=True)
+
+    for words in ("cellbench build", " gcc "):
+        assert (words in steps("run"), words in steps("notebook")) == (True, False)

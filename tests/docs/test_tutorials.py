@@ -14,7 +14,7 @@ import warnings
 import pandas as pd
 import pytest
 from pytest import approx
-from test_docs import COMMAND, ROOT, TUTORIALS
+from test_docs import COMMAND, PAGES, ROOT, TUTORIALS
 
 from cellbench.traces.library import Lookup, find_traces
 
@@ -137,7 +137,7 @@ def test_an_excerpt_must_mark_its_cuts_and_keep_its_numbers(shown, matches):
 
 
 def test_each_picture_is_small_and_on_a_page():
-    pages = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    pages = "".join(page.read_text() for page in PAGES)
     for picture in (DOCS / "pictures").iterdir():
         assert picture.stat().st_size < 150_000, picture.name
-        assert f"(pictures/{picture.name})" in pages
+        assert f"pictures/{picture.name})" in pages

@@ -8,11 +8,11 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from building import GUEST
-
+from cellbench.guest.qemu.guest import Qemu
 from cellbench.maintenance.prebuilt import export_guest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+SETTINGS = ("CELLBENCH_MIRROR", "CELLBENCH_MIRROR_FOLDER", "CELLBENCH_GUEST", "EXPERIMENT")
 
 
 def output(*command, **options):
@@ -38,13 +38,13 @@ class Compose:
         self.command += ["--project-name", self.name]
 
     def __call__(self, *arguments, **environment):
-        environment = os.environ | {"CELLBENCH_MIRROR": "", "EXPERIMENT": ""} | environment
+        environment = os.environ | dict.fromkeys(SETTINGS, "") | environment
         return output(*self.command, *arguments, cwd=self.folder, env=environment)
 
 
 @contextmanager
 def composed(parent, takes_our_guest=True):
-    """With this machine's guest exported into it, the image need not compile the kernel again."""
+    """With this machine's guest exported into it, the image need not compile the kernels again."""
 
     def left_out(at, names):
         litter = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__")(at, names)
@@ -54,7 +54,7 @@ def composed(parent, takes_our_guest=True):
     (compose.folder / "results").mkdir()
     (exported := compose.folder / "containers/guest.zip").unlink(missing_ok=True)
     if takes_our_guest:
-        export_guest(GUEST, exported, with_traces=False)
+        export_guest(Qemu(), exported, with_traces=False)
     try:
         yield compose
     finally:
