@@ -42,14 +42,13 @@ class CellReplay(Bottleneck):
 
     @classmethod
     def at(cls, site: Site) -> Self | None:
-        channel = site.trace.up if site.is_upward else site.trace.down
-        if not channel.light:
+        if not (light := site.channel.light):
             return None
         _refuse_other_links(site)
         kind = site.point["queue"]
         buffer = buffer_of(site, "buffer", is_ignored=kind == "infinite")
         queue = Queue("drophead") if kind == "drophead" else Queue()
-        return cls(site.rate_bps, buffer, queue, delay_ms=site.delay_ms, light=channel.light)
+        return cls(site.rate_bps, buffer, queue, delay_ms=site.delay_ms, light=light)
 
     @property
     def longest_delay_ms(self) -> float:

@@ -156,10 +156,10 @@ class Loss(VaryingStage):
     def at(cls, site: Site) -> Self:
         from cellbench.traces.model import Steps
 
-        point, recorded = site.point, site.trace.up if site.is_upward else site.trace.down
+        point = site.point
         given_pct = point["loss"] if site.is_tested else point["ack_loss"]
         is_replaced = given_pct is not None or point["loss"] is not None
-        own_pct = None if is_replaced else recorded.loss_pct
+        own_pct = None if is_replaced else site.channel.loss_pct
         loss_pct = own_pct or Steps.constant(float(given_pct or 0))
         if not site.is_tested:
             return cls(loss_pct)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cellbench.link.interruptions import Interruptions
-    from cellbench.traces.model import Steps, Trace
+    from cellbench.traces.model import Channel, Steps, Trace
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Site:
     rate_bps: Steps | None  # None: an uplink that is generated, and never the bottleneck
     delay_ms: Steps
     bdp_bytes: float | None  # None: the flows differ in RTT, and bdp_rtt is not set
+
+    @property
+    def channel(self) -> Channel:
+        """What the trace holds for this direction."""
+        return self.trace.up if self.is_upward else self.trace.down
 
     @property
     def is_cellreplay(self) -> bool:
