@@ -151,9 +151,9 @@ class Bottleneck(VaryingStage):
         )
 
     def notes(self) -> list[str]:
-        queue = self.queue
-        notes = [_QUEUE_NOTES[queue.kind]] if queue.kind in _QUEUE_NOTES else []
-        return notes + list(self._cake_notes()) if queue.kind == "cake" else notes
+        if (kind := self.queue.kind) == "cake":
+            return list(self._cake_notes())
+        return [_QUEUE_NOTES[kind]] if kind in _QUEUE_NOTES else []
 
     def _cake_notes(self) -> Iterator[str]:
         """Says where Linux's CAKE departs from the settings that it is given."""
