@@ -155,14 +155,15 @@ def _read(base: str, options: list[Option], lookup: Lookup, start: Start, is_alo
         with at(base):
             _refuse_reading_options(options, "it is a trace of the library")
         return read_recording(*found) if real == base else stand_ins.stand_in(*found)
+
+    def reading() -> Reading:
+        with at(base):
+            return Reading.of(options, lookup.rate_unit, lookup.time_unit, is_alone)
+
     if not is_steps(base) and (sources := files.find_cellreplay(base, start)):
-        with at(base):
-            reading = Reading.of(options, lookup.rate_unit, lookup.time_unit, is_alone)
-        return read_folder(base, sources, reading)
+        return read_folder(base, sources, reading())
     if not is_steps(base) and (source := files.find_file(base, start)):
-        with at(base):
-            reading = Reading.of(options, lookup.rate_unit, lookup.time_unit, is_alone)
-        return files.read_file(source, start, reading)
+        return files.read_file(source, start, reading())
     with at(base):
         if is_rate(base):
             _refuse_reading_options(options, "it is a rate and not a file")
