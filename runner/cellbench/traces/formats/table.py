@@ -112,10 +112,10 @@ class Table:
             mark
             for mark in ".,"
             if any(
-                mark in cell and _DECIMAL[mark].fullmatch(cell) and not grouped.fullmatch(cell)
-                for grouped in [_GROUPED[mark]]
+                _DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell)
                 for row in self.rows
                 for cell in row
+                if mark in cell
             )
         }
 
