@@ -8,6 +8,7 @@ from cellbench.support.units import format_ms
 from cellbench.traces.model import MAX_PERIOD_MS, Steps
 
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 
 # Rounding the ends of a step this long to whole ms changes no mean that matters.
 _LONG_STEP_MS = 50

@@ -13,7 +13,6 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from cellbench.support.errors import BadInput
 from cellbench.traces.formats.headings import Heading
@@ -27,7 +26,7 @@ from cellbench.traces.model import (
     opportunities,
 )
 from cellbench.traces.reading import Reading
-from cellbench.traces.series import from_impulses
+from cellbench.traces.series import Integers, from_impulses
 from cellbench.traces.source import Source
 
 MAX_BUSY_MS = 10_000_000  # distinct times; they, not the lines, take memory
@@ -37,8 +36,6 @@ _LINE = re.compile(
     r'\s*"?([+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d+)?)"?[\s,;]*(?:#.*)?', re.ASCII
 )
 _STARTS_AS_NUMBER = re.compile(r'\s*"?[+-]?\.?\d')
-
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cellbench.traces.series import Floats
+from cellbench.traces.series import Floats, Integers
 from cellbench.traces.source import Source
 
-Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 MAX_PACKETS = 80_000_000
