@@ -1,5 +1,7 @@
 """Captures of every shape give the link's rate, or name what is unclear and how to settle it."""
 
+import gzip
+import io
 import random
 import re
 import struct
@@ -7,6 +9,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+import dpkt
 import pytest
 from captures import (
     COOKED,
@@ -24,6 +27,7 @@ from captures import (
 )
 
 from cellbench.support.errors import BadInput
+from cellbench.traces.model import opportunities
 
 FULL = each_ms(ipv4)
 ON_ETHERNET = each_ms(lambda ms: ethernet(ipv4(ms)))
@@ -274,3 +278,49 @@ def test_damage_anywhere_raises_nothing_but_bad_input(read):
             for content in (whole[:at], whole[:at] + draw.randbytes(1) + whole[at + 1 :]):
                 with suppress(BadInput):
                     assert read(content).mean_mbps > 0
+
+
+def written_by_dpkt(writer, link, wrap, copies=1, is_numbered=True):
+    """1500 bytes each 2 ms one way, cut to 60 by the capture, and small ACKs the other way."""
+    buffer = io.BytesIO()
+    out = writer(buffer, linktype=link)
+    for ms in range(0, 1000, 2):
+        for hosts, size in (((1, 2), 1500), ((2, 1), 40)):
+            src, dst = (bytes([192, 0, 2, host]) for host in hosts)
+            segment = dpkt.tcp.TCP(seq=ms * is_numbered, data=bytes(size - 40))
+            packet = bytes(dpkt.ip.IP(src=src, dst=dst, p=6, data=segment))
+            for _ in range(copies):
+                out.writepkt(wrap + packet[:60], 1_700_000_000 + (ms + 0.5) / 1000)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("writer", [dpkt.pcap.Writer, dpkt.pcapng.Writer])
+@pytest.mark.parametrize(
+    ("link", "wrap"),
+    [
+        (1, bytes(12) + b"\x08\0"),
+        (113, bytes(14) + b"\x08\0"),
+        (276, b"\x08\0" + bytes(18)),
+        (101, b""),
+    ],
+)
+def test_a_capture_gives_its_busiest_direction(read, writer, link, wrap):
+    trace = read(gzip.compress(written_by_dpkt(writer, link, wrap)))
+    assert opportunities(trace.rate_bps, 0, trace.duration_ms).tolist() == [1, 0] * 499 + [1]
+    assert "from 192.0.2.1 to 192.0.2.2" in trace.notes[0]
+
+
+@pytest.mark.parametrize("copies", [2, 3])
+def test_a_capture_that_saw_each_packet_on_several_interfaces_is_refused(read, copies):
+    with pytest.raises(BadInput, match="Capture on one"):
+        read(written_by_dpkt(dpkt.pcap.Writer, 113, bytes(14) + b"\x08\0", copies))
+
+
+def test_packets_that_are_all_identical_are_not_copies(read):
+    trace = read(written_by_dpkt(dpkt.pcap.Writer, 101, b"", is_numbered=False))
+    assert trace.mean_mbps == pytest.approx(6, rel=0.002)
+
+
+def test_a_capture_of_something_else_is_refused(read):
+    with pytest.raises(BadInput, match="damaged"):
+        read(written_by_dpkt(dpkt.pcap.Writer, 101, b"\x55" * 40))

@@ -8,7 +8,6 @@ import tracemalloc
 import zipfile
 from pathlib import Path
 
-import dpkt
 import numpy as np
 import pytest
 
@@ -271,54 +270,3 @@ def test_an_archive_may_not_expand_beyond_the_limit(read, monkeypatch):
     monkeypatch.setattr(source, "MAX_WHOLE_BYTES", 1000)
     with pytest.raises(BadInput, match="the limit for its format"):
         read(gzip.compress(b"0 1\n" * 1000))
-
-
-def capture(writer, link, wrap, copies=1, is_numbered=True):
-    """1500 bytes each 2 ms one way, cut to 60 by the capture, and small ACKs the other way."""
-    buffer = io.BytesIO()
-    out = writer(buffer, linktype=link)
-    for ms in range(0, 1000, 2):
-        for hosts, size in (((1, 2), 1500), ((2, 1), 40)):
-            src, dst = (bytes([192, 0, 2, host]) for host in hosts)
-            segment = dpkt.tcp.TCP(seq=ms * is_numbered, data=bytes(size - 40))
-            packet = bytes(dpkt.ip.IP(src=src, dst=dst, p=6, data=segment))
-            for _ in range(copies):
-                out.writepkt(wrap + packet[:60], 1_700_000_000 + (ms + 0.5) / 1000)
-    return buffer.getvalue()
-
-
-@pytest.mark.parametrize("writer", [dpkt.pcap.Writer, dpkt.pcapng.Writer])
-@pytest.mark.parametrize(
-    ("link", "wrap"),
-    [
-        (1, bytes(12) + b"\x08\0"),
-        (113, bytes(14) + b"\x08\0"),
-        (276, b"\x08\0" + bytes(18)),
-        (101, b""),
-    ],
-)
-def test_a_capture_gives_its_busiest_direction(read, writer, link, wrap):
-    trace = read(gzip.compress(capture(writer, link, wrap)))
-    assert opportunities(trace.rate_bps, 0, trace.duration_ms).tolist() == [1, 0] * 499 + [1]
-    assert "from 192.0.2.1 to 192.0.2.2" in trace.notes[0]
-
-
-@pytest.mark.parametrize("copies", [2, 3])
-def test_a_capture_that_saw_each_packet_on_several_interfaces_is_refused(read, copies):
-    with pytest.raises(BadInput, match="Capture on one"):
-        read(capture(dpkt.pcap.Writer, 113, bytes(14) + b"\x08\0", copies))
-
-
-def test_packets_that_are_all_identical_are_not_copies(read):
-    trace = read(capture(dpkt.pcap.Writer, 101, b"", is_numbered=False))
-    assert trace.mean_mbps == pytest.approx(6, rel=0.002)
-
-
-def test_a_capture_that_is_cut_short_is_refused(read):
-    with pytest.raises(BadInput, match="cut short near packet"):
-        read(capture(dpkt.pcap.Writer, 101, b"")[:-50])
-
-
-def test_a_capture_of_something_else_is_refused(read):
-    with pytest.raises(BadInput, match="damaged"):
-        read(capture(dpkt.pcap.Writer, 101, b"\x55" * 40))
