@@ -1,4 +1,4 @@
-"""Logs that are written by hand, so that the true answer is known.
+"""Logs that the tests make up, so that the true answer is known.
 
 The link serves a packet of 1428 bytes each millisecond: 11.424 Mbit/s, not 12.
 """

@@ -15,6 +15,7 @@ from cellbench.analysis.columns import (
     algorithms_of,
     column_of,
     done_under_test,
+    first_rows,
     holds,
     swept_columns,
     under_test,
@@ -120,7 +121,7 @@ class Measured:
         runs = self.runs
         for name, value in wanted.items():
             column = runs[column_of(runs, name)]
-            firsts = column.loc[runs.index.to_series().where(runs["flow"] == 0).ffill()]
+            firsts = column.loc[first_rows(runs)]
             values = list(value) if isinstance(value, list | tuple | set) else [value]
             is_wanted = np.zeros(len(runs), bool)
             for each in values or [None]:

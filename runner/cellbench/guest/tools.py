@@ -58,11 +58,6 @@ def find_programs(packages: Mapping[str, str], install_too: Sequence[str] = ()) 
     return found
 
 
-def dying_with_us() -> list[str]:
-    """What goes before a command, so that it is killed when the thread that started it ends."""
-    return [find_programs({"setpriv": "util-linux"})["setpriv"], "--pdeathsig", "KILL"]
-
-
 def run_tool(
     command: Sequence[str | Path], folder: Path, on_line: Callable[[str], None] | None = None
 ) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cellbench.analysis.columns import under_test
+from cellbench.analysis.columns import run_numbers, under_test
 from cellbench.analysis.intervals import Interval, mean_interval, ratio_interval
 from cellbench.analysis.measured import Measured
 from cellbench.analysis.paired import Evidence
@@ -21,8 +21,7 @@ SHOWN = ("capacity_mbps", "throughput_mbps", "queue_delay_mean_ms", "retransmit_
 
 def with_unused(results: Measured) -> Measured:
     runs = results.runs
-    run_number = (runs["flow"] == 0).cumsum()
-    total_mbps = runs.groupby([run_number, "direction"])["throughput_mbps"].transform("sum")
+    total_mbps = runs.groupby([run_numbers(runs), "direction"])["throughput_mbps"].transform("sum")
     return results.with_runs(runs.assign(**{UNUSED: 1 - total_mbps / runs["capacity_mbps"]}))
 
 

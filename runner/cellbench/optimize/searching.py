@@ -8,7 +8,7 @@ from cellbench.analysis.intervals import Interval
 from cellbench.analysis.normalised import absolute
 from cellbench.engines.execute import ENGINES
 from cellbench.experiment.changing import settings_of, with_keys
-from cellbench.optimize.conditions import Edge, edges_of
+from cellbench.optimize.edges import Edge, edges_of
 from cellbench.optimize.judging import Judge
 from cellbench.optimize.loop import Trial, best_first, optimize
 from cellbench.optimize.network_scores import SHOWN, NetworkScores, score_in, score_interval

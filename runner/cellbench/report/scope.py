@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cellbench.analysis.calls import is_call
-from cellbench.analysis.columns import COMPARISON, has_several_flows
+from cellbench.analysis.columns import COMPARISON, has_several_flows, run_numbers
 from cellbench.analysis.fairness import has_finished
 from cellbench.analysis.lower_bounds import is_cut_short, is_overdue, understates_delay
 from cellbench.analysis.measured import Measured
@@ -89,7 +89,7 @@ def scopes(results: Measured) -> dict[Key, Scope]:
         is_first=is_first,
         is_call=is_call(runs),
         has_failed=runs["status"] == "failed",
-        run_number=is_first.cumsum(),
+        run_number=run_numbers(runs),
         repeat_number=runs.groupby(["trace", "seed"]).ngroup(),
         stage_drops=runs["drops"] - runs["queue_drops"] - runs["random_drops"],
         is_understated=understates_delay(runs),

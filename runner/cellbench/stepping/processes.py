@@ -13,13 +13,18 @@ from typing import IO
 
 from cellbench.algorithms.python_file import python_command, python_environment
 from cellbench.guest.job import Job
-from cellbench.guest.tools import dying_with_us
+from cellbench.guest.tools import find_programs
 from cellbench.model.algorithm import PythonAlgorithm
 from cellbench.stepping import serve
 from cellbench.stepping.leftovers import warn_once
 from cellbench.support.errors import RunFailed
 
 EXIT_WAIT_S = 30  # for it to close its own files
+
+
+def _dying_with_us() -> list[str]:
+    """What goes before a command, so that it is killed when the thread that started it ends."""
+    return [find_programs({"setpriv": "util-linux"})["setpriv"], "--pdeathsig", "KILL"]
 
 
 def new_channel() -> tuple[socket.socket, socket.socket]:
@@ -39,7 +44,7 @@ class _Process:
         self._file.write_text(json.dumps({**task, "seed": seed, "fd": host_end.fileno()}))
         with host_end:
             self._process = subprocess.Popen(
-                [*dying_with_us(), *python_command(serve.__name__), self._file],
+                [*_dying_with_us(), *python_command(serve.__name__), self._file],
                 env=python_environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=output,

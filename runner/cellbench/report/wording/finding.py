@@ -8,7 +8,7 @@ from itertools import groupby
 from cellbench.analysis.intervals import Interval, within
 from cellbench.analysis.objectives import metric_and_flow
 from cellbench.declarations.ranges import Range, shown
-from cellbench.optimize.conditions import Edge
+from cellbench.optimize.edges import Edge
 from cellbench.optimize.networks import Knob, Network
 from cellbench.optimize.search_task import LATER_BY, UNUSED, SearchTask
 from cellbench.optimize.searching import KEPT_SHARE, Finding, Measurement
