@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -18,13 +17,15 @@ from servers import serving
 import cellbench
 from cellbench.algorithms.catalog import catalog
 from cellbench.cli.main import main
-from cellbench.engines.mahimahi_programs import mahimahi_programs
+from cellbench.engines.mahimahi_programs import SHA256, installed_copy
+from cellbench.support.debian import is_cached
 from cellbench.support.paths import cache_folder
 from cellbench.traces.origins import is_on_this_machine
 
 COMMAND = Path(sys.executable).with_name("cellbench")
 TEST_DATA = Path(os.environ.get("CELLBENCH_TEST_DATA", os.devnull)).resolve()
-ONE_OF_MAHIMAHIS = "mahimahi/Verizon-LTE-driving"
+HAS_MAHIMAHI = is_cached(SHA256) or bool(installed_copy())
+HAS_ITS_TRACES = is_on_this_machine("mahimahi/Verizon-LTE-driving")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # A background job ignores Ctrl-C, and so would the commands to which tests send it.
@@ -36,22 +37,36 @@ def pytest_itemcollected(item):
         item.add_marker("guest")
 
 
-@cache
-def why_no_mahimahi():
-    try:
-        mahimahi_programs()
-    except cellbench.SetupError as error:
-        return str(error)
+def skip_without_mahimahi():
+    if not HAS_MAHIMAHI:
+        pytest.skip('Mahimahi is not here: run "cellbench build"')
+
+
+def skip_without_its_traces():
+    if not HAS_ITS_TRACES:
+        pytest.skip('Mahimahi\'s traces are not here: run "cellbench trace fetch mahimahi"')
 
 
 def pytest_runtest_setup(item):
     values = item.callspec.params.values() if hasattr(item, "callspec") else ()
     names_engine = any(isinstance(each, str) and each == "mahimahi" for each in values)
-    is_on_engine = names_engine and item.get_closest_marker("guest")
-    if (is_on_engine or item.get_closest_marker("mahimahi")) and why_no_mahimahi():
-        pytest.skip(why_no_mahimahi())
-    if item.get_closest_marker("mahimahi_traces") and not is_on_this_machine(ONE_OF_MAHIMAHIS):
-        pytest.skip('Mahimahi\'s traces are not here: run "cellbench trace fetch mahimahi"')
+    if item.get_closest_marker("mahimahi") or (names_engine and item.get_closest_marker("guest")):
+        skip_without_mahimahi()
+    if item.get_closest_marker("mahimahi_traces"):
+        skip_without_its_traces()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skips a test that finds Mahimahi missing in this process, so that it needs no marker."""
+    try:
+        return (yield)
+    except cellbench.SetupError as error:
+        if "Mahimahi is unavailable" in str(error):
+            skip_without_mahimahi()
+        if "trace fetch mahimahi" in str(error):
+            skip_without_its_traces()
+        raise
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -12,7 +13,13 @@ from servers import apt_with_only
 
 import cellbench
 from cellbench.guest.kernel import kernel
-from cellbench.guest.kernel_source import PACKAGE_TARBALL, RELEASE, apply_patch, source_tarball
+from cellbench.guest.kernel_source import (
+    PACKAGE,
+    PACKAGE_TARBALL,
+    RELEASE,
+    apply_patch,
+    source_tarball,
+)
 
 MAKEFILE = b"#\nVERSION = 6\nPATCHLEVEL = %d\n"
 
@@ -84,6 +91,23 @@ def test_a_release_must_have_its_published_checksum(complaint, server):
 def test_the_patch_that_fails_is_named(complaint, server):
     publish(server, tarball_of(MAKEFILE % 12))
     assert "The patch 0001-um-tick-every-millisecond.patch does not fit" in complaint()
+
+
+def test_if_debians_source_does_not_fit_the_pinned_release_is_tried(complaint, server, here):
+    (here / "package/DEBIAN").mkdir(parents=True)
+    (here / "package/usr/src").mkdir(parents=True)
+    (here / "package" / PACKAGE_TARBALL).write_bytes(tarball_of(MAKEFILE % 12))
+    about = f"Package: {PACKAGE}\nVersion: 1\nArchitecture: all\n"
+    (here / "package/DEBIAN/control").write_text(about)
+    subprocess.run(["dpkg-deb", "--build", "package", "source.deb"], check=True)
+    package = server.files["/ubuntu/source.deb"] = (here / "source.deb").read_bytes()
+    about += f"Filename: source.deb\nSize: {len(package)}\n"
+    about += f"SHA256: {hashlib.sha256(package).hexdigest()}\n"
+    server.files["/ubuntu/dists/stable/main/binary-amd64/Packages"] = about.encode()
+    publish(server, tarball_of(MAKEFILE % 1))
+    of_debians, of_release = complaint().split("Debian's source does not fit")
+    assert "The patch 0001-" in of_debians
+    assert f"{RELEASE} is not the source of Linux 6.12" in of_release
 
 
 def test_a_patch_may_move_but_its_context_must_match(here):

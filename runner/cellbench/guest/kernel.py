@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 
 from cellbench.guest.kernel_build import Recipe, build_kernel
-from cellbench.guest.kernel_source import source_tarball
 from cellbench.guest.tools import run_tool
 from cellbench.support.cache import cached_folder
 from cellbench.support.digest import digest, digest_files, sha256_of
@@ -70,14 +69,14 @@ def _keep_for_modules(source: Path, tree: Path) -> None:
 
 
 def _build(folder: Path) -> None:
-    source = build_kernel(_recipe(), folder)
+    tarball = build_kernel(_recipe(), source := folder / "source")
     compiler = run_tool(["gcc", "--version"], source).splitlines()[0]
     about = {
-        "id": digest(folder.name, sha256_of(source_tarball()), compiler),
+        "id": digest(folder.name, sha256_of(tarball), compiler),
         "version": (source / "include/config/kernel.release").read_text().strip(),
         "compiler": compiler,
     }
     (folder / "kernel.json").write_text(json.dumps(about))
     (source / "linux").rename(folder / "linux")
     _keep_for_modules(source, folder / "tree")
-    shutil.rmtree(source.parent)
+    shutil.rmtree(source)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cellbench.guest.kernel_source import apply_patch, source_tarball, unpack
+from cellbench.guest.kernel_source import prepare_source
 from cellbench.guest.tools import KERNEL_TOOLS, find_programs, run_tool
 from cellbench.support.errors import SetupError
 from cellbench.support.machine import core_count
@@ -77,19 +77,15 @@ def _compile(recipe: Recipe, source: Path) -> None:
             ) from None
 
 
-def build_kernel(recipe: Recipe, folder: Path) -> Path:
-    """Builds in a new folder inside this one, and returns that for the caller to take from."""
+def build_kernel(recipe: Recipe, source: Path) -> Path:
+    """Builds in the new folder `source`, and returns the tarball that it came from."""
     find_programs(KERNEL_TOOLS)
     check_cache_path()
-    check_room_to_build(folder)
+    check_room_to_build(source.parent)
     # One more to fetch and unpack
     minutes = 1 + math.ceil(recipe.compiled_files / FILES_PER_CPU_MINUTE / core_count())
     log.info(f"Building {recipe.name}. This happens once, and takes about {minutes} minutes.")
-    source = folder / "scratch/source"
-    source.mkdir(parents=True)
-    unpack(source_tarball(), source)
-    for patch in recipe.patches:
-        apply_patch(patch, source)
+    tarball = prepare_source(recipe.patches, source)
     _configure(recipe, source)
     _compile(recipe, source)
-    return source
+    return tarball

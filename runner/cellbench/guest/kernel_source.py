@@ -3,7 +3,9 @@
 import atexit
 import os
 import re
+import shutil
 import subprocess
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -28,26 +30,51 @@ NOT_UNPACKED = (
 _FIX = f"Download {KERNEL_ORG}/v6.x/{RELEASE}, and name it in {SOURCE_SETTING}."
 
 
+class PatchError(SetupError):
+    """One of our patches does not fit the source."""
+
+
+def prepare_source(patches: Sequence[Path], folder: Path) -> Path:
+    """Unpacks and patches the source in a new folder, and returns the tarball that it came from."""
+    tarball = source_tarball()
+    try:
+        return _prepare(tarball, patches, folder)
+    except PatchError as error:
+        if os.environ.get(SOURCE_SETTING) or tarball.name == RELEASE:
+            raise
+        log.warning(str(error).removesuffix(_FIX).rstrip())  # Debian's source moves on
+    shutil.rmtree(folder)
+    return _prepare(_from_kernel_org("Debian's source does not fit"), patches, folder)
+
+
+def _prepare(tarball: Path, patches: Sequence[Path], folder: Path) -> Path:
+    folder.mkdir(parents=True)
+    _unpack(tarball, folder)
+    for patch in patches:
+        apply_patch(patch, folder)
+    return tarball
+
+
 def source_tarball() -> Path:
     if chosen := os.environ.get(SOURCE_SETTING):
         if not Path(chosen).is_file():
             raise SetupError(f"{SOURCE_SETTING}: there is no file {chosen}.")
         return Path(chosen).resolve()
     installed = Path("/", PACKAGE_TARBALL)
-    return installed if installed.is_file() else _downloaded()
+    if installed.is_file():
+        return installed
+    return _from_apt() or _from_kernel_org(f"apt cannot download {PACKAGE}")
+
+
+def _folder_for_download() -> Path:
+    """A folder that lasts until this process ends, since that may build two kernels."""
+    atexit.register((cleanup := ExitStack()).close)
+    return cleanup.enter_context(temporary_folder(cache_folder()))
 
 
 @cache
-def _downloaded() -> Path:
-    """Downloads the source, and keeps it until this process ends: it may build two kernels."""
-    with ExitStack() as cleanup:
-        folder = cleanup.enter_context(temporary_folder(cache_folder()))
-        tarball = _from_apt(folder) or _from_kernel_org(folder)
-        atexit.register(cleanup.pop_all().close)
-    return tarball
-
-
-def _from_apt(folder: Path) -> Path | None:
+def _from_apt() -> Path | None:
+    folder = _folder_for_download()
     log.info(f"Asking apt for Debian's {PACKAGE} (150 MB).")
     # With package lists of its own, apt needs no root, and cannot be out of date.
     (folder / "lists/partial").mkdir(parents=True)
@@ -63,8 +90,9 @@ def _from_apt(folder: Path) -> Path | None:
     return folder / "package" / PACKAGE_TARBALL
 
 
-def _from_kernel_org(folder: Path) -> Path:
-    log.info(f"apt does not have it, so {RELEASE} is taken from kernel.org instead.")
+@cache
+def _from_kernel_org(reason: str) -> Path:
+    log.info(f"{reason}, so {RELEASE} is taken from kernel.org.")
     releases = f"{(os.environ.get(MIRROR_SETTING) or KERNEL_ORG).rstrip('/')}/v6.x"
     try:
         checksums = download_text(f"{releases}/sha256sums.asc")
@@ -74,14 +102,14 @@ def _from_kernel_org(folder: Path) -> Path:
         tarball = download(f"{releases}/{RELEASE}", listed[1])
     except Unavailable as error:
         raise Unavailable(
-            f"The kernel's source is unavailable: apt has no {PACKAGE}, and kernel.org failed.\n"
+            f"The kernel's source is unavailable: {reason}, and kernel.org failed.\n"
             f"{error}\nName a mirror of {KERNEL_ORG} in {MIRROR_SETTING}, or a Linux 6.12 source "
             f"tarball in {SOURCE_SETTING}."
         ) from None
-    return tarball.replace(folder / RELEASE)
+    return Path(shutil.move(tarball, _folder_for_download() / RELEASE))
 
 
-def unpack(tarball: Path, source: Path) -> None:
+def _unpack(tarball: Path, source: Path) -> None:
     tar = ["tar", "--extract", "--strip-components=1", "--no-same-owner"]
     # The top folder ends in its version. Without that, the patterns would reach arch/um/drivers.
     tar += [f"--exclude=*[0-9]/{pattern}" for pattern in NOT_UNPACKED.split()]
@@ -97,8 +125,8 @@ def unpack(tarball: Path, source: Path) -> None:
 def apply_patch(patch: Path, source: Path) -> None:
     """Applies it only where all its context matches: a guess could change TCP in silence."""
     try:
-        run_tool(["patch", "-p1", "--batch", "--forward", "--fuzz=0", "--input", patch], source)
+        run_tool(["patch", "-p1", "--batch", "--silent", "-N", "--fuzz=0", "-i", patch], source)
     except SetupError as error:
-        raise SetupError(
+        raise PatchError(
             f"The patch {patch.name} does not fit this source of Linux:\n{error}{_FIX}"
         ) from None

@@ -38,6 +38,6 @@ def check_build_tools() -> None:
 def _build(folder: Path) -> None:
     check_build_tools()
     recipe = Recipe("the emulated machine's kernel", "x86_64", _config(), (), [IMAGE], 740)
-    source = build_kernel(recipe, folder)
+    build_kernel(recipe, source := folder / "source")
     (source / "arch/x86/boot" / IMAGE).rename(folder / IMAGE)
-    shutil.rmtree(source.parent)
+    shutil.rmtree(source)
