@@ -47,6 +47,7 @@ def skip_without_its_traces():
         pytest.skip('Mahimahi\'s traces are not here: run "cellbench trace fetch mahimahi"')
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item):
     values = item.callspec.params.values() if hasattr(item, "callspec") else ()
     names_engine = any(isinstance(each, str) and each == "mahimahi" for each in values)
@@ -54,6 +55,7 @@ def pytest_runtest_setup(item):
         skip_without_mahimahi()
     if item.get_closest_marker("mahimahi_traces"):
         skip_without_its_traces()
+    return (yield from pytest_runtest_call())  # for its fixtures
 
 
 @pytest.hookimpl(wrapper=True)

@@ -35,6 +35,7 @@ def fidelity(*arguments, script=SCRIPT):
     [pytest.param(row, marks=[pytest.mark.slow] * (row not in QUICK_ROWS)) for row in SETTINGS],
 )
 @pytest.mark.guest
+@pytest.mark.mahimahi_traces
 def test_a_setting_matches_its_original(row, request, tmp_path):
     if SETTINGS[row]["traces"].startswith("akamai"):
         request.getfixturevalue("public_traces")

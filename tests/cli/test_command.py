@@ -18,6 +18,7 @@ def rows_of(path):
 
 
 @pytest.mark.guest
+@pytest.mark.mahimahi_traces
 def test_one_line_is_an_experiment(command, here):
     (here / "my, fast link.down").write_text("1\n1\n")
     finished = command(

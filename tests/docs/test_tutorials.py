@@ -80,6 +80,7 @@ def assert_as_shown(outputs, results_folder):
 
 @pytest.mark.guest
 @pytest.mark.slow
+@pytest.mark.mahimahi_traces
 def test_the_first_tutorial_gives_the_output_that_it_shows(here):
     assert_as_shown(follow(DOCS / "tutorial.md", here), here / "first")
     assert (here / "first/figures/timeline.png").exists()
@@ -88,6 +89,7 @@ def test_the_first_tutorial_gives_the_output_that_it_shows(here):
 
 @pytest.mark.guest
 @pytest.mark.slow
+@pytest.mark.mahimahi_traces
 def test_the_tutorial_on_algorithms_gives_the_output_that_it_shows(here):
     assert_as_shown(follow(DOCS / "tutorial-algorithm.md", here), here / "steady")
     assert (here / "inside.png").exists()
@@ -111,6 +113,7 @@ def test_the_rehearsal_of_a_recording_finds_the_emulated_link(here):
 
 @pytest.mark.guest
 @pytest.mark.slow
+@pytest.mark.mahimahi_traces
 def test_the_example_of_the_concepts_has_the_runs_and_rows_that_it_counts(here):
     page, folder = DOCS / "concepts.md", here / "results/small"
     assert_as_shown(follow(page, here), folder)

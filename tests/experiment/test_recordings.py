@@ -42,6 +42,7 @@ def test_one_rate_is_one_recording_in_any_unit(plan):
     assert recordings(plan, "12Mbit/s", "12000kbit/s", "6Mbit/s") == ["12Mbit/s"] * 2 + ["6Mbit/s"]
 
 
+@pytest.mark.mahimahi_traces
 def test_a_copy_of_a_library_trace_is_the_same_recording(plan):
     name = "mahimahi/Verizon-LTE-short"
     cli("trace", "convert", name, "mine.down")

@@ -56,6 +56,7 @@ def of_variation(plan, name):
     ],
     ids=str,
 )
+@pytest.mark.mahimahi_traces
 def test_each_variation_is_the_run_that_its_keys_give_by_hand(plan, robust, keys):
     varied = robust(**keys)
     assert [each.name for each in VARIATIONS] == list(BY_HAND)
@@ -105,6 +106,7 @@ def test_the_experiments_own_runs_and_notes_stay_as_they_were(robust):
     ],
     ids=str,
 )
+@pytest.mark.mahimahi_traces
 def test_a_variation_that_cannot_apply_has_a_reason_and_no_run(robust, keys, left_out, reason):
     plan = robust(**keys)
     assert list(reasons(plan)) == left_out.split()
@@ -184,6 +186,7 @@ def test_the_limit_counts_the_variations(robust):
         robust(repeats=100_000)
 
 
+@pytest.mark.mahimahi_traces
 def test_the_default_experiment_runs_every_variation_without_a_network(here, monkeypatch):
     monkeypatch.setenv("CELLBENCH_MIRROR", str(here / "empty"))
     monkeypatch.setattr("cellbench.traces.origins.cached", lambda _: None)

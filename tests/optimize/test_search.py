@@ -30,6 +30,7 @@ def limits_of(found):
     return {cells[0]: cells[2:] for cells, _ in found.summary.sections[0].table.rows}
 
 
+@pytest.mark.mahimahi
 def test_a_fault_in_a_band_of_rtts_is_found_and_shrunk_to_it(edited_copy, command):
     fault = """
         if (tcp_min_rtt(tp) >= 120000 && tcp_min_rtt(tp) <= 160000)

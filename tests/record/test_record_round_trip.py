@@ -30,6 +30,7 @@ def assert_steady(rate_bps, mbps):
 
 
 @pytest.mark.parametrize("setup", ["", "add_feedback_link;"], ids=["one link", "separate feedback"])
+@pytest.mark.mahimahi_traces
 def test_a_driving_pair_comes_back(guest, load, similarity, setup):
     guest(f"{setup}record", "--traces", DRIVING, "--uplink", "recorded")
     trace, played = load("r.client.log"), load(DRIVING)
@@ -201,6 +202,7 @@ def test_a_change_of_address_is_followed(guest, load):
     assert "the client's address changed" in notes(trace)
 
 
+@pytest.mark.mahimahi
 def test_behind_mahimahis_nat(guest, load):
     outcome = guest("ip -o -4 address; record --duration 3s", *STEADY, "--engine", "mahimahi")
     seen_as = re.search(r"from (\S+) port", outcome.server)[1]

@@ -182,6 +182,7 @@ def test_the_sentence_and_the_choice_follow_from_the_table(seed):
 SHORT = {"traces": "6Mbit/s:2s 12Mbit/s:3s", "duration": "2s", "algorithms": ["cubic", "bbr"]}
 
 
+@pytest.mark.mahimahi_traces
 def test_real_variations_stay_out_of_the_other_tables_and_equal_runs_by_hand(run):
     results, plain = run(**SHORT, robustness=True), run(**SHORT)
     for name in ("runs", "traces", "summary", "ranking"):
@@ -205,6 +206,7 @@ def test_real_variations_stay_out_of_the_other_tables_and_equal_runs_by_hand(run
     assert found_in(cellbench.join(results, by_hand)) == {}
 
 
+@pytest.mark.mahimahi_traces
 def test_a_folder_resumes_and_keeps_its_variations(run, command, here):
     keys = {"traces": "6Mbit/s", "duration": "1s", "algorithms": "cubic", "out": here / "out"}
     flags = [f"--{key}={value}" for key, value in keys.items()]
