@@ -71,6 +71,7 @@ def seen(tmp_path_factory):
 
 
 @pytest.mark.guest
+@pytest.mark.mahimahi
 def test_the_manual_lists_the_sysctls_whose_values_differ(seen):
     differing = {
         name
@@ -83,6 +84,7 @@ def test_the_manual_lists_the_sysctls_whose_values_differ(seen):
 
 
 @pytest.mark.guest
+@pytest.mark.mahimahi
 def test_the_manual_lists_the_sysctls_that_only_one_has(seen):
     if not STOCK["kernel.osrelease"].startswith(f"{kernel().version}+"):
         pytest.skip(f"stock-sysctls.txt is not of Linux {kernel().version}, and releases add some")
@@ -92,6 +94,7 @@ def test_the_manual_lists_the_sysctls_that_only_one_has(seen):
 
 
 @pytest.mark.guest
+@pytest.mark.mahimahi
 def test_the_values_in_the_manual_are_the_real_ones(seen):
     stated, real = [], []
     for pattern, cells in rows(DIFFERENT):
@@ -103,6 +106,7 @@ def test_the_values_in_the_manual_are_the_real_ones(seen):
 
 
 @pytest.mark.guest
+@pytest.mark.mahimahi
 def test_linux_socket_buffers_have_stock_limits_at_both_ends(seen):
     names = ["net.ipv4.tcp_rmem", "net.ipv4.tcp_wmem", "net.core.rmem_max", "net.core.wmem_max"]
     for values in seen["mahimahi"]:

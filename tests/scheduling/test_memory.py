@@ -108,13 +108,13 @@ def test_a_run_is_stored_before_its_recordings_are_written(run, here, monkeypatc
 def test_a_memory_limit_gives_no_traceback(here, limit, use):
     """The limit is set once OpenBLAS is loaded, which would retry for ever.
 
-    It strikes well before Arrow's allocator starts, which would crash.
+    It strikes before pydantic's and Arrow's allocators start, which would abort.
     """
     script = f"""
 import resource, scipy.special
 from cellbench.cli.main import main
 words = open("/proc/self/status").read().split()
-most_bytes = int(words[words.index("{use}") + 1]) * 1024 + 10_000_000
+most_bytes = int(words[words.index("{use}") + 1]) * 1024 + 5_000_000
 resource.setrlimit(resource.{limit}, (most_bytes, most_bytes))
 main()
 """
