@@ -84,6 +84,14 @@ def holds(column: "pd.Series[Any]", value: object) -> "pd.Series[bool]":
     return column.notna() & (column.astype(str).str.lower() == str(value).lower())
 
 
+def _filled(column: "pd.Series[Any]", value: Any) -> "pd.Series[Any]":
+    """The column with this in its empty cells. pandas 2 would warn of `where` on other types."""
+    if column.hasnans:
+        cells = np.where(column.notna(), column.to_numpy(object), value)
+        column = pd.Series(cells, column.index, dtype=object)
+    return column.infer_objects()
+
+
 def with_flow_columns(runs: pd.DataFrame) -> pd.DataFrame:
     """Fills in what a table need not say: that flows are bulk downloads, from start to end.
 
@@ -103,8 +111,7 @@ def with_flow_columns(runs: pd.DataFrame) -> pd.DataFrame:
         **dict.fromkeys(OF_COMPETITION, np.nan),
     }
     filled = {
-        name: runs[name].where(runs[name].notna(), value).infer_objects() if name in runs else value
-        for name, value in usual.items()
+        name: _filled(runs[name], value) if name in runs else value for name, value in usual.items()
     }
     return with_variant_columns(runs.assign(**filled).replace({"flow_name": {"": "tested"}}))
 

@@ -169,7 +169,8 @@ class Measured:
     @property
     def failures(self) -> pd.DataFrame:
         """The runs that failed or are not done."""
-        runs = pd.concat([self.runs, self.cross_check_runs], ignore_index=True)
+        reruns = [self.cross_check_runs] if len(self.cross_check_runs) else []
+        runs = pd.concat([self.runs, *reruns], ignore_index=True)
         return under_test(runs[runs["status"] != "ok"])
 
     @property

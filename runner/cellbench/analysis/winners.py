@@ -81,7 +81,8 @@ class _Feature:
 
 def _features(points: pd.DataFrame, columns: Sequence[str]) -> Iterator[_Feature]:
     for column in columns:
-        values, name = points[column].astype(object).fillna("none"), column.removeprefix(SWEPT)
+        values, name = points[column].astype(object), column.removeprefix(SWEPT)
+        values.loc[values.isna()] = "none"
         levels = in_order(values)
         if len(levels) > 1 and amounts(levels):
             yield _Feature(name, values.map({v: rank for rank, v in enumerate(levels)}), levels)
