@@ -10,9 +10,13 @@ import sys
 import termios
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
+from gymnasium.vector import AsyncVectorEnv
 from processes import BIN, forbid_ptrace, started, wait_for
 
 import cellbench
@@ -20,6 +24,7 @@ from cellbench.guest.choose import default_guest
 from cellbench.guest.qemu import machine, process
 from cellbench.guest.qemu.guest import Qemu
 from cellbench.guest.user_mode_linux import UserModeLinux
+from cellbench.gym import Env
 
 pytestmark = [pytest.mark.guest, pytest.mark.timeout(1800)]
 EVERY_FEATURE = Path(__file__).parents[1] / "released/runs.toml"
@@ -180,3 +185,15 @@ def test_no_machine_outlives_a_killed_cellbench(in_qemu, here):
         wait_for(lambda: list(here.glob("*/root/link.heartbeat")))
         [pid] = machines_of(running.pid)
     wait_for(lambda: ") Z " in state_of(pid) or not state_of(pid))
+
+
+@pytest.mark.slow
+def test_forked_environments_have_machines_of_their_own(in_qemu, run):
+    run(algorithms="reno", duration="1s")  # it leaves a machine idle
+    make = partial(Env, traces="3Mbit/s", duration="1s")
+    with closing(AsyncVectorEnv([make, make], context="fork")) as both:
+        both.reset(seed=[1, 1])
+        for _ in range(10):
+            first, second = both.step(np.full(both.action_space.shape, 0.1, np.float32))[0]
+    assert first.any() and (first == second).all()
+    machine._close_idle()

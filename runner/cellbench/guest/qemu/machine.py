@@ -103,6 +103,7 @@ class Machine:
 
 _idle: list[Machine] = []
 _pool_lock = threading.Lock()
+os.register_at_fork(after_in_child=_idle.clear)  # those are the parent's
 
 
 def _take_idle(memory_mb: int) -> Machine | None:
