@@ -43,10 +43,10 @@ def test_reading_the_guests_files_before_it_boots_moves_no_packet(monkeypatch):
             GUEST.run(job_of(run, root), root)
             return (root / "down.packets").read_bytes()
 
-    def boot_after_a_reader(job, root, stop):
+    def boot_after_a_reader(job, root, *rest):
         for file in root.iterdir():  # as a read does, even on a host that is mounted noatime
             os.utime(file, (time.time() + 1, file.stat().st_mtime))
-        return boot(job, root, stop)
+        return boot(job, root, *rest)
 
     fresh, boot = packet_log(), user_mode_linux.boot
     monkeypatch.setattr(user_mode_linux, "boot", boot_after_a_reader)
