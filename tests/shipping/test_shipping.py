@@ -49,7 +49,7 @@ def install_wheel(here, pins, *extras):
     output(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", here, cwd=CHECKOUT)
     output(sys.executable, "-m", "venv", "venv")
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    wheel = f"{next(here.glob('*.whl'))}[{','.join(extras)}]"
+    wheel = str(next(here.glob("*.whl"))) + f"[{','.join(extras)}]" * bool(extras)
     constraint = ["--constraint", CHECKOUT / "requirements" / pins]
     output("venv/bin/pip", "install", *constraint, wheel, env=environment)
     return partial(output, "venv/bin/cellbench", env=environment)
