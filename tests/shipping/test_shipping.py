@@ -205,7 +205,7 @@ def test_the_lowest_versions_that_are_allowed_work(here, native):
     for words in (
         ["--help"],
         ["run", "--help"],
-        ["run", "short.toml", "--robustness"],
+        ["run", "short.toml", "--robustness", "--out", "results/short"],
         ["compare", "results/short", "results/short"],
         ["search", "--algorithm", "bbr", *brief],
         ["trace", "show", "stand-in/rail@first=1", "--picture", "trace.png"],
